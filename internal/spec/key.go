@@ -1,0 +1,71 @@
+package spec
+
+import (
+	"path"
+	"strings"
+
+	"github.com/nri-envfile/nri-envfile/internal/fault"
+)
+
+const (
+	domain = "envfile.nri"
+
+	// Mark is the container annotation that records an injection. Its value is the container's ID:
+	// CRI-O copies pod annotations to containers, so a tenant could forge a constant.
+	Mark = "status." + domain + "/injected"
+
+	// GuardPath is where a guarded container mounts any volume. runc and crun cannot mount there, so
+	// the container starts only if the plugin has removed the mount.
+	GuardPath = "/proc/nri-envfile-required"
+)
+
+// Key returns the pod annotation of a container.
+func Key(container string) string { return domain + "/" + container }
+
+// Container returns the name in a pod annotation's key, and whether the key is this plugin's.
+func Container(key string) (string, bool) {
+	if key == domain {
+		return "", true
+	}
+	return strings.CutPrefix(key, domain+"/")
+}
+
+// IsGuard reports whether a mount at the path is the guard.
+func IsGuard(mountPath string) bool {
+	return strings.Contains(mountPath, "nri-envfile-required") && path.Join("/", mountPath) == GuardPath
+}
+
+// Lookup returns the annotation of a container, and whether it has one.
+//
+// A key that can name no container is an error for every container of the pod, as there is no
+// telling which one it was meant for. So is a guard without an annotation, which nothing would lift.
+func Lookup(annotations map[string]string, container string, guarded bool) (value string, found bool, err error) {
+	bad := ""
+	for key, v := range annotations {
+		switch name, ours := Container(key); {
+		case !ours:
+		case !isLabel(name):
+			bad = max(bad, key) // the same one each time
+		case name == container:
+			value, found = v, true
+		}
+	}
+	if bad != "" {
+		return "", false, annotationFault(fault.InvalidAnnotation, bad, "the key names no container; write "+respell(bad))
+	}
+	if guarded && !found {
+		return "", false, annotationFault(fault.InvalidAnnotation, Key(container),
+			"the container has the guard mount, but the pod lacks this annotation; add it or remove the guard, "+
+				"and copy a pod with kubectl debug --keep-annotations")
+	}
+	return value, found, nil
+}
+
+// respell corrects NRI's habitual container.<name>, which would not fit a name of 63 characters.
+func respell(key string) string {
+	name, _ := Container(key)
+	if name, found := strings.CutPrefix(name, "container."); found && isLabel(name) {
+		return Key(name)
+	}
+	return Key("<container name>")
+}

@@ -1,0 +1,130 @@
+// Package spec reads the pod annotations that say which files a container gets.
+package spec
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/nri-envfile/nri-envfile/envfile"
+	"github.com/nri-envfile/nri-envfile/internal/fault"
+)
+
+const (
+	maxBytes   = 64 << 10
+	maxSources = 32
+)
+
+// A Spec is one container's annotation. Later entries win over earlier ones, and Env over EnvFrom.
+type Spec struct {
+	EnvFrom    []FileEnvSource
+	Env        []FileKeySelector
+	OnConflict OnConflict
+	Expand     bool // replace $(NAME) in the container's arguments and other variables
+}
+
+// A File is a file or directory in one of the pod's volumes.
+type File struct {
+	Volume string // a DNS label
+	Path   string // clean, relative and without ".."; "." is the volume itself
+	Format envfile.Format
+}
+
+// String returns VOLUME/PATH, short enough for a message.
+func (f File) String() string { return fault.Clip(path.Join(f.Volume, f.Path)) }
+
+// A FileEnvSource sets every variable of a file.
+type FileEnvSource struct {
+	File
+	Prefix   string
+	Optional bool
+}
+
+// A FileKeySelector sets one key of a file, under any name.
+type FileKeySelector struct {
+	File
+	Name, Key string
+	Optional  bool
+}
+
+// OnConflict says what happens to a name that the container has already, with another value.
+type OnConflict string
+
+// The choices of OnConflict.
+const (
+	Override OnConflict = "override"
+	Keep     OnConflict = "keep"
+	Fail     OnConflict = "fail"
+)
+
+// Files lists the distinct files of s, in the order of their first use.
+func (s *Spec) Files() []File {
+	var files []File
+	add := func(f File) {
+		if !slices.Contains(files, f) {
+			files = append(files, f)
+		}
+	}
+	for _, source := range s.EnvFrom {
+		add(source.File)
+	}
+	for _, selector := range s.Env {
+		add(selector.File)
+	}
+	return files
+}
+
+// sources counts each entry of EnvFrom, and each further file that Env names.
+func (s *Spec) sources() int {
+	whole := Spec{EnvFrom: s.EnvFrom}
+	return len(s.EnvFrom) + len(s.Files()) - len(whole.Files())
+}
+
+// Parse reads the value of a container's annotation, in either form. The error is a [*fault.Error].
+func Parse(container, value string) (*Spec, error) {
+	if len(value) > maxBytes {
+		return nil, annotationFault(fault.TooLarge, Key(container), "the annotation is over the limit of 64 KiB; use envFrom in place of many keys")
+	}
+	parse := parseLong
+	if isShort(value) {
+		parse = parseShort
+	}
+	s, err := parse(value)
+	if err != nil {
+		return nil, annotationFault(fault.InvalidAnnotation, Key(container), err.Error())
+	}
+	if s.sources() > maxSources {
+		return nil, annotationFault(fault.TooLarge, Key(container), "over the limit of 32 sources; merge some of the files")
+	}
+	return s, nil
+}
+
+// annotationFault adds what users cannot guess: the runtime never sees an edit to a live pod.
+func annotationFault(reason fault.Reason, place, detail string) error {
+	return fault.New(reason, "%s: %s (an edit needs a new pod)", fault.Clip(place), detail)
+}
+
+func newFile(volume, name string, format envfile.Format) (File, error) {
+	switch {
+	case !isLabel(volume):
+		return File{}, fmt.Errorf("%q is not a volume's name; use one from the pod's volumes", fault.Clip(volume))
+	case name == "":
+		return File{}, errors.New(`the path is empty; write "." for the whole volume`)
+	case path.IsAbs(name) || slices.Contains(strings.Split(name, "/"), ".."):
+		return File{}, errors.New(`the path is absolute or holds ".."; write it from the root of the volume`)
+	case strings.ContainsFunc(name, unicode.IsControl):
+		return File{}, errors.New("the path holds a line end or another control character; remove it")
+	case slices.ContainsFunc(strings.Split(name, "/"), func(element string) bool { return len(element) > 255 }):
+		return File{}, errors.New("a name in the path is longer than a file's can be; shorten it to 255 bytes")
+	}
+	return File{volume, path.Clean(name), format}, nil
+}
+
+// isLabel reports whether s can name a container or a volume.
+func isLabel(s string) bool {
+	return s != "" && len(s) <= 63 && s[0] != '-' && s[len(s)-1] != '-' &&
+		strings.Trim(s, "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
+}

@@ -1,0 +1,163 @@
+package spec_test
+
+import (
+	"fmt"
+	"io/fs"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/nri-envfile/nri-envfile/envfile"
+	"github.com/nri-envfile/nri-envfile/internal/fault"
+	"github.com/nri-envfile/nri-envfile/internal/spec"
+)
+
+const longForm = `
+# a comment
+envFrom:
+- prefix: APP_
+  fileRef: {volumeName: config, path: ./a//base.env, optional: true, format: raw}
+env:
+- name: PORT
+  valueFrom:
+    fileKeyRef: {volumeName: db, path: 2024, key: 1.50, optional: false}
+onConflict: keep
+expand: true
+`
+
+const longJSON = `{
+	"envFrom": [{"prefix": "APP_", "fileRef": {"volumeName": "config", "path": "a\/base.env", "optional": true, "format": "raw"}}],
+	"env": [{"name":"PORT","valueFrom":{"fileKeyRef":{"volumeName":"db","path":"2024","key":"1.50"}}}],
+	"onConflict": "keep", "expand": true
+}`
+
+func TestParse(t *testing.T) {
+	whole := func(volume, path string) spec.FileEnvSource {
+		return spec.FileEnvSource{File: spec.File{Volume: volume, Path: path, Format: envfile.Auto}}
+	}
+	long := &spec.Spec{
+		EnvFrom:    []spec.FileEnvSource{{File: spec.File{Volume: "config", Path: "a/base.env", Format: envfile.Raw}, Prefix: "APP_", Optional: true}},
+		Env:        []spec.FileKeySelector{{File: whole("db", "2024").File, Name: "PORT", Key: "1.50"}},
+		OnConflict: spec.Keep, Expand: true,
+	}
+	for value, want := range map[string]*spec.Spec{
+		"config/a:b.env":      {EnvFrom: []spec.FileEnvSource{whole("config", "a:b.env")}, OnConflict: spec.Override},
+		" a/x/y,\n b/, c/.\n": {EnvFrom: []spec.FileEnvSource{whole("a", "x/y"), whole("b", "."), whole("c", ".")}, OnConflict: spec.Override},
+		longForm:              long,
+		longJSON:              long,
+		strings.ReplaceAll(longForm, "\n", "\r\n"): long,
+	} {
+		got, err := spec.Parse("app", value)
+		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+			t.Errorf("%q: %v (-want +got):\n%s", value, err, diff)
+		}
+	}
+}
+
+func TestInvalid(t *testing.T) {
+	ref := func(fields string) string { return "envFrom: [{fileRef: {volumeName: v, path: p" + fields + "}}]" }
+	for value, says := range map[string]string{
+		"":                              "empty",
+		"a/b,":                          "empty",
+		"app.env":                       "not VOLUME/PATH",
+		"/config/app.env":               "not its mount path",
+		"Config/app.env":                "not a volume's name",
+		"a/b c/d":                       "commas",
+		"a//etc/passwd":                 "absolute",
+		"a/b/../c":                      `".."`,
+		"a/b\x00":                       "control",
+		"a/" + strings.Repeat("x", 256): "255",
+		"{}":                            "no file is named",
+		"# only: a comment":             "no file is named",
+		"env: []":                       "no file is named",
+		"envFrom:":                      "line 1: expected a list",
+		"envFrom: [{}]":                 "fileRef: the field is missing",
+		"envFrom: [":                    "correct the YAML",
+		"envFrom: [{fileRef: {volumeName: v, path: ''}}]":            "path is empty",
+		"envFrom: [{prefix: -x, fileRef: {volumeName: v, path: p}}]": "prefix",
+		ref(", path: q"):                  "repeated",
+		ref(", key: K"):                   `unknown field "key"`,
+		ref(", optional: 'true'"):         "without quotes",
+		ref(", optional: yes"):            "true or false",
+		ref(", format: yaml"):             "one of [auto env",
+		ref(", <<: {}"):                   "unknown field",
+		ref(", format: !!binary cmF3"):    "tags",
+		ref("") + "\nexpand: &a true":     "anchors",
+		ref("") + "\nonConflict: ask":     "line 2: expected one of [override keep fail]",
+		ref("") + "\n---\nexpand: true":   "after the YAML",
+		"env: [{name: A, value: secret}]": `unknown field "value"`,
+		"env: [{name: A=B, valueFrom: {fileKeyRef: {volumeName: v, path: p, key: K}}}]": `name: the name holds "="`,
+		"env: [{name: A, valueFrom: {fileKeyRef: {volumeName: v, path: p}}}]":           "key: the name is empty",
+	} {
+		_, err := spec.Parse("app", value)
+		if !fault.Is(err, fault.InvalidAnnotation) || !strings.Contains(err.Error(), says) || !strings.Contains(err.Error(), "new pod") {
+			t.Errorf("%q: got %v; want %q", value, err, says)
+		}
+	}
+}
+
+func TestSourcesCountFilesNotKeys(t *testing.T) {
+	selectors := func(n, files int) (value string) {
+		for i := range n {
+			value += fmt.Sprintf("- {name: A, valueFrom: {fileKeyRef: {volumeName: v, path: p%d, key: K}}}\n", i%files)
+		}
+		return "envFrom: [{fileRef: {volumeName: v, path: p0}}]\nenv:\n" + value
+	}
+	if _, err := spec.Parse("app", selectors(800, 32)); err != nil {
+		t.Error(err)
+	}
+	if _, err := spec.Parse("app", selectors(33, 33)); !fault.Is(err, fault.TooLarge) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestLookup(t *testing.T) {
+	longest := strings.Repeat("a", 63)
+	annotations := map[string]string{"envfile.nri/app": "v/a", "envfile.nri/" + longest: "v/b", "x.envfile.nri/web": "v/c"}
+	for container, want := range map[string]string{"app": "v/a", longest: "v/b", "web": ""} {
+		if got, found, err := spec.Lookup(annotations, container, false); got != want || found != (want != "") || err != nil {
+			t.Errorf("%s: got %q, %t, %v", container, got, found, err)
+		}
+	}
+	if _, _, err := spec.Lookup(annotations, "web", true); !fault.Is(err, fault.InvalidAnnotation) {
+		t.Errorf("a guard alone: got %v", err)
+	}
+	for key, says := range map[string]string{
+		"envfile.nri/container.web": "write envfile.nri/web", "envfile.nri/a.b": "<container name>", "envfile.nri/My_App": "<container name>", "envfile.nri": "<container name>",
+	} {
+		_, _, err := spec.Lookup(map[string]string{key: "v/a", "envfile.nri/app": "v/a"}, "app", false)
+		if !fault.Is(err, fault.InvalidAnnotation) || !strings.Contains(err.Error(), says) {
+			t.Errorf("%s: got %v", key, err)
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	for _, seed := range []string{longForm, longJSON, "a/b, c/d/", "env: &a [*a]"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, value string) {
+		s, err := spec.Parse("app", value)
+		if err != nil {
+			if s != nil || fault.Is(err, fault.Internal) || !strings.HasSuffix(err.Error(), "new pod)") {
+				t.Fatalf("%+v, %v", s, err)
+			}
+			return
+		}
+		files := s.Files()
+		if len(files) == 0 || len(files) > 32 {
+			t.Fatalf("%d files", len(files))
+		}
+		for _, file := range files {
+			if path := strings.ToValidUTF8(file.Path, "x"); !fs.ValidPath(path) || strings.ContainsAny(file.Volume, "./") || file.Volume == "" {
+				t.Fatalf("%#v", file)
+			}
+		}
+		for _, selector := range s.Env {
+			if envfile.CheckName(selector.Name) != nil {
+				t.Fatalf("%#v", selector)
+			}
+		}
+	})
+}
