@@ -1,0 +1,117 @@
+// Package volume reads files that a tenant writes, as root and without trusting them.
+//
+// The writer may be hostile and still running. So the kernel resolves each path beneath the volume,
+// a file's type is known before it is opened for reading, no call waits for the writer, and every
+// read is capped.
+package volume
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nri-envfile/nri-envfile/internal/fault"
+)
+
+// A Type is a kind of volume, named as in the Pod API.
+type Type string
+
+// EmptyDir is the type that is allowed by default.
+const EmptyDir Type = "emptyDir"
+
+// Types lists the types that can be allowed: those that the kubelet keeps in the pod's directory,
+// and whose every file the pod may read anyway.
+func Types() []Type { return []Type{EmptyDir, "secret", "configMap", "projected", "downwardAPI"} }
+
+// ParseTypes checks a list of types to allow.
+func ParseTypes(names []string) ([]Type, error) {
+	if len(names) == 0 {
+		return nil, fmt.Errorf("no volume type is allowed; choose from %v", Types())
+	}
+	types := make([]Type, len(names))
+	for i, name := range names {
+		if types[i] = Type(strings.TrimSpace(name)); !slices.Contains(Types(), types[i]) {
+			return nil, fmt.Errorf("%q is not a volume type that can be read; choose from %v", name, Types())
+		}
+	}
+	return types, nil
+}
+
+// DirName returns the kubelet's directory for volumes of the type.
+func (t Type) DirName() string {
+	switch t {
+	case EmptyDir:
+		return "kubernetes.io~empty-dir"
+	case "downwardAPI":
+		return "kubernetes.io~downward-api"
+	}
+	return "kubernetes.io~" + strings.ToLower(string(t))
+}
+
+// A Pod reads from the volumes of one pod on this node.
+type Pod struct {
+	KubeletDir string
+	UID        string
+	Allowed    []Type
+	OnRead     Observer
+}
+
+// Exists reports whether the pod's directory is under KubeletDir.
+func (p Pod) Exists() bool {
+	_, err := os.Stat(p.dir())
+	return isElement(p.UID) && !isAbsent(err)
+}
+
+func (p Pod) dir() string { return filepath.Join(p.KubeletDir, "pods", p.UID) }
+
+func (p Pod) volumeDir(t Type, volume string) string {
+	return filepath.Join(p.dir(), "volumes", t.DirName(), volume)
+}
+
+// isElement stands in for a UUID check, which a static pod's UID would fail.
+func isElement(s string) bool {
+	return s != "" && s != "." && s != ".." && !strings.ContainsAny(s, "/\x00")
+}
+
+// Read is [Dir.Read] for the named volume.
+func (p Pod) Read(ctx context.Context, volume, path string, budget int) (Content, error) {
+	if !isElement(p.UID) || !isElement(volume) {
+		return Content{}, fault.New(fault.VolumeNotFound, "the pod's UID or the volume's name cannot name a directory")
+	}
+	for _, t := range p.Allowed {
+		content, err := Dir{p.volumeDir(t, volume), volume, p.OnRead}.Read(ctx, path, budget)
+		if !fault.Is(err, fault.VolumeNotFound) {
+			return content, err
+		}
+	}
+	return Content{}, p.notFound(volume)
+}
+
+func (p Pod) notFound(volume string) error {
+	if !p.Exists() {
+		return fault.New(fault.NodeMisconfigured, "%s does not exist", p.dir())
+	}
+	for _, t := range Types() {
+		if _, err := os.Stat(p.volumeDir(t, volume)); err == nil && !slices.Contains(p.Allowed, t) {
+			return NotAllowed(volume, t, p.Allowed)
+		}
+	}
+	return fault.New(fault.VolumeNotFound, "%s: the pod has no such volume of type %v, or no container mounts it; "+
+		"check the name, and mount it in the writer (an edit needs a new pod)", volume, p.Allowed)
+}
+
+// NotAllowed is the fault for a volume whose type is not one of those allowed.
+func NotAllowed(volume string, t Type, allowed []Type) error {
+	way := "copy the file into an emptyDir"
+	if slices.Contains(Types(), t) {
+		way += ", or have the type added to --volume-types"
+	}
+	return fault.New(fault.VolumeNotFound, "%s: the volume's type is %s, and only %v may be read; %s", volume, t, allowed, way)
+}
+
+func isAbsent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, errNotDir) }
