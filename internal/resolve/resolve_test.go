@@ -1,0 +1,163 @@
+package resolve_test
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/nri-envfile/nri-envfile/envfile"
+	"github.com/nri-envfile/nri-envfile/internal/fault"
+	"github.com/nri-envfile/nri-envfile/internal/resolve"
+	"github.com/nri-envfile/nri-envfile/internal/spec"
+	"github.com/nri-envfile/nri-envfile/internal/volume"
+)
+
+// files is a volume in memory, which counts its reads.
+type files struct {
+	texts map[string]string
+	reads int
+}
+
+func (f *files) read(_ context.Context, _, path string, _ int) (volume.Content, error) {
+	f.reads++
+	text, found := f.texts[path]
+	if !found {
+		return volume.Content{}, fault.New(fault.FileNotFound, "%s", path)
+	}
+	return volume.Content{Data: []byte(text)}, nil
+}
+
+func run(t *testing.T, annotation string, texts map[string]string, container resolve.Container, deny ...string) (resolve.Result, error) {
+	t.Helper()
+	s, err := spec.Parse("app", annotation)
+	if err != nil {
+		t.Fatal(err)
+	}
+	list, err := resolve.NewDenyList(deny)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return resolve.Resolve(t.Context(), s, (&files{texts: texts}).read, container, list)
+}
+
+func whole(path, fields string) string {
+	return "{fileRef: {volumeName: v, path: " + path + fields + "}}"
+}
+
+func key(name, path, key, fields string) string {
+	return fmt.Sprintf("{name: %s, valueFrom: {fileKeyRef: {volumeName: v, path: %s, key: %s%s}}}", name, path, key, fields)
+}
+
+const optional = ", optional: true"
+
+func TestResolve(t *testing.T) {
+	texts := map[string]string{"a": "A=1\nB=2\nE=", "b": "\nA=3", "empty": "", "comment": "#", "bad": "A=1\nB", "refs": "A='$(B)'\nB=b"}
+	for _, c := range []struct {
+		annotation string
+		container  resolve.Container
+		want       string // the variables and arguments, or the reason
+	}{
+		{annotation: "v/a, v/b", want: "A=3 added v/b:2 [v/a:1], B=2 added v/a:2 [], E= added v/a:3 []"},
+		{annotation: "env: [" + key("A", "a", "E", "") + "]\nenvFrom: [" + whole("b", "") + "]", want: "A= added v/a:3 [v/b:2]"},
+		{annotation: "env: [" + key("X", "b", "A", "") + ", " + key("X", "b", "B", optional) + "]", want: "X=3 added v/b:2 []"},
+		{annotation: "v/comment", want: ""},
+		{annotation: "envFrom: [" + whole("none", optional) + ", " + whole("empty", optional) + "]", want: ""},
+		{annotation: "envFrom: [" + whole("none", optional) + ", " + whole("none", "") + "]", want: "FileNotFound"},
+		{annotation: "env: [" + key("A", "empty", "A", optional) + ", " + key("B", "empty", "B", "") + "]", want: "FileEmpty"},
+		{annotation: "env: [" + key("A", "comment", "A", "") + "]", want: "KeyNotFound"},
+		{annotation: "env: [" + key("A", "bad", "A", optional) + "]", want: "ParseError"},
+		{annotation: "envFrom: [" + whole("a", optional+", format: dir") + "]", want: "ParseError"},
+		{"v/b", resolve.Container{Env: []string{"A=3", "A=0"}}, "A=3 overrides v/b:2 []"},
+		{"onConflict: fail\nenvFrom: [" + whole("b", "") + "]", resolve.Container{Env: []string{"A=0", "A=3"}}, "A=3 same v/b:2 []"},
+		{"onConflict: fail\nenvFrom: [" + whole("b", "") + "]", resolve.Container{Env: []string{"A="}}, "Conflict"},
+		{"v/b", resolve.Container{Env: []string{"X=$(A)"}, Args: []string{"$(A)"}}, "A=3 added v/b:2 []"},
+		{
+			"expand: true\nenvFrom: [" + whole("refs", "") + "]",
+			resolve.Container{Env: []string{"B=$(A)", "X=$(A)$(B)", "Y=$(X)"}, Args: []string{"$(echo $(B))", "$$(B) $(B $B $()", "("}},
+			`A=$(B) added v/refs:1 [], B=b overrides v/refs:2 [], X=$(B)b expanded the container's own variable [], $(echo b), $b $(B $B $(), (`,
+		},
+		{
+			"expand: true\nonConflict: keep\nenvFrom: [" + whole("b", "") + "]",
+			resolve.Container{Env: []string{"A=own"}, Args: []string{"$(A)"}},
+			"A=3 kept v/b:2 []",
+		},
+	} {
+		result, err := run(t, c.annotation, texts, c.container)
+		var got []string
+		for _, v := range result.Vars {
+			got = append(got, fmt.Sprintf("%s=%s %s %s %s", v.Name, v.Value, v.Effect, v.Origin, v.Shadows))
+		}
+		if got = append(got, result.Args...); err != nil {
+			got = append(got, string(fault.From(err).Reason))
+		}
+		if diff := cmp.Diff(c.want, strings.Join(got, ", ")); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", c.annotation, diff)
+		}
+	}
+}
+
+func TestDenyList(t *testing.T) {
+	for name, denied := range map[string]bool{"LD_PRELOAD": true, "LD_a/b": true, "XLD_": false, "A_KEY": true, "B1": true, "B12": false} {
+		if _, err := run(t, "v/a", map[string]string{"a": `{"` + name + `": 1}`}, resolve.Container{}, "LD_*", " *_KEY", "B[0-9]"); fault.Is(err, fault.Denied) != denied {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+	_, err := run(t, "expand: true\nenvFrom: ["+whole("a", "")+"]", map[string]string{"a": "A=all"}, resolve.Container{Env: []string{"GPUS=$(A)"}}, "GPUS")
+	if !fault.Is(err, fault.Denied) {
+		t.Errorf("through expansion: got %v", err)
+	}
+	for _, pattern := range []string{"[", "A[", "", "A=*"} {
+		if _, err := resolve.NewDenyList([]string{pattern}); err == nil {
+			t.Errorf("%q passed for a glob", pattern)
+		}
+	}
+}
+
+func TestLimitsAreOnTheResult(t *testing.T) {
+	result, err := run(t, "v/big, v/small", map[string]string{"big": "A=" + strings.Repeat("x", 1<<19), "small": "A=1"}, resolve.Container{})
+	if err != nil || result.Vars[0].Value != "1" {
+		t.Errorf("a large value that is overridden: %v", err)
+	}
+}
+
+// Each of these would take gigabytes if it were built before it was measured.
+func TestBombsAreMeasuredFirst(t *testing.T) {
+	var names strings.Builder
+	for i := range 10000 {
+		fmt.Fprintf(&names, "V%d=\n", i)
+	}
+	texts := map[string]string{"big": "A=" + strings.Repeat("x", 100000), "names": names.String()}
+	refs := strings.Repeat("$(A)", 30000)
+	for annotation, container := range map[string]resolve.Container{
+		"expand: true\nenvFrom: [" + whole("big", "") + "]":                                              {Env: []string{"X=" + refs}},
+		"envFrom: [" + whole("big", "") + "]\nexpand: true":                                              {Args: []string{refs}},
+		"envFrom: [{prefix: " + strings.Repeat("P", 60000) + ", fileRef: {volumeName: v, path: names}}]": {},
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := run(t, annotation, texts, container)
+		runtime.ReadMemStats(&after)
+		if allocated := after.TotalAlloc - before.TotalAlloc; !fault.Is(err, fault.TooLarge) || allocated > 32<<20 {
+			t.Errorf("%.40s: %v, after %d bytes", annotation, err, allocated)
+		}
+	}
+}
+
+// A parse needs a read, so this counts both.
+func TestManyKeysOfOneFileAreOneRead(t *testing.T) {
+	s, text := &spec.Spec{}, ""
+	for i := range 1000 {
+		name := fmt.Sprint("V", i)
+		s.Env = append(s.Env, spec.FileKeySelector{File: spec.File{Volume: "v", Path: "a", Format: envfile.Auto}, Name: name, Key: name})
+		text += name + "=" + name + "\n"
+	}
+	f := &files{texts: map[string]string{"a": text}}
+	result, err := resolve.Resolve(t.Context(), s, f.read, resolve.Container{}, resolve.DenyList{})
+	if err != nil || f.reads != 1 || len(result.Vars) != 1000 || result.Vars[999].Value != "V999" {
+		t.Errorf("%d reads, %d variables, %v", f.reads, len(result.Vars), err)
+	}
+}
