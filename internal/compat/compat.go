@@ -1,0 +1,51 @@
+// Package compat says which adjustments a container runtime applies. NRI has no way to ask, and a
+// runtime ignores in silence what it does not know.
+package compat
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A Runtime is a container runtime as NRI and CRI name it.
+type Runtime struct{ Name, Version string }
+
+func (r Runtime) String() string { return r.Name + " " + r.Version }
+
+// What to upgrade to.
+const (
+	NeedsForGuard = "containerd 1.7.26 or CRI-O 1.32"
+	NeedsForArgs  = "containerd 2.2 or CRI-O 1.34"
+)
+
+// LiftsGuard reports whether the runtime removes a mount when asked. An unknown runtime is trusted
+// to, since the guard blocks the container if it does not.
+func (r Runtime) LiftsGuard() bool {
+	newer, known := r.atLeast([]int{1, 7, 26}, []int{1, 32, 0})
+	return newer || !known
+}
+
+// SetsArgs reports whether the runtime changes a container's arguments when asked. An unknown
+// runtime is not trusted to, since nothing would show if it did not.
+func (r Runtime) SetsArgs() bool {
+	newer, _ := r.atLeast([]int{2, 2, 0}, []int{1, 34, 0})
+	return newer
+}
+
+// HasValidator reports whether the runtime ships NRI's default validator.
+func (r Runtime) HasValidator() bool { return r.SetsArgs() }
+
+func (r Runtime) atLeast(containerd, crio []int) (newer, known bool) {
+	version := make([]int, 3)
+	if _, err := fmt.Sscanf(strings.TrimPrefix(r.Version, "v"), "%d.%d.%d", &version[0], &version[1], &version[2]); err != nil {
+		return false, false
+	}
+	switch strings.ToLower(r.Name) {
+	case "containerd":
+		return slices.Compare(version, containerd) >= 0, true
+	case "cri-o":
+		return slices.Compare(version, crio) >= 0, true
+	}
+	return false, false
+}

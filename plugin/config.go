@@ -1,0 +1,57 @@
+package plugin
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"path/filepath"
+
+	"github.com/containerd/nri/pkg/api"
+	"go.uber.org/zap"
+
+	"github.com/nri-envfile/nri-envfile/internal/resolve"
+	"github.com/nri-envfile/nri-envfile/internal/volume"
+)
+
+// Config holds the plugin's settings. Start from [DefaultConfig].
+type Config struct {
+	Socket      string   // the runtime's NRI socket
+	Index       string   // two digits: the plugin's place in the order of NRI plugins
+	KubeletDir  string   // the kubelet's root directory
+	Listen      string   // the address of /healthz, /readyz and /metrics; empty for none
+	DenyEnv     []string // globs of the names that no file may set
+	VolumeTypes []string // the types of volume that may be read, named as in the Pod API
+	Logger      *zap.Logger
+}
+
+// DefaultConfig returns the settings for a usual node, with a logger that discards.
+func DefaultConfig() Config {
+	return Config{
+		Socket:      api.DefaultSocketPath,
+		Index:       "90",
+		KubeletDir:  "/var/lib/kubelet",
+		DenyEnv:     resolve.DefaultDenied(),
+		VolumeTypes: []string{string(volume.EmptyDir)},
+		Logger:      zap.NewNop(),
+	}
+}
+
+// Validate reports the first setting that cannot work on any node.
+func (c Config) Validate() error {
+	_, _, listenErr := net.SplitHostPort(c.Listen)
+	_, denyErr := resolve.NewDenyList(c.DenyEnv)
+	_, typesErr := volume.ParseTypes(c.VolumeTypes)
+	switch {
+	case c.Socket == "":
+		return errors.New("the NRI socket's path is empty")
+	case api.CheckPluginIndex(c.Index) != nil:
+		return fmt.Errorf("the index %q is not two digits", c.Index)
+	case !filepath.IsAbs(c.KubeletDir):
+		return fmt.Errorf("the kubelet's directory %q is not an absolute path", c.KubeletDir)
+	case c.Listen != "" && listenErr != nil:
+		return fmt.Errorf("the address to listen on is not [HOST]:PORT: %w", listenErr)
+	case c.Logger == nil:
+		return errors.New("the logger is nil")
+	}
+	return errors.Join(denyErr, typesErr)
+}

@@ -1,0 +1,70 @@
+package plugin
+
+import (
+	"runtime"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"github.com/nri-envfile/nri-envfile/internal/fault"
+	"github.com/nri-envfile/nri-envfile/internal/version"
+)
+
+// metrics has no label that a tenant chooses. Every series exists from the start, so that a rate
+// sees the first failure.
+type metrics struct {
+	registry    *prometheus.Registry
+	injections  *prometheus.CounterVec
+	successes   prometheus.Counter
+	duration    prometheus.Histogram
+	connections prometheus.Counter
+}
+
+func newMetrics(connected func() bool, missed func() int) *metrics {
+	m := &metrics{
+		registry: prometheus.NewRegistry(),
+		injections: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "nri_envfile_injections_total", Help: "Attempts to inject into a container, by result and reason.",
+		}, []string{"result", "reason"}),
+		duration: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "nri_envfile_injection_duration_seconds", Help: "How long an attempt took, all of it under the runtime's lock.",
+			Buckets: []float64{.0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5},
+		}),
+		connections: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "nri_envfile_connections_total", Help: "Times that the plugin has synchronized with the runtime.",
+		}),
+	}
+	m.successes = m.injections.WithLabelValues("success", "")
+	for _, reason := range fault.Reasons() {
+		m.injections.WithLabelValues("error", string(reason))
+	}
+	m.registry.MustRegister(m.injections, m.duration, m.connections,
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "nri_envfile_connected", Help: "1 while the plugin is synchronized with the runtime.",
+		}, func() float64 {
+			if connected() {
+				return 1
+			}
+			return 0
+		}),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "nri_envfile_missed_containers", Help: "Annotated containers, created or running, that were not injected.",
+		}, func() float64 { return float64(missed()) }),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "nri_envfile_build_info", Help: "Always 1; the labels give the versions.",
+			ConstLabels: prometheus.Labels{"version": version.Version, "goversion": runtime.Version()},
+		}, func() float64 { return 1 }),
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return m
+}
+
+func (m *metrics) injected(took time.Duration) {
+	m.successes.Inc()
+	m.duration.Observe(took.Seconds())
+}
+
+func (m *metrics) failed(reason fault.Reason, took time.Duration) {
+	m.injections.WithLabelValues("error", string(reason)).Inc()
+	m.duration.Observe(took.Seconds())
+}
