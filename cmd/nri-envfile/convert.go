@@ -1,0 +1,84 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/nri-envfile/nri-envfile/envfile"
+	"github.com/nri-envfile/nri-envfile/internal/convert"
+)
+
+const godotenvFormat envfile.Format = "godotenv"
+
+type convertOptions struct {
+	from, to envfile.Format
+	output   string
+}
+
+func newConvertCommand() *cobra.Command {
+	o := convertOptions{from: envfile.Auto}
+	cmd := &cobra.Command{
+		Use:   "convert [--from F] --to json|shell|kubernetes [-o FILE] [FILE]",
+		Short: "Print a file's variables in another format",
+		Long: `Print the variables of a file, a directory or standard input in another format.
+The output reads back the same; a variable that the format cannot hold is an error.
+
+--from godotenv resolves ${NAME} references within the file, by the rules of that
+library. It never reads this process's environment.`,
+		Example: `  nri-envfile convert --to json app.env
+  nri-envfile convert --from godotenv --to json -o /config/app.json .env`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: action(func(cmd *cobra.Command, args []string) error { return o.run(cmd, append(args, stdinName)[0]) }),
+	}
+	choiceFlag(cmd, &o.from, "from", "", "the input's format", append(envfile.Formats(), godotenvFormat)...)
+	choiceFlag(cmd, &o.to, "to", "", "the output's format", envfile.JSON, envfile.Shell, envfile.Kubernetes)
+	cmd.Flags().StringVarP(&o.output, "output", "o", "", "write this `file` atomically; a new one gets mode 0600")
+	cobra.CheckErr(cmd.MarkFlagRequired("to"))
+	return cmd
+}
+
+func (o convertOptions) run(cmd *cobra.Command, name string) error {
+	in, err := readInput(cmd, name)
+	if err != nil {
+		return err
+	}
+	vars, err := o.read(in)
+	if err != nil {
+		return err
+	}
+	data, err := convert.Marshal(vars, o.to)
+	if err != nil {
+		return fmt.Errorf("%s: %w", in.name, err)
+	}
+	if o.output == "" || o.output == stdinName {
+		_, err = cmd.OutOrStdout().Write(data)
+		return err
+	}
+	return writeAtomically(o.output, data)
+}
+
+func (o convertOptions) read(in input) ([]envfile.Var, error) {
+	switch {
+	case o.from != godotenvFormat:
+		return in.parse(o.from)
+	case in.IsDir:
+		return nil, fmt.Errorf("%s: this is a directory; name a file in it, or use --from dir", in.name)
+	}
+	vars, err := convert.FromGodotenv(in.Data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", in.name, err)
+	}
+	return vars, nil
+}
+
+// writeAtomically keeps its temporary file beside the target, so that values reach no other volume.
+func writeAtomically(name string, data []byte) error {
+	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s: not a regular file; leave out -o to write to standard output", name)
+	}
+	return renameio.WriteFile(name, data, 0o600, renameio.WithTempDir(filepath.Dir(name)))
+}

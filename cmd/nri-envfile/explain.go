@@ -1,0 +1,110 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nri-envfile/nri-envfile/internal/explain"
+	"github.com/nri-envfile/nri-envfile/internal/manifest"
+	"github.com/nri-envfile/nri-envfile/internal/resolve"
+	"github.com/nri-envfile/nri-envfile/internal/volume"
+	"github.com/nri-envfile/nri-envfile/plugin"
+)
+
+type explainOptions struct {
+	files, volumes []string
+	output         string
+	node           plugin.Config
+	explain.Options
+}
+
+func newExplainCommand() *cobra.Command {
+	o := &explainOptions{output: "table", node: plugin.DefaultConfig()}
+	cmd := &cobra.Command{
+		Use:   "explain -f MANIFEST [--volume NAME=DIR]",
+		Short: "Check a manifest's annotations, and show what each container would get",
+		Long: `Apply the plugin's rules to the pods and pod templates of a manifest, offline.
+With a directory in place of each volume, also list the variables, the lines that
+they come from and what they override. It cannot see an image's ENV, service links
+or the pod's envFrom. It exits 1 on an error, and 0 on warnings.`,
+		Example: `  nri-envfile explain -f pod.yaml --volume config=./config
+  helm template ./chart | nri-envfile explain -f - -o json`,
+		Args:    cobra.NoArgs,
+		PreRunE: func(*cobra.Command, []string) error { return o.prepare() },
+		RunE:    action(func(cmd *cobra.Command, _ []string) error { return o.run(cmd) }),
+	}
+	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "a YAML or JSON `manifest`, or - for standard input; may be repeated")
+	cmd.Flags().StringArrayVar(&o.volumes, "volume", nil, "`NAME=DIR`: read that volume's files from a directory; may be repeated")
+	cmd.Flags().BoolVar(&o.ShowValues, "show-values", false, "print values, which may be secret")
+	choiceFlag(cmd, &o.output, "output", "o", "the report's form", "table", "json")
+	policyFlags(cmd, &o.node)
+	cobra.CheckErr(cmd.MarkFlagRequired("filename"))
+	return cmd
+}
+
+func (o *explainOptions) prepare() (err error) {
+	o.Volumes = map[string]string{}
+	for _, pair := range o.volumes {
+		name, dir, _ := strings.Cut(pair, "=")
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return fmt.Errorf("--volume %s: not NAME=DIR with a directory that exists", pair)
+		}
+		o.Volumes[name] = dir
+	}
+	if o.Types, err = volume.ParseTypes(o.node.VolumeTypes); err != nil {
+		return err
+	}
+	o.Deny, err = resolve.NewDenyList(o.node.DenyEnv)
+	return err
+}
+
+func (o *explainOptions) run(cmd *cobra.Command) error {
+	var workloads []manifest.Workload
+	for _, name := range o.files {
+		found, err := readManifest(name, cmd.InOrStdin())
+		if err != nil {
+			return err
+		}
+		workloads = append(workloads, found...)
+	}
+	if len(workloads) == 0 { // Most likely the command before a pipe failed.
+		return errors.New("the input holds no pod or pod template")
+	}
+	report := explain.Explain(cmd.Context(), workloads, o.Options)
+	if err := o.write(report, cmd.OutOrStdout()); err != nil || report.OK {
+		return err
+	}
+	return errReported
+}
+
+func (o *explainOptions) write(report explain.Report, out io.Writer) error {
+	if o.output == "table" {
+		return report.WriteTable(out)
+	}
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(report)
+}
+
+func readManifest(name string, from io.Reader) ([]manifest.Workload, error) {
+	if name != stdinName {
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		from = file
+	}
+	workloads, err := manifest.Read(from)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return workloads, nil
+}

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"io"
+	"os"
+
+	"github.com/sirupsen/logrus"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+)
+
+// newLogger returns a JSON logger, and sends it what ttrpc logs through logrus. It does not sample,
+// as each injection's line is the record of it.
+func newLogger(level, file string) (*zap.Logger, error) {
+	least, err := zapcore.ParseLevel(level)
+	if err != nil {
+		return nil, err
+	}
+	out := os.Stderr
+	if file != "" {
+		if out, err = os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
+			return nil, err
+		}
+	}
+	encoding := zap.NewProductionEncoderConfig()
+	encoding.EncodeTime = zapcore.ISO8601TimeEncoder
+	log := zap.New(zapcore.NewCore(zapcore.NewJSONEncoder(encoding), zapcore.Lock(out), least))
+	logrus.SetOutput(io.Discard)
+	logrus.AddHook(logrusHook{log.Named("ttrpc")})
+	return log, nil
+}
+
+// A logrusHook passes on a message and its error. Other fields could be parts of an NRI message.
+type logrusHook struct{ log *zap.Logger }
+
+func (logrusHook) Levels() []logrus.Level { return logrus.AllLevels }
+
+func (h logrusHook) Fire(entry *logrus.Entry) error {
+	level := zap.DebugLevel
+	if entry.Level <= logrus.WarnLevel {
+		level = zap.WarnLevel
+	}
+	err, _ := entry.Data[logrus.ErrorKey].(error)
+	h.log.Log(level, entry.Message, zap.Error(err))
+	return nil
+}

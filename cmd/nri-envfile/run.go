@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nri-envfile/nri-envfile/internal/yamlnode"
+	"github.com/nri-envfile/nri-envfile/plugin"
+)
+
+type runOptions struct {
+	config            plugin.Config
+	logLevel, logFile string
+}
+
+func newRunOptions() *runOptions {
+	return &runOptions{config: plugin.DefaultConfig(), logLevel: "info"}
+}
+
+func logLevels() []string { return []string{"debug", "info", "warn", "error"} }
+
+func newRunCommand() *cobra.Command {
+	o := newRunOptions()
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Run the NRI plugin on a node",
+		Long: `Run the NRI plugin until SIGTERM, reconnecting to the runtime whenever needed.
+It needs UID 0 with CAP_DAC_READ_SEARCH, the kubelet's pods directory and the NRI socket.`,
+		Example: `  nri-envfile run --listen :9797
+  nri-envfile run --kubelet-dir /var/lib/k0s/kubelet --volume-types emptyDir,secret`,
+		Args:    cobra.NoArgs,
+		PreRunE: func(*cobra.Command, []string) error { return o.config.Validate() },
+		RunE: action(func(cmd *cobra.Command, _ []string) error {
+			config, err := o.withLogger()
+			if err != nil {
+				return err
+			}
+			ctx, stop := untilSignal(cmd.Context())
+			defer stop()
+			return plugin.Run(ctx, config)
+		}),
+	}
+	nodeFlags(cmd, &o.config)
+	policyFlags(cmd, &o.config)
+	cmd.Flags().StringVar(&o.config.Index, "index", o.config.Index, "two `digits`: the plugin's place in the order of NRI plugins")
+	cmd.Flags().StringVar(&o.config.Listen, "listen", "", "serve /healthz, /readyz and /metrics at this `address`, such as :9797")
+	cmd.Flags().StringVar(&o.logFile, "log-file", "", "append the log to this `file` in place of standard error")
+	choiceFlag(cmd, &o.logLevel, "log-level", "", "the least level to log", logLevels()...)
+	return cmd
+}
+
+// runLaunched serves a runtime that started the binary from its plugin directory. It passes no
+// arguments, so the settings come from the plugin's configuration file, under the flags' names.
+func runLaunched(cmd *cobra.Command, _ []string) error {
+	ctx, stop := untilSignal(cmd.Context())
+	defer stop()
+	return plugin.RunLaunched(ctx, func(text string) (plugin.Config, error) {
+		o := newRunOptions()
+		if err := o.read(text); err != nil {
+			return plugin.Config{}, fmt.Errorf("envfile: the configuration file: %w", err)
+		}
+		return o.withLogger()
+	})
+}
+
+func (o *runOptions) read(text string) error {
+	root, err := yamlnode.Parse(text)
+	if err != nil {
+		return err
+	}
+	return yamlnode.Fields{
+		"kubelet-dir":  yamlnode.String(&o.config.KubeletDir),
+		"listen":       yamlnode.String(&o.config.Listen),
+		"deny-env":     yamlnode.Strings(&o.config.DenyEnv),
+		"volume-types": yamlnode.Strings(&o.config.VolumeTypes),
+		"log-level":    yamlnode.OneOf(&o.logLevel, logLevels()...),
+		"log-file":     yamlnode.String(&o.logFile),
+	}.Read(root)
+}
+
+func (o *runOptions) withLogger() (config plugin.Config, err error) {
+	config = o.config
+	config.Logger, err = newLogger(o.logLevel, o.logFile)
+	return config, err
+}
+
+func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
+}

@@ -1,0 +1,68 @@
+package convert_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/nri-envfile/nri-envfile/envfile"
+	"github.com/nri-envfile/nri-envfile/internal/convert"
+)
+
+func FuzzMarshalReadsBack(f *testing.F) {
+	for _, value := range []string{"", "'", "a\r\nb\r\n", "\r", "$(x) `y` \\ \"<&>\u2028", "<no value>", "\n#"} {
+		for _, name := range []string{"A", "a.b", "#", "export A", " A", "{", "a b"} {
+			f.Add(name, value)
+		}
+	}
+	f.Fuzz(func(t *testing.T, name, value string) {
+		vars, err := envfile.ParseDir([]envfile.File{{Name: "FIRST"}, {Name: name, Data: []byte(value + "\n")}, {Name: "LAST", Data: []byte("'")}})
+		if err != nil {
+			return
+		}
+		for _, format := range []envfile.Format{envfile.JSON, envfile.Shell, envfile.Kubernetes} {
+			if format == envfile.Kubernetes {
+				vars = vars[:len(vars)-1]
+			}
+			data, err := convert.Marshal(vars, format)
+			if err != nil {
+				if format == envfile.JSON || format == envfile.Shell && name == "A" {
+					t.Fatal(err)
+				}
+				continue
+			}
+			back, err := envfile.Parse(data, format)
+			if diff := cmp.Diff(vars, back, cmpopts.IgnoreFields(envfile.Var{}, "Line")); err != nil || diff != "" {
+				t.Fatalf("%s: %v (-want +got):\n%s", format, err, diff)
+			}
+		}
+	})
+}
+
+func TestKubernetesRefusesWhatTheKubeletMisreads(t *testing.T) {
+	for _, value := range []string{"secret's", "secret\r\n", strings.Repeat("secret", 11000)} {
+		if _, err := convert.Marshal([]envfile.Var{{Name: "A", Value: value}}, envfile.Kubernetes); err == nil || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%.20q: got %v", value, err)
+		}
+	}
+}
+
+func TestGodotenv(t *testing.T) {
+	t.Setenv("FROM_PROCESS", "leak")
+	got, err := convert.FromGodotenv([]byte("\ufeffHOST=db\nA=\"${HOST}:${FROM_PROCESS}\"\n"))
+	if diff := cmp.Diff([]envfile.Var{{Name: "A", Value: "db:"}, {Name: "HOST", Value: "db"}}, got); err != nil || diff != "" {
+		t.Errorf("%v (-want +got):\n%s", err, diff)
+	}
+	chain, oneLine := "A0=secret\n", "A=secret\n"+strings.Repeat(`A="$A$A$A$A" `, 40)
+	for i := range 40 {
+		chain += fmt.Sprintf("export A%d=$A%d${A%[2]d}\n", i+1, i)
+	}
+	for _, input := range []string{"A='secret", "A=1\n!secret\nB=secret", "secret", "my secret=1", "A=secret\x00", "A=secret\xff", chain, oneLine} {
+		if _, err := convert.FromGodotenv([]byte(input)); err == nil || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%.30q: got %v", input, err)
+		}
+	}
+}

@@ -1,0 +1,84 @@
+package convert
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/joho/godotenv"
+
+	"github.com/nri-envfile/nri-envfile/envfile"
+)
+
+// maxExpanded is far over what a container may be given, and far under what would hurt the caller.
+const maxExpanded = 16 << 20
+
+// FromGodotenv reads data with godotenv, which resolves ${NAME} from the file's earlier lines. The
+// result is sorted by name, and has no lines. Errors hold no text of the file.
+//
+// godotenv 1.5.1 does not look in the process's environment; later versions do.
+func FromGodotenv(data []byte) ([]envfile.Var, error) {
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	if bytes.IndexByte(data, 0) >= 0 || !utf8.Valid(data) {
+		return nil, errors.New("a NUL byte or another encoding; save the file as UTF-8")
+	}
+	if expandsTooFar(data) {
+		return nil, errors.New("its references would expand to over 16 MiB; remove some")
+	}
+	values, err := unmarshal(data)
+	if err != nil {
+		return nil, err
+	}
+	vars := make([]envfile.Var, 0, len(values))
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		// godotenv makes a name of any text before a "=" or ":", and an empty one if there is none.
+		if envfile.CheckName(name) != nil || strings.Contains(name, " ") || !utf8.ValidString(values[name]) {
+			return nil, errors.New("godotenv found a line that is not NAME=value; check --format dotenv may show which")
+		}
+		vars = append(vars, envfile.Var{Name: name, Value: values[name]})
+	}
+	return vars, nil
+}
+
+// unmarshal replaces godotenv's errors, which quote the rest of the file.
+func unmarshal(data []byte) (values map[string]string, err error) {
+	const refusal = "godotenv %s; check --format dotenv may show where"
+	defer func() {
+		if recover() != nil {
+			values, err = nil, fmt.Errorf(refusal, "failed on the file")
+		}
+	}()
+	switch values, err = godotenv.UnmarshalBytes(data); {
+	case err == nil:
+		return values, nil
+	case strings.HasPrefix(err.Error(), "unterminated quoted value"):
+		return nil, fmt.Errorf(refusal, "found a quote that is never closed")
+	}
+	return nil, fmt.Errorf(refusal, "found a line that is not NAME=value")
+}
+
+// expandsTooFar estimates the expansion, which godotenv does not limit: 165 bytes can give 32 MiB.
+// It charges each reference to the assignment that last began a line or followed a quote.
+func expandsTooFar(data []byte) bool {
+	tokens := regexp.MustCompile(`(?m)(?:^|["'])\s*(?:export\s+)?([\w.]+)\s*[=:]|\$\{?([A-Z0-9_]+)`)
+	sizes, name, size, total, from := map[string]int{}, "", 0, 0, 0
+	for _, match := range tokens.FindAllSubmatchIndex(data, -1) {
+		size += match[0] - from
+		from = match[1]
+		if match[2] >= 0 {
+			sizes[name], name, size = size, string(data[match[2]:match[3]]), 0
+			continue
+		}
+		referred := sizes[string(data[match[4]:match[5]])]
+		size += referred
+		if total += referred; total > maxExpanded {
+			return true
+		}
+	}
+	return false
+}

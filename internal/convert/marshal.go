@@ -1,0 +1,90 @@
+// Package convert writes variables in the formats that lose nothing, and reads godotenv's dialect.
+package convert
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/nri-envfile/nri-envfile/envfile"
+	"github.com/nri-envfile/nri-envfile/internal/fault"
+)
+
+// Marshal writes variables as JSON, Shell or Kubernetes, such that they read back the same. The
+// output is never empty, since the plugin takes an empty file for a failed writer.
+func Marshal(vars []envfile.Var, format envfile.Format) ([]byte, error) {
+	var line func(envfile.Var) (string, error)
+	switch format {
+	case envfile.JSON:
+		return marshalJSON(vars)
+	case envfile.Shell:
+		line = shellLine
+	case envfile.Kubernetes:
+		line = kubernetesLine
+	default:
+		return nil, fmt.Errorf("cannot write the format %q", format)
+	}
+	if len(vars) == 0 {
+		return []byte("# no variables\n"), nil
+	}
+	var out bytes.Buffer
+	for _, v := range vars {
+		text, err := line(v)
+		if err == nil && !readsBack(text, v, format) {
+			err = errors.New("it has no way to write this name")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("format %s cannot hold %s: %w; convert to json", format, fault.Clip(v.Name), err)
+		}
+		out.WriteString(text)
+	}
+	return out.Bytes(), nil
+}
+
+// readsBack leaves the rules for names to the parser, which has them already.
+func readsBack(line string, v envfile.Var, format envfile.Format) bool {
+	back, err := envfile.Parse([]byte(line), format)
+	return err == nil && len(back) == 1 && back[0].Name == v.Name && back[0].Value == v.Value
+}
+
+func shellLine(v envfile.Var) (string, error) {
+	return "export " + v.Name + "='" + strings.ReplaceAll(v.Value, "'", `'\''`) + "'\n", nil
+}
+
+// kubernetesLine also refuses what the kubelet would misread, though this module's parser would not.
+func kubernetesLine(v envfile.Var) (string, error) {
+	line := v.Name + "='" + v.Value + "'\n"
+	if strings.Contains(v.Value, "'") {
+		return "", errors.New("the value has an apostrophe")
+	}
+	if strings.Contains(v.Value, "\r\n") {
+		return "", errors.New("the value has a CRLF, whose CR the kubelet would drop")
+	}
+	for part := range strings.Lines(line) {
+		if len(part) > 64<<10 {
+			return "", errors.New("a line is longer than the 64 KiB that the kubelet reads")
+		}
+	}
+	return line, nil
+}
+
+// marshalJSON keeps the variables' order, which a map would lose.
+func marshalJSON(vars []envfile.Var) ([]byte, error) {
+	var compact, out bytes.Buffer
+	encoder := json.NewEncoder(&compact)
+	encoder.SetEscapeHTML(false)
+	compact.WriteByte('{')
+	for i, v := range vars {
+		if i > 0 {
+			compact.WriteByte(',')
+		}
+		if err := errors.Join(encoder.Encode(v.Name), compact.WriteByte(':'), encoder.Encode(v.Value)); err != nil {
+			return nil, err
+		}
+	}
+	compact.WriteString("}\n")
+	err := json.Indent(&out, compact.Bytes(), "", "  ")
+	return out.Bytes(), err
+}

@@ -1,0 +1,12 @@
+//go:build !linux
+
+package doctor
+
+import (
+	"context"
+	"errors"
+)
+
+func peerPID(context.Context, string) (int, error) { return 0, errors.New("a node runs Linux") }
+
+func readsAnyFile() bool { return false }

@@ -1,0 +1,106 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/containerd/containerd/v2/defaults"
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/nri-envfile/nri-envfile/internal/compat"
+)
+
+const nriPlugin = "io.containerd.nri.v1.nri"
+
+// checkValidator reads containerd's configuration, since neither CRI nor NRI reports the validator.
+func checkValidator(ctx context.Context, runtime compat.Runtime, criSocket string) Finding {
+	const check = "NRI validator"
+	fix := fmt.Sprintf("set enable = true under [plugins.%q.default_validator] and restart containerd", nriPlugin)
+	if !runtime.HasValidator() {
+		return Finding{Warn, check, "this runtime has none; the guard works without it", "upgrade to " + compat.NeedsForArgs}
+	}
+	if runtime.Name != "containerd" {
+		return Finding{Warn, check, "unknown: only containerd's configuration can be read", "see that the runtime enables NRI's default validator"}
+	}
+	root, file, err := containerdConfig(ctx, criSocket)
+	enabled := false
+	if err == nil {
+		enabled, err = validatorEnabled(root, file)
+	}
+	switch {
+	case err != nil:
+		return Finding{Warn, check, "unknown: " + err.Error(), "run as root in the node's PID namespace, and " + fix + " if it is off"}
+	case !enabled:
+		return Finding{Warn, check, "off in " + file + ": while the plugin is down, guarded containers fail in place of waiting", fix}
+	}
+	return Finding{OK, check, "on in " + file, ""}
+}
+
+// containerdConfig returns the root directory of the process behind the socket, and the path of its
+// configuration in there.
+func containerdConfig(ctx context.Context, socket string) (root, file string, err error) {
+	pid, err := peerPID(ctx, socket)
+	if err != nil {
+		return "", "", err
+	}
+	proc := fmt.Sprint("/proc/", pid)
+	cmdline, err := os.ReadFile(proc + "/cmdline")
+	if err != nil {
+		return "", "", errors.New("containerd's process cannot be seen from here")
+	}
+	file = filepath.Join(defaults.DefaultConfigDir, "config.toml")
+	args := strings.Split(string(cmdline), "\x00")
+	for i, arg := range args[:len(args)-1] {
+		if flag, value, joined := strings.Cut(arg, "="); slices.Contains([]string{"-c", "-config", "--config"}, flag) {
+			if file = value; !joined {
+				file = args[i+1]
+			}
+		}
+	}
+	if !filepath.IsAbs(file) {
+		dir, err := os.Readlink(proc + "/cwd")
+		return proc + "/root", filepath.Join(dir, file), err
+	}
+	return proc + "/root", file, nil
+}
+
+// validatorEnabled follows imports as containerd does: breadth first, and the later file wins.
+func validatorEnabled(root, first string) (enabled bool, err error) {
+	files := []string{first}
+	for i := 0; i < len(files); i++ {
+		var config struct {
+			Imports []string
+			Plugins map[string]struct {
+				Validator struct{ Enable *bool } `toml:"default_validator"`
+			}
+		}
+		data, err := os.ReadFile(root + files[i])
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return false, err
+		}
+		if toml.Unmarshal(data, &config) != nil { // Its error could quote a registry's password.
+			return false, fmt.Errorf("%s is not valid TOML", files[i])
+		}
+		if enable := config.Plugins[nriPlugin].Validator.Enable; enable != nil {
+			enabled = *enable
+		}
+		for _, pattern := range config.Imports {
+			if !filepath.IsAbs(pattern) {
+				pattern = filepath.Join(filepath.Dir(files[i]), pattern)
+			}
+			matches, _ := filepath.Glob(root + pattern)
+			for _, match := range matches {
+				if file := strings.TrimPrefix(match, root); !slices.Contains(files, file) {
+					files = append(files, file)
+				}
+			}
+		}
+	}
+	return enabled, nil
+}
