@@ -1,0 +1,96 @@
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: {{ include "nri-envfile.name" . }}
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "nri-envfile.labels" . | nindent 4 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "nri-envfile.selector" . | nindent 6 }}
+  # The new plugin is ready before the old one stops, so no container is missed.
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  template:
+    metadata:
+      labels:
+        {{- merge (include "nri-envfile.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      {{- range $field := list "priorityClassName" "nodeSelector" "tolerations" "affinity" "imagePullSecrets" }}
+      {{- with index $.Values $field }}
+      {{- dict $field . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: plugin
+          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - run
+            - {{ printf "--nri-socket=%s" .Values.nriSocket | quote }}
+            - {{ printf "--kubelet-dir=%s" .Values.kubeletDir | quote }}
+            - "--index={{ .Values.index }}"
+            - {{ join "," .Values.denyEnv | printf "--deny-env=%s" | quote }}
+            - "--volume-types={{ join "," .Values.volumeTypes }}"
+            - "--log-level={{ .Values.logLevel }}"
+            - "--listen=:{{ .Values.port }}"
+          ports:
+            - name: http
+              containerPort: {{ .Values.port }}
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          # A restart is a gap in injection, so this one is slow to give up.
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          {{- with .Values.resources }}
+          resources:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          securityContext:
+            runAsUser: 0
+            runAsGroup: 0
+            privileged: false
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+              add: [DAC_READ_SEARCH]
+            seccompProfile:
+              type: RuntimeDefault
+            seLinuxOptions:
+              type: spc_t
+          volumeMounts:
+            # The directory, because the runtime makes the socket anew when it restarts.
+            - name: nri
+              mountPath: {{ dir .Values.nriSocket | quote }}
+              readOnly: true
+            # Memory emptyDirs are mounted after the plugin has started, so mounts must propagate.
+            - name: pods
+              mountPath: {{ printf "%s/pods" .Values.kubeletDir | clean | quote }}
+              mountPropagation: HostToContainer
+              readOnly: true
+      # With a wrong path the plugin still starts, and its log says what the right one is.
+      volumes:
+        - name: nri
+          hostPath:
+            path: {{ dir .Values.nriSocket | quote }}
+            type: DirectoryOrCreate
+        - name: pods
+          hostPath:
+            path: {{ printf "%s/pods" .Values.kubeletDir | clean | quote }}
+            type: DirectoryOrCreate

@@ -1,0 +1,34 @@
+{{- if .Values.prometheusRule.enabled }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ include "nri-envfile.name" . }}
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- merge (include "nri-envfile.labels" . | fromYaml) (.Values.prometheusRule.labels | default dict) | toYaml | nindent 4 }}
+spec:
+  groups:
+    - name: nri-envfile
+      rules:
+        - alert: NriEnvfileDisconnected
+          expr: max by (node) (nri_envfile_connected or up{job="nri-envfile"} * 0) == 0
+          for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: {{`No plugin is connected to the runtime of {{ $labels.node }}.`}}
+        - alert: NriEnvfileMissedContainers
+          expr: max by (node) (nri_envfile_missed_containers) > 0
+          for: 2m
+          labels: {severity: warning}
+          annotations:
+            summary: {{`Containers on {{ $labels.node }} lack their variables; the plugin's log names them.`}}
+        # The kubelet retries a refused container about every 12 s, so one stuck pod can fire this.
+        - alert: NriEnvfileErrorRate
+          expr: >-
+            sum by (node, reason) (rate(nri_envfile_injections_total{result="error"}[5m]))
+            / on (node) group_left sum by (node) (rate(nri_envfile_injections_total[5m])) > 0.1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: {{`Over a tenth of the injections on {{ $labels.node }} fail with {{ $labels.reason }}.`}}
+{{- end }}

@@ -1,0 +1,60 @@
+image:
+  # The default is the image of `make image`, which must be loaded on each node.
+  # After `make push`, name your registry's repository here.
+  repository: localhost/nri-envfile
+  # Empty for the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The kubelet's --root-dir.
+kubeletDir: /var/lib/kubelet
+# The runtime's NRI socket.
+nriSocket: /var/run/nri/nri.sock
+# Two digits: the plugin's place in the order of NRI plugins.
+index: "90"
+# Globs of the names that no file may set. These two make a runtime grant devices.
+denyEnv: [NVIDIA_VISIBLE_DEVICES, AMD_VISIBLE_DEVICES]
+# May also hold secret, configMap, projected and downwardAPI.
+volumeTypes: [emptyDir]
+# debug, info, warn or error.
+logLevel: info
+# For /healthz, /readyz and /metrics, on the pod's own address.
+port: 9797
+
+# Sized from the figures in docs/performance.md. There is no CPU limit, as every
+# container on the node would wait for a throttled plugin.
+resources:
+  requests:
+    cpu: 10m
+    memory: 32Mi
+  limits:
+    memory: 128Mi
+priorityClassName: system-node-critical
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations:
+  - operator: Exists
+affinity: {}
+podAnnotations: {}
+podLabels: {}
+
+# Adds the guard to annotated containers. It is left out where the cluster does
+# not serve MutatingAdmissionPolicy.
+mutatingPolicy:
+  enabled: true
+
+# Checks annotations when a pod is created. It needs Kubernetes 1.30.
+validatingPolicy:
+  enabled: true
+  # [Warn], [Audit] or both for a roll-out.
+  actions: [Deny]
+
+# These two need the Prometheus Operator's resource types.
+podMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}

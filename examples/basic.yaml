@@ -1,0 +1,38 @@
+# An init container writes a file, and the app prints its environment.
+#   kubectl logs basic
+apiVersion: v1
+kind: Pod
+metadata:
+  name: basic
+  annotations:
+    envfile.nri/app: config/app.env # VOLUME/PATH
+spec:
+  restartPolicy: OnFailure
+  initContainers:
+    - name: writer
+      image: busybox:1.37
+      command: [sh, -ec]
+      args:
+        - |
+          cat >/config/app.env <<'EOF'
+          DB_HOST=db.example
+          DB_PASSWORD='tin$Kettle9'
+          EOF
+      volumeMounts:
+        - {name: config, mountPath: /config}
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+  containers:
+    - name: app
+      image: busybox:1.37
+      command: [env]
+      volumeMounts:
+        # The guard: with it, the app cannot start without its variables.
+        - {name: config, mountPath: /proc/nri-envfile-required}
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+  volumes:
+    - name: config
+      emptyDir: {}
+  securityContext:
+    runAsNonRoot: true
+    runAsUser: 1000
+    seccompProfile: {type: RuntimeDefault}

@@ -1,0 +1,116 @@
+// Command image puts the static binary into a container image, without Docker. The same binaries
+// always give the same bytes.
+//
+//	image save NAME ARCH=BINARY FILE   write an archive that ctr, kind and docker load
+//	image push NAME ARCH=BINARY...     publish an index, with the credentials of docker login
+package main
+
+import (
+	"archive/tar"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+)
+
+func main() {
+	if err := run(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "image:", err)
+		os.Exit(1)
+	}
+}
+
+func run(args []string) error {
+	usage := errors.New("usage: image save NAME ARCH=BINARY FILE, or image push NAME ARCH=BINARY [ARCH=BINARY]")
+	if len(args) < 3 {
+		return usage
+	}
+	// Strict, so that a name without a registry is not sent to a default one.
+	tag, err := name.NewTag(args[1], name.StrictValidation)
+	if args[0] == "save" {
+		tag, err = name.NewTag(args[1])
+	}
+	if err != nil {
+		return fmt.Errorf("%q is not REGISTRY/REPOSITORY:TAG: %w", args[1], err)
+	}
+	switch {
+	case args[0] == "push":
+		return push(tag, args[2:])
+	case args[0] != "save" || len(args) != 4:
+		return usage
+	}
+	image, _, err := build(args[2])
+	if err != nil {
+		return err
+	}
+	return tarball.WriteToFile(args[3], tag, image)
+}
+
+func push(tag name.Tag, binaries []string) error {
+	var index v1.ImageIndex = empty.Index
+	for _, binary := range binaries {
+		image, platform, err := build(binary)
+		if err != nil {
+			return err
+		}
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: platform}})
+	}
+	if err := remote.WriteIndex(tag, index, remote.WithAuthFromKeychain(authn.DefaultKeychain)); err != nil {
+		return err
+	}
+	digest, err := index.Digest()
+	fmt.Printf("pushed %s@%s\n", tag, digest)
+	return err
+}
+
+func build(archAndBinary string) (v1.Image, *v1.Platform, error) {
+	arch, binary, _ := strings.Cut(archAndBinary, "=")
+	layer, err := layerOf(binary)
+	if err != nil {
+		return nil, nil, err
+	}
+	config := &v1.ConfigFile{OS: "linux", Architecture: arch, RootFS: v1.RootFS{Type: "layers"}, Config: v1.Config{
+		Entrypoint: []string{"/usr/bin/nri-envfile"},
+		Cmd:        []string{"run"},
+		Env:        []string{"PATH=/usr/bin"},
+		Labels:     map[string]string{"org.opencontainers.image.title": "nri-envfile", "org.opencontainers.image.licenses": "Apache-2.0"},
+	}}
+	image, err := mutate.ConfigFile(mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON), config)
+	if err == nil {
+		image, err = mutate.AppendLayers(image, layer)
+	}
+	return image, config.Platform(), err
+}
+
+// layerOf holds no time or owner of the machine that builds it.
+func layerOf(binary string) (v1.Layer, error) {
+	data, err := os.ReadFile(binary)
+	if err != nil {
+		return nil, err
+	}
+	var archive bytes.Buffer
+	writer := tar.NewWriter(&archive)
+	err = errors.Join(
+		writer.WriteHeader(&tar.Header{Name: "usr/", Typeflag: tar.TypeDir, Mode: 0o755}),
+		writer.WriteHeader(&tar.Header{Name: "usr/bin/", Typeflag: tar.TypeDir, Mode: 0o755}),
+		writer.WriteHeader(&tar.Header{Name: "usr/bin/nri-envfile", Mode: 0o755, Size: int64(len(data))}))
+	if _, writeErr := writer.Write(data); errors.Join(err, writeErr) != nil {
+		return nil, errors.Join(err, writeErr)
+	}
+	if err := writer.Close(); err != nil {
+		return nil, err
+	}
+	return tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive.Bytes())), nil },
+		tarball.WithMediaType(types.OCILayer), tarball.WithCompressedCaching)
+}
