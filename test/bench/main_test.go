@@ -1,0 +1,39 @@
+// Package bench_test measures the plugin beside its alternatives. Each benchmark runs its own rounds
+// and reports ratios, so run them with -benchtime=1x. None of them fails on a figure.
+package bench_test
+
+import (
+	"errors"
+	"os"
+	"testing"
+
+	"github.com/nri-envfile/nri-envfile/test/internal/tools"
+)
+
+func TestMain(m *testing.M) {
+	code, err := tools.WithScratch(func() (int, error) {
+		if err := errors.Join(tools.Build("cmd/nri-envfile"), tools.Build("test/bench/peer")); err != nil {
+			return 0, err
+		}
+		return m.Run(), nil
+	})
+	if err != nil {
+		tools.Exit("the benchmarks", err)
+	}
+	os.Exit(code)
+}
+
+func must(b *testing.B, err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+// report puts figures in the place of the time per operation, which means nothing here.
+func report(b *testing.B, figures map[string]float64) {
+	b.ReportMetric(0, "ns/op")
+	for unit, figure := range figures {
+		b.ReportMetric(figure, unit)
+	}
+}

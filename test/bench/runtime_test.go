@@ -1,0 +1,133 @@
+package bench_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/containerd/nri/pkg/adaptation"
+	"github.com/containerd/nri/pkg/api"
+	"github.com/sirupsen/logrus"
+
+	"github.com/nri-envfile/nri-envfile/test/internal/cases"
+	"github.com/nri-envfile/nri-envfile/test/internal/node"
+	"github.com/nri-envfile/nri-envfile/test/internal/tools"
+	"github.com/nri-envfile/nri-envfile/test/internal/turns"
+)
+
+const podUID = "0b1f6f0e-5a4c-4a8e-9d55-3f1c2b7a9e10"
+
+// A side is NRI's adaptation package, which is the runtime's half of NRI, with one plugin process.
+type side struct {
+	*testing.B
+	nri     *adaptation.Adaptation
+	process *tools.Process
+	dir     string // holds the socket, and is the kubelet's directory
+}
+
+func newSide(b *testing.B, command func(dir string) *exec.Cmd) side {
+	logrus.SetOutput(io.Discard)
+	dir, err := os.MkdirTemp("", "side") // b.TempDir is too long for a socket, and the scratch goes anyway.
+	must(b, errors.Join(err, os.Mkdir(dir+"/pods", 0o700)))
+	synchronized := make(chan struct{}, 2) // once for launched plugins, and once for this one
+	nri, err := adaptation.New("containerd", "v2.4.2",
+		func(ctx context.Context, synchronize adaptation.SyncCB) error {
+			defer func() { synchronized <- struct{}{} }()
+			_, err := synchronize(ctx, nil, nil)
+			return err
+		},
+		func(context.Context, []*api.ContainerUpdate) ([]*api.ContainerUpdate, error) { return nil, nil },
+		adaptation.WithSocketPath(dir+"/nri.sock"), adaptation.WithPluginPath(dir+"/none"), adaptation.WithPluginConfigPath(dir+"/none"))
+	must(b, err)
+	must(b, nri.Start())
+	process, err := tools.Start(dir+"/log", command(dir))
+	must(b, err)
+	b.Cleanup(func() { process.Stop(syscall.SIGKILL); nri.Stop() })
+	for range 2 {
+		select {
+		case <-synchronized:
+		case <-time.After(time.Minute):
+			b.Fatal(process.Log())
+		}
+	}
+	nri.BlockPluginSync().Unblock() // It is in the list once the lock is free.
+	return side{b, nri, process, dir}
+}
+
+// ours runs the real binary as the chart does: default logging, and an HTTP server that has been asked.
+func ours(b *testing.B) side {
+	s := newSide(b, func(dir string) *exec.Cmd {
+		return exec.Command(tools.Built("nri-envfile"), "run", "--nri-socket", dir+"/nri.sock", "--kubelet-dir", dir, "--listen", "127.0.0.1:0")
+	})
+	endpoint, err := node.FindEndpoint(s.process.Log)
+	must(b, errors.Join(err, endpoint.AwaitReady(), endpoint.AwaitMetric("nri_envfile_connected", 1)))
+	return s
+}
+
+func peer(b *testing.B, variables int) side {
+	return newSide(b, func(dir string) *exec.Cmd {
+		cmd := exec.Command(tools.Built("peer"), dir+"/nri.sock")
+		for i := range variables {
+			name, value := variable(i)
+			cmd.Args = append(cmd.Args, name+"="+value)
+		}
+		return cmd
+	})
+}
+
+func (s side) write(name string, data []byte) {
+	path := filepath.Join(s.dir, "pods", podUID, "volumes/kubernetes.io~empty-dir/config", name)
+	must(s.B, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600)))
+}
+
+// request is a small container, with the usual variables and mounts. A larger one would make the
+// plugin's share look less. It is guarded if it is annotated.
+func request(annotation string) *api.CreateContainerRequest {
+	pod := &api.PodSandbox{Id: "pod", Name: "web-0", Namespace: "default", Uid: podUID, Annotations: map[string]string{
+		"kubernetes.io/config.seen": "2026-01-01T00:00:00Z", "kubernetes.io/config.source": "api",
+	}}
+	c := &api.Container{Id: "container", PodSandboxId: "pod", Name: "app", Args: []string{"/app"}, Annotations: map[string]string{"io.kubernetes.cri.container-name": "app"}}
+	for i := range 10 {
+		c.Env = append(c.Env, fmt.Sprintf("KUBERNETES_SERVICE_%d=10.96.0.1", i))
+		c.Mounts = append(c.Mounts, &api.Mount{Destination: fmt.Sprint("/mount/", i), Type: "bind", Source: "/source", Options: []string{"rbind", "ro"}})
+	}
+	if annotation != "" {
+		pod.Annotations["envfile.nri/app"] = annotation
+		c.Mounts = append(c.Mounts, &api.Mount{Destination: cases.GuardPath})
+	}
+	return &api.CreateContainerRequest{Pod: pod, Container: c}
+}
+
+// create times one round trip, which must set the given number of variables.
+func (s side) create(annotation string, variables int) func() time.Duration {
+	return func() time.Duration {
+		took, set, err := s.try(annotation)
+		if err != nil || set != variables {
+			s.Fatalf("%d variables, want %d; %v", set, variables, err)
+		}
+		return took
+	}
+}
+
+func (s side) try(annotation string) (took time.Duration, variables int, err error) {
+	r := request(annotation)
+	took = turns.Time(func() {
+		var response *api.CreateContainerResponse
+		response, err = s.nri.CreateContainer(s.Context(), r)
+		variables = len(response.GetAdjust().GetEnv())
+	})
+	return took, variables, err
+}
+
+func (s side) mebibytes(field string) float64 {
+	bytes, err := node.Memory(s.process.PID(), field)
+	must(s.B, err)
+	return float64(bytes) / (1 << 20)
+}

@@ -1,0 +1,185 @@
+package cluster_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	core "k8s.io/api/core/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/nri-envfile/nri-envfile/test/internal/cases"
+	"github.com/nri-envfile/nri-envfile/test/internal/images"
+	"github.com/nri-envfile/nri-envfile/test/internal/tools"
+)
+
+// The chart's policy adds the guard to these pods.
+func TestCases(t *testing.T) {
+	s := install(t, "logLevel=debug", allTypes)
+	t.Cleanup(func() { expectNoLeak(space{t, s.Clientset, s.name}) })
+	for _, c := range cases.Shared() {
+		s.parallel(c.Name, func(s space) {
+			if s.create(c.Pod()); c.Refusal != "" {
+				s.expectRefusal(c.Name, c)
+			} else {
+				s.expect(c.Name, "app", c)
+			}
+		})
+	}
+	s.parallel("every kind of consumer", everyKindOfConsumer)
+	s.parallel("a static pod", staticPod)
+	s.parallel("hooks, probes and exec", hooksProbesAndExec)
+	s.parallel("a restart", restart)
+	s.parallel("a late file", lateFile)
+	s.parallel("other volume types", otherVolumeTypes)
+	s.parallel("a volume that nothing mounts", unmountedVolume)
+	s.parallel("expanded arguments", expandedArguments)
+}
+
+func expectNoLeak(s space) {
+	logs, err := theNode.Logs()
+	must(s, err)
+	plugin := run(s, "kubectl", "logs", "daemonset/nri-envfile", "--namespace=kube-system")
+	must(s, errors.Join(contains(plugin, `"msg":"injected"`), contains(logs, "envfile: ")))
+	for line := range strings.Lines(plugin + s.kubectl("get", "events") + logs) {
+		// When a container fails, the kubelet logs its spec, and those of the writers hold the files.
+		if strings.Contains(line, cases.Canary) && !strings.Contains(line, "&Container{") {
+			s.Errorf("a value leaked: %.500s", line)
+		}
+	}
+}
+
+func value(v string) cases.Case { return cases.Case{Want: map[string]string{"A": v}} }
+
+func everyKindOfConsumer(s space) {
+	consumers := []string{"init", "sidecar", "app", "second", "debugger"}
+	c := cases.Case{Name: "consumers", Files: map[string]string{}}
+	for _, name := range consumers {
+		c.Files[name] = "A=" + name
+	}
+	pod := c.Pod()
+	for _, name := range consumers {
+		pod.Annotations["envfile.nri/"+name] = "config/" + name
+	}
+	sidecar := cases.Probe("sidecar", "wait")
+	sidecar.RestartPolicy = new(core.ContainerRestartPolicyAlways)
+	pod.Spec.InitContainers = append(pod.Spec.InitContainers, cases.Probe("init", "report"), sidecar)
+	pod.Spec.Containers = append(pod.Spec.Containers, cases.Probe("second", "wait"), cases.Probe("plain", "wait"))
+	s.create(pod)
+	s.expect(c.Name, "plain", cases.Case{Absent: []string{"A"}})
+	s.kubectl("debug", c.Name, "--container=debugger", "--image="+images.Probe, "--profile=restricted")
+	for _, name := range consumers {
+		s.expect(c.Name, name, value(name))
+	}
+}
+
+func staticPod(s space) {
+	c := cases.Basic("static")
+	pod := cases.Guard(c.Pod())
+	pod.Namespace = s.name
+	manifest, err := yaml.Marshal(pod)
+	must(s, errors.Join(err, theNode.SetStaticPod(c.Name, string(manifest))))
+	defer func() { must(s, theNode.SetStaticPod(c.Name, "")) }()
+	nodes, err := s.CoreV1().Nodes().List(s.Context(), meta.ListOptions{})
+	must(s, err)
+	s.expect(c.Name+"-"+nodes.Items[0].Name, "app", c)
+}
+
+func hooksProbesAndExec(s space) {
+	c := cases.Basic("hooks")
+	record := func(name string) *core.ExecAction {
+		return &core.ExecAction{Command: []string{"sh", "-c", `echo "` + name + `:$A" >/config/` + name}}
+	}
+	app := cases.Shell("app", "trap exit TERM; sleep inf & wait")
+	app.Lifecycle = &core.Lifecycle{PostStart: &core.LifecycleHandler{Exec: record("postStart")}, PreStop: &core.LifecycleHandler{Exec: record("preStop")}}
+	app.ReadinessProbe = &core.Probe{ProbeHandler: core.ProbeHandler{Exec: record("probe")}, TimeoutSeconds: 30, PeriodSeconds: 2}
+	// This probe has the kubelet stop the app, which runs preStop and leaves the pod to be looked at.
+	app.LivenessProbe = &core.Probe{
+		ProbeHandler:   core.ProbeHandler{Exec: &core.ExecAction{Command: []string{"sh", "-c", "test -e /config/preStop || ! test -e /config/stop"}}},
+		TimeoutSeconds: 30, PeriodSeconds: 2, FailureThreshold: 1,
+	}
+	pod := c.Pod()
+	pod.Spec.Containers = []core.Container{app, cases.Shell("witness", app.Command[2])}
+	s.create(pod)
+	s.await(c.Name, "app", func(status core.ContainerStatus) bool { return status.Ready })
+	must(s, contains(s.kubectl("exec", c.Name, "--container=app", "--", "sh", "-c", "env; touch /config/stop"), "\nA="+cases.Canary+"\n"))
+	s.await(c.Name, "app", func(status core.ContainerStatus) bool { return status.LastTerminationState.Terminated != nil })
+	s.until(func() error {
+		out, _ := tools.Run("kubectl", "--namespace", s.name, "exec", c.Name, "--container=witness", "--", "sh", "-c", "cat /config/p*")
+		return contains(out, "postStart:"+cases.Canary, "preStop:"+cases.Canary, "probe:"+cases.Canary)
+	})
+}
+
+func restart(s space) {
+	pod := cases.Case{Name: "restart", Annotation: "config/app.env", Files: map[string]string{"app.env": "A=first"}}.Pod()
+	pod.Spec.Containers[0] = cases.Shell("app", `if [ "$A" = first ]; then echo A=second >/config/app.env; exit 1; fi; echo "A is $A"; trap exit TERM; sleep inf & wait`)
+	s.create(pod)
+	s.await(pod.Name, "app", func(status core.ContainerStatus) bool { return status.RestartCount == 1 })
+	s.output(pod.Name, "app", func(log string) error { return contains(log, "A is second") })
+}
+
+func lateFile(s space) {
+	c := cases.Case{Name: "late", Annotation: "config/app.env", Refusal: "envfile: FileNotFound: "}
+	pod := c.Pod()
+	pod.Spec.RestartPolicy = core.RestartPolicyNever
+	pod.Spec.Containers = append(pod.Spec.Containers, cases.Shell("slow", "trap exit TERM; sleep inf & wait"))
+	s.create(pod)
+	s.expectRefusal(c.Name, c)
+	s.await(c.Name, "slow", started)
+	s.kubectl("exec", c.Name, "--container=slow", "--", "sh", "-c", "echo A=late >/config/new; mv /config/new /config/app.env")
+	s.expect(c.Name, "app", value("late"))
+}
+
+func otherVolumeTypes(s space) {
+	s.kubectl("create", "secret", "generic", "db", "--from-literal=PASSWORD="+cases.Canary+" #$x", "--from-literal=USER=otter")
+	s.kubectl("create", "configmap", "settings", "--from-literal=app.env=MODE=fast")
+	c := cases.Case{
+		Name: "types", Annotation: "secret/., map/app.env, projected/sub/deep.env, downward/.",
+		Want: map[string]string{"PASSWORD": cases.Canary + " #$x", "USER": "otter", "MODE": "fast", "POD": "types"},
+	}
+	pod := c.Pod()
+	var volumes []core.Volume
+	must(s, yaml.UnmarshalStrict([]byte(`
+- {name: secret, secret: {secretName: db, defaultMode: 0400}}
+- {name: map, configMap: {name: settings}}
+- {name: projected, projected: {sources: [{configMap: {name: settings, items: [{key: app.env, path: sub/deep.env}]}}]}}
+- {name: downward, downwardAPI: {items: [{path: POD, fieldRef: {fieldPath: metadata.name}}]}}`), &volumes))
+	for _, volume := range volumes {
+		writer := &pod.Spec.InitContainers[0]
+		pod.Spec.Volumes = append(pod.Spec.Volumes, volume)
+		writer.VolumeMounts = append(writer.VolumeMounts, core.VolumeMount{Name: volume.Name, MountPath: "/mnt/" + volume.Name})
+	}
+	s.create(pod)
+	s.expect(c.Name, "app", c)
+}
+
+func unmountedVolume(s space) {
+	c := cases.Case{Name: "unmounted", Annotation: "config/app.env", Refusal: "envfile: VolumeNotFound: config: "}
+	pod := c.Pod()
+	pod.Spec.InitContainers = nil
+	s.create(pod)
+	s.expectRefusal(c.Name, c)
+}
+
+// The kubelet goes first: it replaces the names that it knows, and turns $$ into $.
+func expandedArguments(s space) {
+	c := cases.Basic("arguments")
+	c.Annotation, c.Env = cases.WholeFile("expand: true"), []core.EnvVar{{Name: "A", Value: "pod"}}
+	c.Args, c.WantArgs = []string{"$(A)", "$$(A)"}, []string{"pod", cases.Canary}
+	s.create(c.Pod())
+	s.expect(c.Name, "app", c)
+}
+
+func TestVolumeTypeNotAllowed(t *testing.T) {
+	s := install(t)
+	// The validating policy cannot read a block scalar, and leaves it to the plugin.
+	c := cases.Case{
+		Name: "not-allowed", Annotation: "envFrom:\n- fileRef:\n    volumeName: config\n    path: >-\n      app.env",
+		Refusal: "envfile: VolumeNotFound: config: the volume's type is downwardAPI",
+	}
+	pod := c.Pod()
+	pod.Spec.Volumes[0].VolumeSource = core.VolumeSource{DownwardAPI: &core.DownwardAPIVolumeSource{}}
+	s.create(pod)
+	s.expectRefusal(c.Name, c)
+}

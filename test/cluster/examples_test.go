@@ -1,0 +1,85 @@
+package cluster_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	core "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/nri-envfile/nri-envfile/test/internal/cases"
+	"github.com/nri-envfile/nri-envfile/test/internal/tools"
+)
+
+func (s space) prints(pod, container string, parts ...string) {
+	s.Helper()
+	s.output(pod, container, func(log string) error { return contains(log, parts...) })
+}
+
+func TestExamples(t *testing.T) {
+	checks := map[string]func(space){
+		"basic.yaml": func(s space) { s.prints("basic", "app", "\nDB_HOST=db.example\n", "\nDB_PASSWORD=tin$Kettle9\n") },
+		"shell-less.yaml": func(s space) {
+			s.expect("shell-less", "app", cases.Case{Want: map[string]string{"WHOAMI_NAME": "from a file", "WHOAMI_PORT_NUMBER": "8080"}})
+		},
+		"one-key.yaml": func(s space) {
+			if s.prints("one-key", "app", "\nDB_PASSWORD=reed\n"); strings.Contains(s.kubectl("logs", "one-key", "--container=app"), "rush") {
+				s.Error("the app got the other key")
+			}
+		},
+		"statefulset.yaml": func(s space) {
+			s.prints("broker-0", "app", "BROKER_ID=0\n", "ROLE=leader\n")
+			s.prints("broker-1", "app", "BROKER_ID=1\n", "ROLE=follower\n")
+		},
+		"sidecar.yaml": func(s space) { s.prints("sidecar", "app", "TOKEN=issued-at-1") },
+		"job.yaml": func(s space) {
+			s.kubectl("wait", "job/migrate", "--for=condition=Complete", "--timeout=2m")
+			must(s, contains(s.kubectl("logs", "job/migrate", "--container=app"), "\nPGUSER=migrator\n", "\nPGPASSWORD=it's #1\n"))
+		},
+		"vault.yaml": func(s space) { s.prints("vault", "app", "\nAPI_KEY=a\"b$c&d\n") },
+		"shell-wrapper.yaml": func(s space) {
+			s.prints("wrapper", "before", "GREETING=good morning, weaver's guild\n")
+			s.prints("wrapper", "after", "GREETING=good morning, weaver's guild\n")
+		},
+		"native.yaml": func(s space) {
+			version, err := s.ServerVersion()
+			must(s, err)
+			s.prints("native", "plugin", "REGION=north\n")
+			s.prints("native", "native", map[bool]string{true: "REGION='north'\n", false: "REGION=north\n"}[version.Minor == "34"])
+		},
+	}
+	s := install(t)
+	files, err := filepath.Glob(tools.Repo("examples/*.yaml"))
+	if err != nil || len(files) != len(checks) {
+		t.Fatalf("%d examples and %d checks: %v", len(files), len(checks), err)
+	}
+	for _, file := range files {
+		s.parallel(filepath.Base(file), func(s space) {
+			if filepath.Base(file) == "vault.yaml" {
+				s.create(withVaultStandIn(s, file))
+			} else {
+				s.kubectl("apply", "--filename", file)
+			}
+			checks[filepath.Base(file)](s)
+		})
+	}
+}
+
+// withVaultStandIn does to the pod what Vault's injector would: a memory emptyDir, and an init
+// container that writes the file there as 100:1000 with mode 0644.
+func withVaultStandIn(s space, file string) *core.Pod {
+	var pod core.Pod
+	manifest, err := os.ReadFile(file)
+	must(s, errors.Join(err, yaml.UnmarshalStrict(manifest, &pod)))
+	agent := cases.Shell("vault-agent-init", `cd /vault/secrets; printf '%s\n' '{"API_KEY":"a\"b$c\u0026d"}' >app.json; chmod 0644 app.json`)
+	agent.SecurityContext.RunAsUser, agent.SecurityContext.RunAsGroup = new(int64(100)), new(int64(1000))
+	agent.VolumeMounts = []core.VolumeMount{{Name: "vault-secrets", MountPath: "/vault/secrets"}}
+	pod.Spec.InitContainers = []core.Container{agent}
+	pod.Spec.Volumes = append(pod.Spec.Volumes, core.Volume{
+		Name: "vault-secrets", VolumeSource: core.VolumeSource{EmptyDir: &core.EmptyDirVolumeSource{Medium: core.StorageMediumMemory}},
+	})
+	return &pod
+}

@@ -1,0 +1,33 @@
+rule_files: [rules.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="nri-envfile", node="well"}', values: 1+0x30}
+      - {series: 'nri_envfile_connected{job="nri-envfile", node="well"}', values: 1+0x30}
+      - {series: 'nri_envfile_missed_containers{node="well"}', values: 0+0x30}
+      - {series: 'nri_envfile_injections_total{node="well", result="success"}', values: 0+100x30}
+      - {series: 'nri_envfile_injections_total{node="well", result="error", reason="ParseError"}', values: 0+1x30}
+      - {series: 'up{job="nri-envfile", node="down"}', values: 0+0x30}
+      - {series: 'up{job="nri-envfile", node="sick"}', values: 1+0x30}
+      - {series: 'nri_envfile_connected{job="nri-envfile", node="sick"}', values: 0+0x30}
+      - {series: 'nri_envfile_missed_containers{node="sick"}', values: 2+0x30}
+      - {series: 'nri_envfile_injections_total{node="sick", result="success"}', values: 0+5x30}
+      - {series: 'nri_envfile_injections_total{node="sick", result="error", reason="Timeout"}', values: 0+5x30}
+    alert_rule_test:
+      - alertname: NriEnvfileDisconnected
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {node: down, severity: critical}
+            exp_annotations: {summary: No plugin is connected to the runtime of down.}
+          - exp_labels: {node: sick, severity: critical}
+            exp_annotations: {summary: No plugin is connected to the runtime of sick.}
+      - alertname: NriEnvfileMissedContainers
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {node: sick, severity: warning}
+            exp_annotations: {summary: Containers on sick lack their variables; the plugin's log names them.}
+      - alertname: NriEnvfileErrorRate
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {node: sick, reason: Timeout, severity: warning}
+            exp_annotations: {summary: Over a tenth of the injections on sick fail with Timeout.}

@@ -1,0 +1,185 @@
+// Package runtime_test tests the real binary against a real containerd, driven through CRI.
+//
+// NRI_ENVFILE_CONTAINERD picks the version, and NRI_ENVFILE_VALIDATOR=on turns NRI's validator on.
+package runtime_test
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	core "k8s.io/api/core/v1"
+
+	"github.com/nri-envfile/nri-envfile/test/internal/cases"
+	"github.com/nri-envfile/nri-envfile/test/internal/images"
+	"github.com/nri-envfile/nri-envfile/test/internal/node"
+	"github.com/nri-envfile/nri-envfile/test/internal/seal"
+	"github.com/nri-envfile/nri-envfile/test/internal/tools"
+)
+
+// memoryCap is half of the chart's limit. Every plugin of these tests runs under it.
+const memoryCap = 64 << 20
+
+func TestMain(m *testing.M) {
+	seal.Main("the runtime tests", func() error { return node.Prepare() }, m.Run)
+}
+
+// isModern reports a containerd that sets arguments and has the validator.
+func isModern() bool { return node.Version() >= "2.2" }
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t testing.TB, err error, parts ...string) {
+	t.Helper()
+	if err == nil {
+		t.Fatalf("no error; want %q", parts)
+	}
+	wantText(t, err.Error(), parts...)
+}
+
+func wantText(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err := (cases.Case{Refusal: part}).CheckRefusal(text); err != nil {
+			t.Fatal(tools.Tail(err.Error()))
+		}
+	}
+}
+
+// A rig is a node of a test's own.
+type rig struct{ *node.Node }
+
+// stoppedRig does not start containerd. When the test ends, its log is searched for the canary.
+func stoppedRig(t *testing.T, options node.Options) rig {
+	t.Helper()
+	options.Validator = options.Validator || os.Getenv("NRI_ENVFILE_VALIDATOR") == "on"
+	n, err := node.New(options)
+	must(t, err)
+	t.Cleanup(func() {
+		must(t, n.Close())
+		if n.Containerd != nil {
+			checkLog(t, "containerd", n.Containerd.Log())
+		}
+	})
+	return rig{n}
+}
+
+func newRig(t *testing.T) rig {
+	t.Helper()
+	r := stoppedRig(t, node.Options{})
+	must(t, r.Start())
+	return r
+}
+
+func checkLog(t *testing.T, whose, log string) {
+	t.Helper()
+	for line := range strings.Lines(log) {
+		if strings.Contains(line, cases.Canary) {
+			t.Errorf("a value is in the log of %s: %.600s", whose, line)
+		}
+	}
+	if t.Failed() {
+		t.Logf("the log of %s ends:\n%s", whose, tools.Tail(log))
+	}
+}
+
+// launch starts a plugin at the debug level. When the test ends, its log and metrics are searched
+// for the canary.
+func (r rig) launch(t *testing.T, capabilities string, flags ...string) *node.Plugin {
+	t.Helper()
+	plugin, err := r.StartPlugin(capabilities, append([]string{"--log-level=debug"}, flags...)...)
+	must(t, err)
+	must(t, seal.CapMemory(plugin.PID(), memoryCap))
+	t.Cleanup(func() {
+		metrics, _ := plugin.Get("/metrics") // Some tests have killed it.
+		plugin.Stop(syscall.SIGKILL)
+		checkLog(t, "the plugin", metrics+plugin.Log())
+	})
+	return plugin
+}
+
+// plugin starts a plugin and waits until it is ready.
+func (r rig) plugin(t *testing.T, flags ...string) *node.Plugin {
+	t.Helper()
+	plugin := r.launch(t, node.ReadAnyFile, flags...)
+	must(t, plugin.AwaitReady())
+	return plugin
+}
+
+// pod starts a pod and runs its init containers. Like the chart's policy, it requires the plugin for
+// annotated containers, which has an effect only with the validator.
+func (r rig) pod(t *testing.T, spec *core.Pod) *node.Pod {
+	t.Helper()
+	for _, c := range spec.Spec.Containers {
+		if len(c.VolumeMounts) > 0 && c.VolumeMounts[len(c.VolumeMounts)-1].MountPath == cases.GuardPath {
+			spec.Annotations["required-plugins.noderesource.dev/container."+c.Name] = `["envfile"]`
+		}
+	}
+	pod, err := r.RunSandbox(spec)
+	must(t, err)
+	must(t, pod.Init())
+	return pod
+}
+
+// guarded starts the case's pod with the guard, up to its app.
+func (r rig) guarded(t *testing.T, c cases.Case) *node.Pod {
+	t.Helper()
+	return r.pod(t, cases.Guard(c.Pod()))
+}
+
+// start starts a container that runs the probe, and returns what it saw.
+func start(t *testing.T, pod *node.Pod, name string) (*node.Container, images.Report) {
+	t.Helper()
+	c, err := pod.Start(name)
+	must(t, err)
+	report, err := c.Report()
+	must(t, err)
+	return c, report
+}
+
+// expect starts a new attempt of the pod's app, and checks it against the case.
+func expect(t *testing.T, pod *node.Pod, c cases.Case) {
+	t.Helper()
+	if c.Refusal == "" {
+		app, report := start(t, pod, "app")
+		must(t, errors.Join(c.Check(report), app.Remove()))
+		return
+	}
+	_, err := pod.Create("app")
+	wantError(t, err, c.Refusal)
+}
+
+// expectBlocked checks that the guard, or the validator if it is on, keeps the app from running.
+func (r rig) expectBlocked(t *testing.T, pod *node.Pod) {
+	t.Helper()
+	_, err := pod.Start("app")
+	if r.Validator {
+		wantError(t, err, `required plugin "envfile" not present`)
+	} else {
+		wantError(t, err, cases.GuardError)
+	}
+}
+
+// expectNoStart is for faults whose message depends on when the runtime notices them.
+func expectNoStart(t *testing.T, pod *node.Pod) {
+	t.Helper()
+	app, err := pod.Start("app")
+	if err == nil {
+		t.Fatal("a guarded container started without the plugin")
+	}
+	if app != nil {
+		must(t, app.Remove())
+	}
+}
+
+func write(t *testing.T, path, text string) {
+	t.Helper()
+	must(t, os.WriteFile(path, []byte(text), 0o600))
+}

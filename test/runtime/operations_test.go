@@ -1,0 +1,137 @@
+package runtime_test
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/nri-envfile/nri-envfile/test/internal/cases"
+	"github.com/nri-envfile/nri-envfile/test/internal/node"
+	"github.com/nri-envfile/nri-envfile/test/internal/tools"
+)
+
+func TestMissedContainers(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	running, report := start(t, r.pod(t, cases.Basic("unguarded").Pod()), "app")
+	must(t, cases.Case{Absent: []string{"A"}}.Check(report))
+	created, err := r.pod(t, cases.Basic("created").Pod()).Create("app")
+	must(t, err)
+	start(t, r.pod(t, cases.Case{Name: "plain"}.Pod()), "app")
+
+	plugin := r.plugin(t)
+	const gauge = "nri_envfile_missed_containers"
+	must(t, plugin.AwaitMetric(gauge, 2))
+	wantText(t, plugin.Log(), `missed injection; restart it to give it its variables","namespace":"default","pod":"unguarded","container":"app"`)
+	_, err = running.Exec("/bin/probe", "report") // It was not stopped.
+	must(t, err)
+	must(t, errors.Join(running.Stop(), plugin.AwaitMetric(gauge, 1)))
+	must(t, errors.Join(created.Remove(), plugin.AwaitMetric(gauge, 0)))
+}
+
+func TestMetrics(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	plugin := r.plugin(t)
+	ours := func() (series []string) {
+		page, err := plugin.Get("/metrics")
+		must(t, err)
+		for line := range strings.Lines(page) {
+			if name, _, _ := strings.Cut(line, " "); strings.HasPrefix(name, "nri_envfile_") {
+				series = append(series, name)
+			}
+		}
+		return series
+	}
+	before := strings.Join(ours(), "\n")
+	r.bystander(t).expectServed(t)
+	expect(t, r.bare(t, "config/none"), cases.Case{Refusal: "FileNotFound"})
+	for series, want := range map[string]float64{
+		`nri_envfile_injections_total{reason="",result="success"}`:           1,
+		`nri_envfile_injections_total{reason="FileNotFound",result="error"}`: 1,
+		`nri_envfile_injections_total{reason="ParseError",result="error"}`:   0,
+		`nri_envfile_injection_duration_seconds_count`:                       2,
+		`nri_envfile_connected`: 1,
+	} {
+		must(t, plugin.AwaitMetric(series, want))
+	}
+	if after := strings.Join(ours(), "\n"); after != before || !strings.Contains(after, "nri_envfile_build_info{") {
+		t.Errorf("the series were\n%s\nand are\n%s", before, after)
+	}
+}
+
+func TestWrongKubeletDir(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	start(t, r.pod(t, cases.Case{Name: "witness"}.Pod()), "app")
+	must(t, os.MkdirAll(r.Path("wrong/pods"), 0o700))
+	plugin := r.launch(t, node.ReadAnyFile, "--kubelet-dir", r.Path("wrong"))
+	must(t, plugin.AwaitMetric("nri_envfile_connected", 1))
+	fix := "set --kubelet-dir (the chart's kubeletDir) to " + r.KubeletDir
+	_, err := plugin.Get("/readyz")
+	wantError(t, err, "503", fix)
+	_, err = r.bare(t, optional("x")).Create("app")
+	wantError(t, err, "envfile: NodeMisconfigured: "+r.Path("wrong/pods"), fix)
+	wantText(t, plugin.Log(), `"msg":"not ready"`)
+}
+
+// At its debug level containerd logs NRI's and ttrpc's doings too. The rig searches it for the canary.
+func TestRuntimeDebugLogHoldsNoValue(t *testing.T) {
+	t.Parallel()
+	r := stoppedRig(t, node.Options{Debug: true})
+	must(t, r.Start())
+	r.plugin(t)
+	// The test writes the files, as containerd logs a writer's arguments.
+	good := cases.Basic("")
+	expect(t, r.withFiles(t, good), good)
+	good.Files["app.env"] += cases.Canary + " " + cases.Canary
+	expect(t, r.withFiles(t, good), cases.Case{Refusal: "ParseError"})
+	wantText(t, r.Containerd.Log(), "level=debug", "envfile: ParseError")
+}
+
+func (r rig) install(t *testing.T, settings string) {
+	t.Helper()
+	must(t, errors.Join(os.Mkdir(r.Path("plugins"), 0o700), os.Mkdir(r.Path("conf.d"), 0o700)))
+	_, err := tools.Run("cp", tools.Built("nri-envfile"), r.Path("plugins/90-envfile"))
+	must(t, err)
+	write(t, r.Path("conf.d/90-envfile.conf"), settings)
+}
+
+func TestLaunchedByTheRuntime(t *testing.T) {
+	t.Parallel()
+	r := stoppedRig(t, node.Options{})
+	r.install(t, "kubelet-dir: "+r.KubeletDir+"\ndeny-env: [B*]\nlisten: 127.0.0.1:0\nlog-level: debug\nlog-file: "+r.Path("launched.log"))
+	log := func() string {
+		data, _ := os.ReadFile(r.Path("launched.log"))
+		return string(data)
+	}
+	must(t, r.Start())
+	b := r.bystander(t)
+	b.expectServed(t) // with no wait for readiness: there is no gap
+	denied := cases.Case{Annotation: "config/b", Files: map[string]string{"b": "B=1"}, Refusal: "envfile: Denied: "}
+	expect(t, r.withFiles(t, denied), denied)
+	endpoint, err := node.FindEndpoint(log)
+	must(t, errors.Join(err, endpoint.AwaitReady()))
+
+	r.Containerd.Stop(syscall.SIGKILL)
+	must(t, tools.Until(func() error {
+		if _, err := endpoint.Get("/healthz"); err == nil {
+			return errors.New("the plugin outlives its runtime")
+		}
+		return nil
+	}))
+	must(t, r.Start())
+	b.expectServed(t)
+	checkLog(t, "the plugin", log())
+}
+
+func TestLaunchedWithBadSettings(t *testing.T) {
+	t.Parallel()
+	r := stoppedRig(t, node.Options{})
+	r.install(t, "kubeletDir: /x\n")
+	must(t, r.Start())
+	r.expectBlocked(t, r.bystander(t).pod)
+	wantText(t, r.Containerd.Log(), `the configuration file: line 1: unknown field \"kubeletDir\"`)
+}
