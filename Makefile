@@ -7,7 +7,8 @@ MODULES := . test tools/image
 export PATH := $(shell tools/install --dir)/bin:$(PATH)
 
 # Nothing of the machine or of git goes in, so a build is reproducible with the same version of Go.
-BUILD := CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags='-s -w'
+# Without grpcnotrace, gRPC's debug pages keep the linker from dropping unused methods.
+BUILD := CGO_ENABLED=0 go build -trimpath -buildvcs=false -tags=grpcnotrace -ldflags='-s -w'
 IMAGE_TOOL := go -C tools/image run .
 binary = $(abspath $(DIST))/nri-envfile-$(1)
 

@@ -14,7 +14,12 @@ type File struct {
 //
 // The error is a [*SyntaxError].
 func ParseDir(files []File) ([]Var, error) {
-	vars := newTable(len(files))
+	vars, size := newTable(len(files)), 0
+	for _, file := range files {
+		size += len(file.Data)
+	}
+	var all strings.Builder // one allocation for every value
+	all.Grow(size)
 	for _, file := range files {
 		if strings.HasPrefix(file.Name, ".") {
 			continue
@@ -22,7 +27,8 @@ func ParseDir(files []File) ([]Var, error) {
 		if err := CheckName(file.Name); err != nil {
 			return nil, &SyntaxError{Cause: "a file cannot be a variable: " + err.Error(), Fix: fixName + `; names that start with "." are skipped`}
 		}
-		text, err := decode(file.Data)
+		all.Write(file.Data)
+		text, err := decode(all.String()[all.Len()-len(file.Data):])
 		if err != nil {
 			err.Entry = file.Name
 			return nil, err

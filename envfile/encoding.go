@@ -9,17 +9,15 @@ import (
 
 const fixEncoding = "save the file as UTF-8"
 
-// decode returns data as UTF-8 text without a byte order mark or NUL.
-func decode(data []byte) (string, *SyntaxError) {
-	text := string(data)
-	var err *SyntaxError
+// decode returns text as UTF-8 without a byte order mark or NUL.
+func decode(text string) (_ string, err *SyntaxError) {
 	switch {
 	case strings.HasPrefix(text, "\xff\xfe\x00\x00"), strings.HasPrefix(text, "\x00\x00\xfe\xff"):
 		err = refuse("", 0, "the encoding is UTF-32", fixEncoding)
 	case strings.HasPrefix(text, "\xff\xfe"):
-		text, err = decodeUTF16(data[2:], binary.LittleEndian)
+		text, err = decodeUTF16([]byte(text[2:]), binary.LittleEndian)
 	case strings.HasPrefix(text, "\xfe\xff"):
-		text, err = decodeUTF16(data[2:], binary.BigEndian)
+		text, err = decodeUTF16([]byte(text[2:]), binary.BigEndian)
 	default:
 		text = strings.TrimPrefix(text, "\ufeff")
 	}

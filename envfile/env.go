@@ -15,7 +15,7 @@ func (s *scanner) envValue(spaced bool) (value string, err *SyntaxError) {
 	case '\'':
 		value, err = s.withApostrophes()
 	case '"':
-		begin := s.built.Len()
+		begin := s.beginValue()
 		if value, err = s.doubleQuoted(); value == "" {
 			value = s.endValue(begin)
 		}

@@ -55,7 +55,7 @@ func Parse(data []byte, format Format) ([]Var, error) {
 	default:
 		return nil, fmt.Errorf("unknown format %q", format)
 	}
-	text, err := decode(data)
+	text, err := decode(string(data))
 	if err != nil {
 		return nil, err
 	}

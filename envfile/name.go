@@ -30,14 +30,8 @@ func nameLen(s string, dotted bool) int {
 	if s == "" || isDigit(s[0]) || !isWord(s[0]) {
 		return 0
 	}
-	n := 1
-	for n < len(s) && (isWord(s[n]) || dotted && (s[n] == '.' || s[n] == '-')) {
-		n++
+	if dotted {
+		return span(s, digits|1<<'.'|1<<'-', wordHigh)
 	}
-	return n
+	return span(s, digits, wordHigh)
 }
-
-func isDigit(c byte) bool  { return c-'0' < 10 }
-func isLetter(c byte) bool { return (c|0x20)-'a' < 26 }
-func isWord(c byte) bool   { return isLetter(c) || c == '_' || isDigit(c) }
-func isBlank(c byte) bool  { return c == ' ' || c == '\t' }

@@ -20,6 +20,9 @@ func (s *scanner) singleQuoted() (string, *SyntaxError) {
 func (s *scanner) doubleQuoted() (string, *SyntaxError) {
 	from, escaped := s.pos+1, false
 	for i := from; i < len(s.text); i++ {
+		if !inSet(s.text[i], 1<<'"'|1<<'$', 1<<('\\'-64)|1<<('`'-64)) {
+			continue
+		}
 		switch s.text[i] {
 		case '"':
 			s.advance(i + 1)
@@ -36,7 +39,6 @@ func (s *scanner) doubleQuoted() (string, *SyntaxError) {
 			if err != nil {
 				return "", err
 			}
-			s.beginValue()
 			s.built.WriteString(s.text[from:i])
 			s.built.WriteString(meaning)
 			i++

@@ -110,11 +110,13 @@ func (s *scanner) advance(to int) {
 	s.pos = to
 }
 
-// beginValue and endValue bracket the writes to s.built that make one value. All such values share
-// one allocation: none is longer than its spelling, so the rest of the text bounds their sum.
+// beginValue and endValue bracket the writes to s.built that make one value. Short values share a
+// block, to save an allocation for each.
 func (s *scanner) beginValue() int {
-	if s.built.Cap() == 0 {
-		s.built.Grow(len(s.text) - s.valueStart)
+	const block, usual = 4096, 128
+	if s.built.Cap()-s.built.Len() < usual {
+		s.built.Reset()
+		s.built.Grow(min(block, len(s.text)+usual))
 	}
 	return s.built.Len()
 }

@@ -120,12 +120,12 @@ func (s *scanner) dollarEscape(text string) int {
 
 // leadingNumber reads up to most digits, and returns their value and how many there were.
 func leadingNumber(text string, base, most int) (uint32, int) {
-	digits := "01234567"
+	valid := "01234567"
 	if base == 16 {
-		digits = "0123456789abcdefABCDEF"
+		valid = "0123456789abcdefABCDEF"
 	}
 	text = text[:min(most, len(text))]
-	n := len(text) - len(strings.TrimLeft(text, digits))
+	n := len(text) - len(strings.TrimLeft(text, valid))
 	if n == 0 {
 		return 0, 0
 	}

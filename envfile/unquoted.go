@@ -13,9 +13,7 @@ const (
 // unquoted reads the rest of the line, less trailing blanks and a comment, in Env and Dotenv.
 func (s *scanner) unquoted() (string, *SyntaxError) {
 	from := s.pos
-	for isPlain(s.peek()) {
-		s.pos++
-	}
+	s.pos += span(s.text[from:], plainLow, plainHigh)
 	value := s.text[from:s.pos]
 	if !s.atEOL() {
 		var err *SyntaxError
@@ -32,9 +30,7 @@ func (s *scanner) unquoted() (string, *SyntaxError) {
 }
 
 // isPlain reports that c means nothing special to any reader, wherever it stands in a value.
-func isPlain(c byte) bool {
-	return isWord(c) || c-'+' <= ':'-'+' || c == '=' || c == '@' // the range is + , - . / digits :
-}
+func isPlain(c byte) bool { return inSet(c, plainLow, plainHigh) }
 
 // checkedUnquoted reads the unquoted value that starts at from, whatever it holds.
 func (s *scanner) checkedUnquoted(from int) (string, *SyntaxError) {
@@ -119,11 +115,4 @@ func (s *scanner) wrappedBase64() bool {
 	return found && isBase64(body) && len(line)%4 == 0 && !isDigest
 }
 
-func isBase64(s string) bool {
-	for i := range len(s) {
-		if c := s[i]; !isLetter(c) && !isDigit(c) && c != '+' && c != '/' {
-			return false
-		}
-	}
-	return true
-}
+func isBase64(s string) bool { return span(s, digits|1<<'+'|1<<'/', letters) == len(s) }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nri-envfile/nri-envfile/internal/compat"
 	"github.com/nri-envfile/nri-envfile/internal/kubeletdir"
+	"github.com/nri-envfile/nri-envfile/internal/resident"
 )
 
 // syncTimeout is generous: the runtime first waits for every pod and container that is being created.
@@ -78,6 +79,7 @@ func (s *session) wait(ctx context.Context) error {
 	case <-time.After(syncTimeout):
 		return errSyncFailed
 	case check := <-s.synchronized:
+		resident.Trim()
 		s.metrics.connections.Inc()
 		s.service.synchronized.Store(check)
 		defer s.service.synchronized.Store(nil)

@@ -51,7 +51,7 @@ Exit codes: 0 fine, 1 the input is at fault, 2 usage.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
+	// Set no cobra template: text/template would keep the linker from dropping unused methods.
 	root.AddCommand(newRunCommand(), newCheckCommand(), newConvertCommand(), newExplainCommand(), newDoctorCommand())
 	return root
 }

@@ -25,6 +25,7 @@ func BenchmarkRoundTrip(b *testing.B) {
 			plugin.write("app.env", file(envfile.Env, 50))
 			time.Sleep(time.Second)
 			idle := []float64{plugin.mebibytes("VmRSS"), least.mebibytes("VmRSS")}
+			b.Logf("idle, the part that is not the executable's pages: MiB %.1f", []float64{plugin.mebibytes("RssAnon"), least.mebibytes("RssAnon")})
 			times := turns.Take(roundTrips, plugin.create(c.annotation, c.variables), least.create(c.annotation, c.variables))
 			after := []float64{plugin.mebibytes("VmRSS"), least.mebibytes("VmRSS")}
 			b.Logf("plugin %v, peer %v; resident MiB %.1f idle and %.1f after", times[0], times[1], idle, after)

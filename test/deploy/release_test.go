@@ -50,7 +50,7 @@ func TestRelease(t *testing.T) {
 		t.Errorf("want four binaries and the chart:\n%s", sums)
 	}
 	binary := "./nri-envfile-linux-" + strings.TrimSpace(run(t, "go", "env", "GOARCH"))
-	if got := run(t, binary, "--version"); got != "nri-envfile "+version.Version+"\n" {
+	if got := run(t, binary, "--version"); got != "nri-envfile version "+version.Version+"\n" {
 		t.Errorf("--version: %q", got)
 	}
 	manifests := run(t, "helm", "template", "nri-envfile", "nri-envfile-"+version.Version+".tgz") + "---\n" + string(read(t, tools.Repo("examples/job.yaml")))

@@ -80,7 +80,7 @@ func WithScratch(run func() (int, error)) (int, error) {
 // Build builds a package of the checkout as a release does, into [Built] under its directory's name.
 func Build(dir string) error {
 	fmt.Fprintln(os.Stderr, "==> building", dir)
-	cmd := exec.Command("go", "-C", Repo(dir), "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", Built(filepath.Base(dir)))
+	cmd := exec.Command("go", "-C", Repo(dir), "build", "-trimpath", "-buildvcs=false", "-tags=grpcnotrace", "-ldflags=-s -w", "-o", Built(filepath.Base(dir)))
 	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	return cmd.Run()
 }
