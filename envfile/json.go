@@ -139,6 +139,12 @@ func invalidJSON(text string) *SyntaxError {
 		d.fix = "write a JSON object, or set format: env for NAME=value lines"
 	case json.Valid([]byte(before)):
 		d = &diagnosis{"text after the JSON document", "write one object; jq -s add merges several"}
+	case strings.HasPrefix(rest, "NaN"), strings.HasPrefix(rest, "Infinity"):
+		d = &diagnosis{"a number that JSON does not have", "write it as a string"}
+	case rest[0] == '\'':
+		d.cause = "a single quote, where JSON has only double ones"
+	case rest[0] < ' ':
+		d.cause = "a line end or another control character that is not escaped, or a string that is never closed"
 	case invisible(rest) != "":
 		d = &diagnosis{invisible(rest) + " outside a string", "remove it"}
 	}

@@ -128,6 +128,7 @@ type nriLogger struct{ log *zap.SugaredLogger }
 func (l nriLogger) Debugf(_ context.Context, format string, args ...any) {
 	l.log.Debugf(format, args...)
 }
+
 func (l nriLogger) Infof(_ context.Context, format string, args ...any) {
 	l.log.Debugf(format, args...)
 }

@@ -50,6 +50,9 @@ func (o convertOptions) run(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return err
 	}
+	if in.Empty() { // The output will not be, so the plugin cannot catch a command that failed before a pipe.
+		fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s is empty\n", in.name)
+	}
 	data, err := convert.Marshal(vars, o.to)
 	if err != nil {
 		return fmt.Errorf("%s: %w", in.name, err)

@@ -42,10 +42,10 @@ func TestParse(t *testing.T) {
 		OnConflict: spec.Keep, Expand: true,
 	}
 	for value, want := range map[string]*spec.Spec{
-		"config/a:b.env":      {EnvFrom: []spec.FileEnvSource{whole("config", "a:b.env")}, OnConflict: spec.Override},
-		" a/x/y,\n b/, c/.\n": {EnvFrom: []spec.FileEnvSource{whole("a", "x/y"), whole("b", "."), whole("c", ".")}, OnConflict: spec.Override},
-		longForm:              long,
-		longJSON:              long,
+		"config/a:b.env":       {EnvFrom: []spec.FileEnvSource{whole("config", "a:b.env")}, OnConflict: spec.Override},
+		"\ta/x/y,\n b/, c/.\n": {EnvFrom: []spec.FileEnvSource{whole("a", "x/y"), whole("b", "."), whole("c", ".")}, OnConflict: spec.Override},
+		longForm:               long,
+		longJSON:               long,
 		strings.ReplaceAll(longForm, "\n", "\r\n"): long,
 	} {
 		got, err := spec.Parse("app", value)

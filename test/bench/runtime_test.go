@@ -2,6 +2,7 @@ package bench_test
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -34,8 +35,8 @@ type side struct {
 
 func newSide(b *testing.B, command func(dir string) *exec.Cmd) side {
 	logrus.SetOutput(io.Discard)
-	dir, err := os.MkdirTemp("", "side") // b.TempDir is too long for a socket, and the scratch goes anyway.
-	must(b, errors.Join(err, os.Mkdir(dir+"/pods", 0o700)))
+	dir := tools.Built(rand.Text()) // b.TempDir is too long for a socket.
+	must(b, os.MkdirAll(dir+"/pods", 0o700))
 	synchronized := make(chan struct{}, 2) // once for launched plugins, and once for this one
 	nri, err := adaptation.New("containerd", "v2.4.2",
 		func(ctx context.Context, synchronize adaptation.SyncCB) error {

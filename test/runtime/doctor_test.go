@@ -34,9 +34,9 @@ func (r rig) doctor(t *testing.T, capabilities string, flags []string, code int,
 func TestDoctor(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	missed, _ := start(t, r.pod(t, cases.Basic("early").Pod()), "app")
+	missed, _ := start(t, r.pod(t, cases.Basic("early").Pod()))
 	r.plugin(t)
-	start(t, r.bystander(t).pod, "app")
+	start(t, r.bystander(t).pod)
 	r.doctor(t, "+all", nil, 1, `FAIL +injection +default/early/app missed injection\n +fix: `)
 	must(t, missed.Stop())
 

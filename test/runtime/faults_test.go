@@ -60,7 +60,7 @@ func TestRuntimeComesAndGoes(t *testing.T) {
 	must(t, r.Start())
 	must(t, plugin.AwaitReady())
 	b := r.bystander(t)
-	start(t, b.pod, "app")
+	start(t, b.pod)
 
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		r.Containerd.Stop(signal)

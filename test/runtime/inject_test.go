@@ -33,7 +33,7 @@ func TestInjection(t *testing.T) {
 		c.Files["app.env"] += "FROM_IMAGE=" + cases.Canary
 		spec := c.Pod()
 		spec.Spec.Containers[0].VolumeMounts = []core.VolumeMount{{Name: "config", MountPath: cases.GuardPath + "/"}}
-		app, _ := start(t, r.pod(t, spec), "app")
+		app, _ := start(t, r.pod(t, spec))
 		out, err := app.Exec("/bin/probe", "report")
 		must(t, err)
 		report, err := images.ParseReport(out)
@@ -112,9 +112,9 @@ func TestUnannotatedContainerIsUntouched(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	pod := r.pod(t, cases.Case{Name: "plain", Files: cases.Basic("").Files}.Pod())
-	_, without := start(t, pod, "app")
+	_, without := start(t, pod)
 	plugin := r.plugin(t)
-	app, with := start(t, pod, "app")
+	app, with := start(t, pod)
 	if diff := cmp.Diff(without, with); diff != "" {
 		t.Errorf("-without +with the plugin:\n%s", diff)
 	}

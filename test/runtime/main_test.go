@@ -134,10 +134,10 @@ func (r rig) guarded(t *testing.T, c cases.Case) *node.Pod {
 	return r.pod(t, cases.Guard(c.Pod()))
 }
 
-// start starts a container that runs the probe, and returns what it saw.
-func start(t *testing.T, pod *node.Pod, name string) (*node.Container, images.Report) {
+// start starts the pod's app, and returns what it saw.
+func start(t *testing.T, pod *node.Pod) (*node.Container, images.Report) {
 	t.Helper()
-	c, err := pod.Start(name)
+	c, err := pod.Start("app")
 	must(t, err)
 	report, err := c.Report()
 	must(t, err)
@@ -148,7 +148,7 @@ func start(t *testing.T, pod *node.Pod, name string) (*node.Container, images.Re
 func expect(t *testing.T, pod *node.Pod, c cases.Case) {
 	t.Helper()
 	if c.Refusal == "" {
-		app, report := start(t, pod, "app")
+		app, report := start(t, pod)
 		must(t, errors.Join(c.Check(report), app.Remove()))
 		return
 	}

@@ -15,11 +15,11 @@ import (
 func TestMissedContainers(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	running, report := start(t, r.pod(t, cases.Basic("unguarded").Pod()), "app")
+	running, report := start(t, r.pod(t, cases.Basic("unguarded").Pod()))
 	must(t, cases.Case{Absent: []string{"A"}}.Check(report))
 	created, err := r.pod(t, cases.Basic("created").Pod()).Create("app")
 	must(t, err)
-	start(t, r.pod(t, cases.Case{Name: "plain"}.Pod()), "app")
+	start(t, r.pod(t, cases.Case{Name: "plain"}.Pod()))
 
 	plugin := r.plugin(t)
 	const gauge = "nri_envfile_missed_containers"
@@ -65,7 +65,7 @@ func TestMetrics(t *testing.T) {
 func TestWrongKubeletDir(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	start(t, r.pod(t, cases.Case{Name: "witness"}.Pod()), "app")
+	start(t, r.pod(t, cases.Case{Name: "witness"}.Pod()))
 	must(t, os.MkdirAll(r.Path("wrong/pods"), 0o700))
 	plugin := r.launch(t, node.ReadAnyFile, "--kubelet-dir", r.Path("wrong"))
 	must(t, plugin.AwaitMetric("nri_envfile_connected", 1))

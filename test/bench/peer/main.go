@@ -14,6 +14,7 @@ import (
 
 type peer struct{ adjustment *api.ContainerAdjustment }
 
+// CreateContainer implements [stub.CreateContainerInterface].
 func (p peer) CreateContainer(context.Context, *api.PodSandbox, *api.Container) (*api.ContainerAdjustment, []*api.ContainerUpdate, error) {
 	return p.adjustment, nil, nil
 }
@@ -27,7 +28,7 @@ func main() {
 		name, value, _ := strings.Cut(entry, "=")
 		p.adjustment.AddEnv(name, value)
 	}
-	s, err := stub.New(p, stub.WithPluginName("peer"), stub.WithPluginIdx("90"), stub.WithSocketPath(os.Args[1]))
+	s, err := stub.New(stub.CreateContainerInterface(p), stub.WithPluginName("peer"), stub.WithPluginIdx("90"), stub.WithSocketPath(os.Args[1]))
 	if err == nil {
 		err = s.Run(context.Background())
 	}
