@@ -14,7 +14,7 @@ binary = $(abspath $(DIST))/nri-envfile-$(1)
 
 # on-linux runs a command that needs a Linux kernel, or says why it does not. In CI that is a failure.
 on-linux = @if [ "$$(uname -s)" = Linux ]; then $(2); \
-	else echo "SKIPPED $(1): containerd needs Linux, and this is $$(uname -s)"; [ -z "$$CI" ]; fi
+	else echo "SKIPPED $(1): Linux is needed, and this is $$(uname -s)"; [ -z "$$CI" ]; fi
 # suite runs the tests of test/$(1) from their directory, where go test prints as they go.
 suite = go -C test/$(1) test -count=1 -timeout=60m $(2) $(TESTFLAGS)
 

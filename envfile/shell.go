@@ -1,7 +1,6 @@
 package envfile
 
 import (
-	"strconv"
 	"strings"
 	"unicode/utf8"
 )
@@ -65,96 +64,4 @@ func (s *scanner) shellPart() (err *SyntaxError) {
 	}
 	s.built.WriteString(part)
 	return err
-}
-
-// dollarQuoted writes the value of $'…'.
-func (s *scanner) dollarQuoted() *SyntaxError {
-	for i := s.pos + 2; i < len(s.text); i++ {
-		switch c := s.text[i]; c {
-		case '\'':
-			s.advance(i + 1)
-			return nil
-		case '\\':
-			n := s.dollarEscape(s.text[i+1:])
-			if n == 0 {
-				return s.refuse(i, "shells disagree about this escape", `write the byte as \xHH`)
-			}
-			i += n
-		default:
-			s.built.WriteByte(c)
-		}
-	}
-	return s.unclosed()
-}
-
-// dollarEscape writes the meaning of the escape that text starts with, after its backslash, and
-// returns its length, or 0 if it has no agreed meaning.
-func (s *scanner) dollarEscape(text string) int {
-	if text == "" {
-		return 0
-	}
-	if i := strings.IndexByte(`abeEfnrtv\'"?`, text[0]); i >= 0 {
-		s.built.WriteByte("\a\b\x1b\x1b\f\n\r\t\v\\'\"?"[i])
-		return 1
-	}
-	if i := strings.IndexByte("uU", text[0]); i >= 0 {
-		code, n := leadingNumber(text[1:], 16, 4<<i)
-		if n == 0 || !utf8.ValidRune(rune(code)) {
-			return 0
-		}
-		s.built.WriteRune(rune(code))
-		return 1 + n
-	}
-	code, n := leadingNumber(text, 8, 3)
-	if text[0] == 'x' {
-		if code, n = leadingNumber(text[1:], 16, 2); n > 0 {
-			n++
-		}
-	}
-	if n == 0 || code > 0xff {
-		return 0
-	}
-	s.built.WriteByte(byte(code))
-	return n
-}
-
-// leadingNumber reads up to most digits, and returns their value and how many there were.
-func leadingNumber(text string, base, most int) (uint32, int) {
-	valid := "01234567"
-	if base == 16 {
-		valid = "0123456789abcdefABCDEF"
-	}
-	text = text[:min(most, len(text))]
-	n := len(text) - len(strings.TrimLeft(text, valid))
-	if n == 0 {
-		return 0, 0
-	}
-	code, _ := strconv.ParseUint(text[:n], base, 32) // At most eight valid digits always fit.
-	return uint32(code), n
-}
-
-// A braceState follows the unquoted characters of a word, to find {a,b} and {1..3}. bash expands
-// them in the arguments of export, and other shells do not.
-type braceState struct {
-	open, list bool
-	last       byte
-}
-
-// closes takes the next character, and reports that it ends such an expression.
-func (b *braceState) closes(c byte) bool {
-	b.list = b.list || b.open && (c == ',' || c == '.' && b.last == '.')
-	b.open = b.open || c == '{'
-	b.last = c
-	return b.list && c == '}'
-}
-
-// braceExpansion returns the offset at which a brace expression ends in unquoted text, or -1.
-func braceExpansion(text string) int {
-	var braces braceState
-	for i := range len(text) {
-		if braces.closes(text[i]) {
-			return i
-		}
-	}
-	return -1
 }

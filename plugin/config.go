@@ -39,8 +39,6 @@ func DefaultConfig() Config {
 // Validate reports the first setting that cannot work on any node.
 func (c Config) Validate() error {
 	_, _, listenErr := net.SplitHostPort(c.Listen)
-	_, denyErr := resolve.NewDenyList(c.DenyEnv)
-	_, typesErr := volume.ParseTypes(c.VolumeTypes)
 	switch {
 	case c.Socket == "":
 		return errors.New("the NRI socket's path is empty")
@@ -53,5 +51,6 @@ func (c Config) Validate() error {
 	case c.Logger == nil:
 		return errors.New("the logger is nil")
 	}
-	return errors.Join(denyErr, typesErr)
+	_, err := resolve.NewPolicy(c.DenyEnv, c.VolumeTypes)
+	return err
 }

@@ -41,8 +41,8 @@ func (s *session) inject(ctx context.Context, r request) (injection, error) {
 		return injection{}, fault.New(fault.Unsupported, "%s: %s cannot lift the guard; upgrade to %s, or remove the guard",
 			spec.GuardPath, s.runtime, compat.NeedsForGuard)
 	}
-	volumes := volume.Pod{KubeletDir: s.config.KubeletDir, UID: r.pod.GetUid(), Allowed: s.types, OnRead: s.readLogger(r)}
-	result, err := resolve.Resolve(ctx, wanted, volumes.Read, resolve.Container{Env: r.container.GetEnv(), Args: r.container.GetArgs()}, s.deny)
+	volumes := volume.Pod{KubeletDir: s.config.KubeletDir, UID: r.pod.GetUid(), Allowed: s.policy.Types, OnRead: s.readLogger(r)}
+	result, err := resolve.Resolve(ctx, wanted, volumes.Read, resolve.Container{Env: r.container.GetEnv(), Args: r.container.GetArgs()}, s.policy.Deny)
 	if err != nil {
 		return injection{}, withNodeFacts(err, r, volumes)
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/nri-envfile/nri-envfile/internal/compat"
 	"github.com/nri-envfile/nri-envfile/internal/fault"
+	"github.com/nri-envfile/nri-envfile/internal/resolve"
 	"github.com/nri-envfile/nri-envfile/internal/spec"
 	"github.com/nri-envfile/nri-envfile/internal/volume"
 )
@@ -29,7 +30,7 @@ func TestRefusalsThatDependOnTheRuntime(t *testing.T) {
 		t.Fatal("cannot make the volume")
 	}
 	s := &session{
-		service: &service{config: Config{KubeletDir: kubelet}, log: zap.NewNop(), types: []volume.Type{volume.EmptyDir}},
+		service: &service{config: Config{KubeletDir: kubelet}, log: zap.NewNop(), policy: resolve.Policy{Types: []volume.Type{volume.EmptyDir}}},
 		runtime: compat.Runtime{Name: "containerd", Version: "v1.7.25"},
 	}
 	pod := &api.PodSandbox{Uid: "uid", RuntimeHandler: "runsc"}

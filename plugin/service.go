@@ -10,15 +10,13 @@ import (
 
 	"github.com/nri-envfile/nri-envfile/internal/kubeletdir"
 	"github.com/nri-envfile/nri-envfile/internal/resolve"
-	"github.com/nri-envfile/nri-envfile/internal/volume"
 )
 
 // A service is the part of the plugin that outlives a connection.
 type service struct {
 	config  Config
 	log     *zap.Logger
-	deny    resolve.DenyList
-	types   []volume.Type
+	policy  resolve.Policy
 	metrics *metrics
 	workers workers
 	missed  missed
@@ -36,10 +34,7 @@ func startService(config Config) (_ *service, err error) {
 		return nil, err
 	}
 	s := &service{config: config, log: config.Logger}
-	if s.deny, err = resolve.NewDenyList(config.DenyEnv); err != nil {
-		return nil, err
-	}
-	if s.types, err = volume.ParseTypes(config.VolumeTypes); err != nil {
+	if s.policy, err = resolve.NewPolicy(config.DenyEnv, config.VolumeTypes); err != nil {
 		return nil, err
 	}
 	s.metrics = newMetrics(func() bool { return s.synchronized.Load() != nil }, s.missed.count)

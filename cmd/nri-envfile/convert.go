@@ -10,6 +10,7 @@ import (
 
 	"github.com/nri-envfile/nri-envfile/envfile"
 	"github.com/nri-envfile/nri-envfile/internal/convert"
+	"github.com/nri-envfile/nri-envfile/internal/volume"
 )
 
 const godotenvFormat envfile.Format = "godotenv"
@@ -56,6 +57,9 @@ func (o convertOptions) run(cmd *cobra.Command, name string) error {
 	data, err := convert.Marshal(vars, o.to)
 	if err != nil {
 		return fmt.Errorf("%s: %w", in.name, err)
+	}
+	if len(data) > volume.MaxBytes {
+		return fmt.Errorf("%s: as %s it is over the limit of 1 MiB for a file", in.name, o.to)
 	}
 	if o.output == "" || o.output == stdinName {
 		_, err = cmd.OutOrStdout().Write(data)

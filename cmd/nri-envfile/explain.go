@@ -13,7 +13,6 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/explain"
 	"github.com/nri-envfile/nri-envfile/internal/manifest"
 	"github.com/nri-envfile/nri-envfile/internal/resolve"
-	"github.com/nri-envfile/nri-envfile/internal/volume"
 	"github.com/nri-envfile/nri-envfile/plugin"
 )
 
@@ -57,10 +56,7 @@ func (o *explainOptions) prepare() (err error) {
 		}
 		o.Volumes[name] = dir
 	}
-	if o.Types, err = volume.ParseTypes(o.node.VolumeTypes); err != nil {
-		return err
-	}
-	o.Deny, err = resolve.NewDenyList(o.node.DenyEnv)
+	o.Policy, err = resolve.NewPolicy(o.node.DenyEnv, o.node.VolumeTypes)
 	return err
 }
 

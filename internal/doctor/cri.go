@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -33,6 +34,9 @@ type container struct {
 }
 
 func inspect(ctx context.Context, socket string) (n node, err error) {
+	if _, err := os.Stat(socket); err != nil { // The dialer would wait for it to appear.
+		return n, err
+	}
 	conn, err := grpc.NewClient("passthrough:///"+dialer.DialAddress(socket), grpc.WithAuthority("localhost"),
 		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithContextDialer(dialer.ContextDialer),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(defaults.DefaultMaxRecvMsgSize)))
@@ -40,9 +44,6 @@ func inspect(ctx context.Context, socket string) (n node, err error) {
 		return n, err
 	}
 	defer conn.Close()
-	if _, err := peerPID(ctx, socket); err != nil { // The dialer would wait for a missing socket to appear.
-		return n, err
-	}
 	client := cri.NewRuntimeServiceClient(conn)
 	version, err := client.Version(ctx, &cri.VersionRequest{})
 	if err != nil {

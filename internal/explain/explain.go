@@ -21,9 +21,8 @@ const ephemeralPrefix = "debug"
 
 // Options stand in for the node.
 type Options struct {
-	Volumes    map[string]string // a local directory for a volume's name
-	Types      []volume.Type
-	Deny       resolve.DenyList
+	Volumes map[string]string // a local directory for a volume's name
+	resolve.Policy
 	ShowValues bool
 }
 

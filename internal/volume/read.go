@@ -45,7 +45,9 @@ func (d Dir) Read(ctx context.Context, name string, budget int) (Content, error)
 	var content Content
 	err = r.with(ctx, name, r.source, func(file *os.File, info fs.FileInfo) (err error) {
 		if content.IsDir = info.IsDir(); content.IsDir {
-			content.Files, err = r.entries(ctx, file, name)
+			if content.Files, err = r.entries(ctx, file, name); err == nil {
+				err = r.stillLeadsTo(ctx, name, info)
+			}
 		} else {
 			content.Data, err = r.bytes(file, info)
 		}
@@ -123,6 +125,19 @@ func (r *reader) entries(ctx context.Context, dir *os.File, dirName string) ([]e
 		}
 	}
 	return files, nil
+}
+
+// stillLeadsTo catches a link that was turned to another directory between two of the entries, which
+// would mix old values with new ones.
+func (r *reader) stillLeadsTo(ctx context.Context, name string, dir fs.FileInfo) error {
+	file, now, err := r.root.open(ctx, name)
+	if err == nil {
+		file.Close()
+	}
+	if isAbsent(err) || err == nil && !os.SameFile(dir, now) {
+		return errChanged
+	}
+	return err
 }
 
 func (r *reader) entry(ctx context.Context, dirName, name string) (data []byte, err error) {

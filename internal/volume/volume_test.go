@@ -71,14 +71,15 @@ func TestChangesDuringARead(t *testing.T) {
 		"truncation":           {"d/A", func() error { return os.Truncate("d/A", 1) }, true},
 		"a rewrite":            {"d/A", func() error { return write("d/A", "new") }, true},
 		"a new entry":          {"d", func() error { return write("d/B", "new") }, true},
+		"a turned link":        {"link", func() error { return errors.Join(write("e/A", "new"), os.Remove("link"), os.Symlink("e", "link")) }, true},
 		"a rename over a file": {"d/A", func() error { return errors.Join(write("new", "new"), os.Rename("new", "d/A")) }, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Chdir(t.TempDir())
 			past := time.Now().Add(-time.Hour)
-			must(t, write("d/A", "old"), os.Chtimes("d/A", past, past), os.Chtimes("d", past, past))
+			must(t, write("d/A", "old"), os.Symlink("d", "link"), os.Chtimes("d/A", past, past), os.Chtimes("d", past, past))
 			v := volume.Dir{Path: ".", Name: "v", OnRead: func(place string, _ volume.Access) {
-				if place == "v/d/A" {
+				if strings.HasSuffix(place, "/A") {
 					must(t, c.change())
 				}
 			}}

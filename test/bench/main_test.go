@@ -4,23 +4,18 @@ package bench_test
 
 import (
 	"errors"
-	"os"
 	"testing"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
 func TestMain(m *testing.M) {
-	code, err := tools.WithScratch(func() (int, error) {
+	tools.Main("the benchmarks", func() (int, error) {
 		if err := errors.Join(tools.Build("cmd/nri-envfile"), tools.Build("test/bench/peer")); err != nil {
 			return 0, err
 		}
 		return m.Run(), nil
 	})
-	if err != nil {
-		tools.Exit("the benchmarks", err)
-	}
-	os.Exit(code)
 }
 
 func must(b *testing.B, err error) {

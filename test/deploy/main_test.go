@@ -10,7 +10,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	code, err := tools.WithScratch(func() (int, error) {
+	tools.Main("the deployment tests", func() (int, error) {
 		if err := tools.Install("helm", "promtool", "actionlint"); err != nil {
 			return 0, err
 		}
@@ -19,10 +19,6 @@ func TestMain(m *testing.M) {
 		}
 		return m.Run(), nil
 	})
-	if err != nil {
-		tools.Exit("the deployment tests", err)
-	}
-	os.Exit(code)
 }
 
 func must(t *testing.T, err error) {

@@ -146,8 +146,3 @@ func TestDenyEnv(t *testing.T) {
 	write(t, pod.Path("config/a.env"), "ROLE="+cases.Canary)
 	expect(t, pod, cases.Case{Refusal: "envfile: Denied: config/a.env:1: APP_ROLE"})
 }
-
-// optional returns the annotation for a whole file in config that may be missing.
-func optional(path string) string {
-	return "envFrom: [{fileRef: {volumeName: config, path: " + path + ", optional: true}}]"
-}

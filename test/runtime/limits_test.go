@@ -2,8 +2,6 @@ package runtime_test
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -102,19 +100,6 @@ func TestDensestFilesFitTheMemoryCap(t *testing.T) {
 	peak, err := node.Memory(plugin.PID(), "VmHWM")
 	must(t, err)
 	t.Logf("peak resident memory: %d MiB", peak>>20)
-}
-
-// withFiles starts the case's pod, and writes its files directly: they are too large for an argument.
-func (r rig) withFiles(t *testing.T, c cases.Case) *node.Pod {
-	t.Helper()
-	pod := r.bare(t, c.Annotation)
-	pod.Spec.Spec.Containers[0].Env = c.Env
-	for name, text := range c.Files {
-		path := pod.Path("config/" + name)
-		must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-		write(t, path, text)
-	}
-	return pod
 }
 
 // The runtime sends a plugin that registers the environment of every container: 40 MiB here,

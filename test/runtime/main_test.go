@@ -4,16 +4,12 @@
 package runtime_test
 
 import (
-	"errors"
 	"os"
 	"strings"
 	"syscall"
 	"testing"
 
-	core "k8s.io/api/core/v1"
-
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
-	"github.com/nri-envfile/nri-envfile/test/internal/images"
 	"github.com/nri-envfile/nri-envfile/test/internal/node"
 	"github.com/nri-envfile/nri-envfile/test/internal/seal"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
@@ -111,75 +107,4 @@ func (r rig) plugin(t *testing.T, flags ...string) *node.Plugin {
 	plugin := r.launch(t, node.ReadAnyFile, flags...)
 	must(t, plugin.AwaitReady())
 	return plugin
-}
-
-// pod starts a pod and runs its init containers. Like the chart's policy, it requires the plugin for
-// annotated containers, which has an effect only with the validator.
-func (r rig) pod(t *testing.T, spec *core.Pod) *node.Pod {
-	t.Helper()
-	for _, c := range spec.Spec.Containers {
-		if len(c.VolumeMounts) > 0 && c.VolumeMounts[len(c.VolumeMounts)-1].MountPath == cases.GuardPath {
-			spec.Annotations["required-plugins.noderesource.dev/container."+c.Name] = `["envfile"]`
-		}
-	}
-	pod, err := r.RunSandbox(spec)
-	must(t, err)
-	must(t, pod.Init())
-	return pod
-}
-
-// guarded starts the case's pod with the guard, up to its app.
-func (r rig) guarded(t *testing.T, c cases.Case) *node.Pod {
-	t.Helper()
-	return r.pod(t, cases.Guard(c.Pod()))
-}
-
-// start starts the pod's app, and returns what it saw.
-func start(t *testing.T, pod *node.Pod) (*node.Container, images.Report) {
-	t.Helper()
-	c, err := pod.Start("app")
-	must(t, err)
-	report, err := c.Report()
-	must(t, err)
-	return c, report
-}
-
-// expect starts a new attempt of the pod's app, and checks it against the case.
-func expect(t *testing.T, pod *node.Pod, c cases.Case) {
-	t.Helper()
-	if c.Refusal == "" {
-		app, report := start(t, pod)
-		must(t, errors.Join(c.Check(report), app.Remove()))
-		return
-	}
-	_, err := pod.Create("app")
-	wantError(t, err, c.Refusal)
-}
-
-// expectBlocked checks that the guard, or the validator if it is on, keeps the app from running.
-func (r rig) expectBlocked(t *testing.T, pod *node.Pod) {
-	t.Helper()
-	_, err := pod.Start("app")
-	if r.Validator {
-		wantError(t, err, `required plugin "envfile" not present`)
-	} else {
-		wantError(t, err, cases.GuardError)
-	}
-}
-
-// expectNoStart is for faults whose message depends on when the runtime notices them.
-func expectNoStart(t *testing.T, pod *node.Pod) {
-	t.Helper()
-	app, err := pod.Start("app")
-	if err == nil {
-		t.Fatal("a guarded container started without the plugin")
-	}
-	if app != nil {
-		must(t, app.Remove())
-	}
-}
-
-func write(t *testing.T, path, text string) {
-	t.Helper()
-	must(t, os.WriteFile(path, []byte(text), 0o600))
 }

@@ -43,11 +43,7 @@ func Main(run func(Node) int) {
 			return run(n)
 		})
 	case "kind":
-		code, err := tools.WithScratch(func() (int, error) { return withKind(run) })
-		if err != nil {
-			tools.Exit(what, err)
-		}
-		os.Exit(code)
+		tools.Main(what, func() (int, error) { return withKind(run) })
 	default:
 		tools.Exit(what, fmt.Errorf("unknown provider %q", provider))
 	}

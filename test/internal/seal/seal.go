@@ -28,7 +28,7 @@ func Main(what string, prepare func() error, work func() int) {
 	)
 	switch os.Getenv(stageVar) {
 	case "":
-		code, err = tools.WithScratch(func() (int, error) { return outside(prepare) })
+		tools.Main(what, func() (int, error) { return outside(prepare) })
 	case "init":
 		code, err = reap()
 	default:

@@ -59,12 +59,21 @@ func Cached(path ...string) string {
 	return filepath.Join(append([]string{os.Getenv("NRI_ENVFILE_CACHE")}, path...)...)
 }
 
-// Built returns the path of a file that this run of the tests has built. [WithScratch] must have run
+// Built returns the path of a file that this run of the tests has built. [Main] must have run
 // in this process or a parent.
 func Built(name string) string { return filepath.Join(os.TempDir(), name) }
 
-// WithScratch calls run with a temporary directory of its own as TMPDIR, and removes it afterwards.
-func WithScratch(run func() (int, error)) (int, error) {
+// Main calls run with a temporary directory of its own as TMPDIR, removes that, and exits with run's
+// code. what names the work in messages.
+func Main(what string, run func() (int, error)) {
+	code, err := withScratch(run)
+	if err != nil {
+		Exit(what, err)
+	}
+	os.Exit(code)
+}
+
+func withScratch(run func() (int, error)) (int, error) {
 	dir, err := os.MkdirTemp("", "nri-envfile-")
 	if err != nil {
 		return 0, err
