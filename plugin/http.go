@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"go.uber.org/zap"
-	"golang.org/x/net/netutil"
 )
 
 const (
@@ -34,16 +35,39 @@ func (s *service) listen() (*http.Server, error) {
 		ReadTimeout:    httpTimeout,
 		WriteTimeout:   httpTimeout,
 		IdleTimeout:    httpTimeout,
+		ConnState:      new(connections).track,
 		MaxHeaderBytes: 8 << 10,
 		ErrorLog:       zap.NewStdLog(s.log.Named("http")),
 	}
 	s.log.Info("listening", zap.Stringer("address", listener.Addr()))
 	go func() {
-		if err := server.Serve(netutil.LimitListener(listener, maxConnections)); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			s.log.Error("the HTTP server stopped", zap.Error(err))
 		}
 	}()
 	return server, nil
+}
+
+// connections caps the open connections by closing the oldest. If new ones had to wait instead, a pod
+// could starve the liveness probe, and so have the plugin restarted.
+type connections struct {
+	mu   sync.Mutex
+	open []net.Conn
+}
+
+func (c *connections) track(conn net.Conn, state http.ConnState) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch state {
+	case http.StateNew:
+		if c.open = append(c.open, conn); len(c.open) > maxConnections {
+			c.open[0].Close()
+			c.open = slices.Delete(c.open, 0, 1)
+		}
+	case http.StateClosed:
+		c.open = slices.DeleteFunc(c.open, func(other net.Conn) bool { return other == conn })
+	default:
+	}
 }
 
 func probe(check func() error) http.HandlerFunc {

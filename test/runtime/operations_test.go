@@ -2,9 +2,12 @@ package runtime_test
 
 import (
 	"errors"
+	"io"
+	"net"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/node"
@@ -57,6 +60,25 @@ func TestMetrics(t *testing.T) {
 	}
 	if after := strings.Join(ours(), "\n"); after != before || !strings.Contains(after, "nri_envfile_build_info{") {
 		t.Errorf("the series were\n%s\nand are\n%s", before, after)
+	}
+}
+
+func TestIdleClientsCannotStarveProbes(t *testing.T) {
+	t.Parallel()
+	plugin := stoppedRig(t, node.Options{}).launch(t, node.ReadAnyFile)
+	var last net.Conn
+	for range 900 {
+		conn, err := net.Dial("tcp", string(plugin.Endpoint))
+		must(t, err)
+		t.Cleanup(func() { conn.Close() })
+		last = conn
+	}
+	if descriptors, err := plugin.Metric("process_open_fds"); err != nil || descriptors > 300 {
+		t.Errorf("%v descriptors, %v", descriptors, err)
+	}
+	must(t, last.SetDeadline(time.Now().Add(time.Minute)))
+	if _, err := last.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+		t.Errorf("the server did not hang up on a silent client: %v", err)
 	}
 }
 
