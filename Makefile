@@ -43,11 +43,11 @@ test-deploy: ## Test the chart, the image and the release files
 	$(call on-linux,the deployment tests,$(call suite,deploy))
 
 test-runtime: ## Test against a private containerd (root)
-	@echo "==> runtime tests (over a minute)"
+	@echo "==> runtime tests (about a minute)"
 	$(call on-linux,the runtime tests,$(call suite,runtime,-parallel=4))
 
 test-cluster: ## Test against a private Kubernetes cluster (root, micromamba)
-	@echo "==> cluster tests (about three minutes)"
+	@echo "==> cluster tests (about two minutes)"
 	$(call on-linux,the cluster tests,$(call suite,cluster,-parallel=64))
 
 # Each item is a version of containerd, and whether NRI's validator is on. It exists from 2.2.

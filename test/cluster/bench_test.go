@@ -17,7 +17,7 @@ import (
 // BenchmarkStart measures from the init container's exit to the app's start, three ways. The one prints
 // last and the other first, since a pod's status has only whole seconds.
 func BenchmarkStart(b *testing.B) {
-	const rounds = 21
+	const rounds = 15
 	s := install(b)
 	for _, n := range []int{1, 50, 1000} {
 		b.Run(fmt.Sprint(n, "-variables"), func(b *testing.B) {

@@ -97,7 +97,7 @@ func TestPoliciesFollowTheCluster(t *testing.T) {
 	}
 }
 
-func TestMonitoring(t *testing.T) {
+func TestPodMonitor(t *testing.T) {
 	var (
 		set     apps.DaemonSet
 		monitor struct {
@@ -113,7 +113,14 @@ func TestMonitoring(t *testing.T) {
 		monitor.Spec.PodMetricsEndpoints[0].Port != set.Spec.Template.Spec.Containers[0].Ports[0].Name {
 		t.Errorf("the PodMonitor misses the plugin: %+v", monitor)
 	}
+}
 
+func TestAlerts(t *testing.T) {
+	err := tools.Install("promtool")
+	if tools.MaySkip(err) {
+		t.Skip(err)
+	}
+	must(t, err)
 	dir := t.TempDir()
 	_, rules, _ := strings.Cut(string(render(t, "prometheusrule.yaml", "--set=prometheusRule.enabled=true")), "\nspec:\n")
 	must(t, os.WriteFile(filepath.Join(dir, "rules.yaml"), []byte(rules), 0o600))

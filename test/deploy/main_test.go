@@ -11,7 +11,7 @@ import (
 
 func TestMain(m *testing.M) {
 	tools.Main("the deployment tests", func() (int, error) {
-		if err := tools.Install("helm", "promtool", "actionlint"); err != nil {
+		if err := tools.Install("helm", "actionlint"); err != nil {
 			return 0, err
 		}
 		if err := tools.Build("cmd/nri-envfile"); err != nil {

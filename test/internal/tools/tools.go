@@ -21,9 +21,15 @@ type UnavailableError string
 
 func (e UnavailableError) Error() string { return string(e) }
 
-// Exit ends a program that could not start its tests. Lacking a prerequisite is a skip, except in CI.
+// MaySkip reports that err is the lack of a prerequisite, and that this is not CI.
+func MaySkip(err error) bool {
+	_, unavailable := errors.AsType[UnavailableError](err)
+	return unavailable && os.Getenv("CI") == ""
+}
+
+// Exit ends a program that could not start its tests.
 func Exit(what string, err error) {
-	if _, unavailable := errors.AsType[UnavailableError](err); unavailable && os.Getenv("CI") == "" {
+	if MaySkip(err) {
 		fmt.Printf("SKIPPED %s: %v\n", what, err)
 		os.Exit(0)
 	}
