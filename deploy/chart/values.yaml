@@ -22,11 +22,12 @@ logLevel: info
 # For /healthz, /readyz and /metrics, on the pod's own address.
 port: 9797
 
-# Sized from the figures in docs/performance.md. There is no CPU limit, as every
-# container on the node would wait for a throttled plugin.
+# Memory is sized from the figures in docs/performance.md. An injection takes under
+# a millisecond; the CPU request is for a share of a busy node. There is no CPU
+# limit, as every container on the node would wait for a throttled plugin.
 resources:
   requests:
-    cpu: 10m
+    cpu: 50m
     memory: 32Mi
   limits:
     memory: 128Mi

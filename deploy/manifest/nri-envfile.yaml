@@ -73,7 +73,7 @@ spec:
             limits:
               memory: 128Mi
             requests:
-              cpu: 10m
+              cpu: 50m
               memory: 32Mi
           securityContext:
             runAsUser: 0
