@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// Name is the name under which the plugin registers, and which NRI's validator can require.
-	Name = "envfile"
+	// pluginName is public: pods name it in NRI's required-plugins annotation.
+	pluginName = "envfile"
 
 	// Containers that start while the plugin waits go without it, so it never waits long.
 	minBackoff = 25 * time.Millisecond

@@ -58,7 +58,7 @@ func serve(ctx context.Context, conn net.Conn, index string, log *zap.Logger, op
 			[]ttrpc.ServerOpt{ttrpc.WithUnaryServerInterceptor(s.intercept)}),
 	}
 	if index != "" {
-		options = append(options, stub.WithPluginName(Name), stub.WithPluginIdx(index))
+		options = append(options, stub.WithPluginName(pluginName), stub.WithPluginIdx(index))
 	}
 	nri, err := stub.New(s, options...)
 	if err != nil {
@@ -120,19 +120,4 @@ type watchedConn struct {
 func (c *watchedConn) Close() error {
 	defer c.closed()
 	return c.Conn.Close()
-}
-
-// An nriLogger takes the stub's log. Its information is routine, so it goes to the debug level.
-type nriLogger struct{ log *zap.SugaredLogger }
-
-func (l nriLogger) Debugf(_ context.Context, format string, args ...any) {
-	l.log.Debugf(format, args...)
-}
-
-func (l nriLogger) Infof(_ context.Context, format string, args ...any) {
-	l.log.Debugf(format, args...)
-}
-func (l nriLogger) Warnf(_ context.Context, format string, args ...any) { l.log.Warnf(format, args...) }
-func (l nriLogger) Errorf(_ context.Context, format string, args ...any) {
-	l.log.Errorf(format, args...)
 }

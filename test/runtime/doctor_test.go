@@ -67,10 +67,8 @@ func TestDoctorFollowsImports(t *testing.T) {
 	config, err := os.ReadFile(r.Path("config.toml"))
 	must(t, errors.Join(err, os.Mkdir(r.Path("extra"), 0o700)))
 	write(t, r.Path("config.toml"), "imports = [\"extra/*.toml\"]\n"+string(config))
-	write(t, r.Path("extra/nri.toml"), "version = 2\n[plugins.'io.containerd.nri.v1.nri']\ndefault_validator.enable = true\n")
-	r.Validator = isModern()
-	if !isModern() { // containerd 1.7 would let the import replace the whole section.
-		must(t, os.Remove(r.Path("extra/nri.toml")))
+	if r.Validator = isModern(); r.Validator {
+		write(t, r.Path("extra/nri.toml"), "version = 2\n[plugins.'io.containerd.nri.v1.nri']\ndefault_validator.enable = true\n")
 	}
 	must(t, r.Start())
 	r.expectBlocked(t, r.bystander(t).pod)

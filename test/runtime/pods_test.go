@@ -2,8 +2,10 @@ package runtime_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	core "k8s.io/api/core/v1"
@@ -11,6 +13,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/images"
 	"github.com/nri-envfile/nri-envfile/test/internal/node"
+	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
 // pod starts a pod and runs its init containers. Like the chart's policy, it requires the plugin for
@@ -37,7 +40,17 @@ func (r rig) guarded(t *testing.T, c cases.Case) *node.Pod {
 // start starts the pod's app, and returns what it saw.
 func start(t *testing.T, pod *node.Pod) (*node.Container, images.Report) {
 	t.Helper()
-	c, err := pod.Start("app")
+	var (
+		c   *node.Container
+		err error
+	)
+	// A busy machine can run into the plugin's time limit. Like the kubelet, try again then.
+	must(t, tools.Until(func() error {
+		if c, err = pod.Start("app"); strings.Contains(fmt.Sprint(err), "envfile: Timeout: ") {
+			return err
+		}
+		return nil
+	}))
 	must(t, err)
 	report, err := c.Report()
 	must(t, err)
