@@ -118,6 +118,7 @@ func TestRefusals(t *testing.T) {
 		{envfile.Auto, "\xff\xfeA\x00=", "1:2", "UTF-16"},
 		{envfile.Auto, "A=\xe9", "1:3", "Windows-1252"},
 		{envfile.Kubernetes, "export A='1'", "1:1", "export"},
+		{envfile.Kubernetes, "A=\n", "1:3", "single quote"},
 		{envfile.Kubernetes, "A ='1'", "1:2", "blank"},
 		{envfile.Shell, "A =1", "1:2", "blank"},
 		{envfile.Shell, "a.b=1", "1:2", "shell variable"},

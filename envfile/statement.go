@@ -95,10 +95,10 @@ func (s *scanner) freeName() (string, *SyntaxError) {
 	return name, nil
 }
 
-// kubernetesValue reads `'literal'`, or nothing.
+// kubernetesValue reads `'literal'`. The kubelet also takes a blank for an empty value.
 func (s *scanner) kubernetesValue() (string, *SyntaxError) {
 	if s.peek() != '\'' {
-		if spaced := s.skipBlanks(); s.atEOL() || spaced && s.peek() == '#' {
+		if s.skipBlanks() && (s.atEOL() || s.peek() == '#') {
 			return "", nil
 		}
 		return "", s.refuse(s.valueStart, `format kubernetes needs a single quote right after "="`, "write NAME='value' or set format: env")

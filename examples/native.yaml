@@ -6,7 +6,7 @@ kind: Pod
 metadata:
   name: native
   annotations:
-    # format: kubernetes refuses what a kubelet of 1.35 or later could not read, so the way back stays open.
+    # format: kubernetes holds the file to the syntax of 1.35 and later, so the way back stays open.
     envfile.nri/plugin: |
       env:
       - name: REGION
