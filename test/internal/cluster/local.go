@@ -56,7 +56,7 @@ func startLocal() (_ Node, err error) {
 		func() error {
 			client := []string{"--kubeconfig=" + kubeconfig, "--leader-elect=false", "--secure-port=0"}
 			return errors.Join(
-				l.start("kube-controller-manager", append(client, "--root-ca-file="+dir+"/certs/apiserver.crt")...),
+				l.start("kube-controller-manager", append(client, "--root-ca-file="+dir+"/certs/apiserver.crt", "--flex-volume-plugin-dir="+dir+"/volume-plugins")...),
 				l.start("kube-scheduler", client...),
 				l.start("kubelet", client[0], "--config="+dir+"/kubelet.yaml", "--node-ip="+nodeIP))
 		},
