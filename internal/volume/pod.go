@@ -42,8 +42,8 @@ func ParseTypes(names []string) ([]Type, error) {
 	return types, nil
 }
 
-// DirName returns the kubelet's directory for volumes of the type.
-func (t Type) DirName() string {
+// dirName returns the kubelet's directory for volumes of the type.
+func (t Type) dirName() string {
 	switch t {
 	case EmptyDir:
 		return "kubernetes.io~empty-dir"
@@ -70,7 +70,7 @@ func (p Pod) Exists() bool {
 func (p Pod) dir() string { return filepath.Join(p.KubeletDir, "pods", p.UID) }
 
 func (p Pod) volumeDir(t Type, volume string) string {
-	return filepath.Join(p.dir(), "volumes", t.DirName(), volume)
+	return filepath.Join(p.dir(), "volumes", t.dirName(), volume)
 }
 
 // isElement stands in for a UUID check, which a static pod's UID would fail.

@@ -72,9 +72,6 @@ func (p *Pod) makeVolume(volume core.Volume) error {
 	return err
 }
 
-// Remove stops and removes the pod.
-func (p *Pod) Remove() error { return p.node.removeSandbox(p.id) }
-
 // Init runs the init containers to their end, in order.
 func (p *Pod) Init() error {
 	for _, spec := range p.Spec.Spec.InitContainers {
