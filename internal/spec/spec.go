@@ -77,10 +77,17 @@ func (s *Spec) Files() []File {
 	return files
 }
 
-// sources counts each entry of EnvFrom, and each further file that Env names.
+// sources counts each entry of EnvFrom, and each further file that Env names. It runs before the
+// limit has been checked, on up to ten thousand files, so it cannot use the quadratic Files.
 func (s *Spec) sources() int {
-	whole := Spec{EnvFrom: s.EnvFrom}
-	return len(s.EnvFrom) + len(s.Files()) - len(whole.Files())
+	further := map[File]bool{}
+	for _, selector := range s.Env {
+		further[selector.File] = true
+	}
+	for _, source := range s.EnvFrom {
+		delete(further, source.File)
+	}
+	return len(s.EnvFrom) + len(further)
 }
 
 // Parse reads the value of a container's annotation, in either form. The error is a [*fault.Error].
@@ -108,16 +115,17 @@ func annotationFault(reason fault.Reason, place, detail string) error {
 }
 
 func newFile(volume, name string, format envfile.Format) (File, error) {
+	elements := strings.Split(name, "/")
 	switch {
 	case !isLabel(volume):
 		return File{}, fmt.Errorf("%q is not a volume's name; use one from the pod's volumes", fault.Clip(volume))
 	case name == "":
 		return File{}, errors.New(`the path is empty; write "." for the whole volume`)
-	case path.IsAbs(name) || slices.Contains(strings.Split(name, "/"), ".."):
+	case path.IsAbs(name) || slices.Contains(elements, ".."):
 		return File{}, errors.New(`the path is absolute or holds ".."; write it from the root of the volume`)
 	case strings.ContainsFunc(name, unicode.IsControl):
 		return File{}, errors.New("the path holds a line end or another control character; remove it")
-	case slices.ContainsFunc(strings.Split(name, "/"), func(element string) bool { return len(element) > 255 }):
+	case slices.ContainsFunc(elements, func(element string) bool { return len(element) > 255 }):
 		return File{}, errors.New("a name in the path is longer than a file's can be; shorten it to 255 bytes")
 	}
 	return File{volume, path.Clean(name), format}, nil

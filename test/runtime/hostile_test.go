@@ -114,6 +114,10 @@ func TestHostileAnnotations(t *testing.T) {
 			next.expectServed(t)
 		})
 	}
+	t.Run("nine thousand files", func(t *testing.T) {
+		expect(t, r.bare(t, numbered(9000, "a/%d,")+"a/last"), cases.Case{Refusal: "envfile: TooLarge: envfile.nri/app: over the limit of 32 sources"})
+		next.expectServed(t)
+	})
 	t.Run("an expansion bomb", func(t *testing.T) {
 		c := cases.Case{
 			Name: "bomb", Annotation: cases.WholeFile("expand: true"), Files: map[string]string{"app.env": "A=" + strings.Repeat("x", 100000)},
