@@ -38,19 +38,24 @@ func DefaultConfig() Config {
 
 // Validate reports the first setting that cannot work on any node.
 func (c Config) Validate() error {
+	_, err := c.policy()
+	return err
+}
+
+// policy returns what pods may ask for, if every setting is valid.
+func (c Config) policy() (none resolve.Policy, _ error) {
 	_, _, listenErr := net.SplitHostPort(c.Listen)
 	switch {
 	case c.Socket == "":
-		return errors.New("the NRI socket's path is empty")
+		return none, errors.New("the NRI socket's path is empty")
 	case api.CheckPluginIndex(c.Index) != nil:
-		return fmt.Errorf("the index %q is not two digits", c.Index)
+		return none, fmt.Errorf("the index %q is not two digits", c.Index)
 	case !filepath.IsAbs(c.KubeletDir):
-		return fmt.Errorf("the kubelet's directory %q is not an absolute path", c.KubeletDir)
+		return none, fmt.Errorf("the kubelet's directory %q is not an absolute path", c.KubeletDir)
 	case c.Listen != "" && listenErr != nil:
-		return fmt.Errorf("the address to listen on is not [HOST]:PORT: %w", listenErr)
+		return none, fmt.Errorf("the address to listen on is not [HOST]:PORT: %w", listenErr)
 	case c.Logger == nil:
-		return errors.New("the logger is nil")
+		return none, errors.New("the logger is nil")
 	}
-	_, err := resolve.NewPolicy(c.DenyEnv, c.VolumeTypes)
-	return err
+	return resolve.NewPolicy(c.DenyEnv, c.VolumeTypes)
 }

@@ -39,7 +39,7 @@ func (s *session) Synchronize(_ context.Context, pods []*api.PodSandbox, contain
 		observe(check, byID[c.GetPodSandboxId()], c)
 	}
 	select {
-	case s.synchronized <- check:
+	case s.surveyed <- check:
 	default:
 	}
 	return nil, nil

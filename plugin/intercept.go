@@ -15,11 +15,7 @@ import (
 
 // intercept wraps every call from the runtime.
 func (s *session) intercept(ctx context.Context, unmarshal ttrpc.Unmarshaler, _ *ttrpc.UnaryServerInfo, call ttrpc.Method) (_ any, err error) {
-	log := zap.NewNop()
-	if s.service != nil {
-		log = s.log
-	}
-	defer recoverInto(&err, log)
+	defer recoverInto(&err, s.logger())
 	return call(ctx, func(message any) error {
 		err := unmarshal(message)
 		if chunk, ok := message.(*api.SynchronizeRequest); ok {
@@ -27,6 +23,14 @@ func (s *session) intercept(ctx context.Context, unmarshal ttrpc.Unmarshaler, _ 
 		}
 		return err
 	})
+}
+
+// logger discards until Configure has provided the service.
+func (s *session) logger() *zap.Logger {
+	if s.service == nil {
+		return zap.NewNop()
+	}
+	return s.log
 }
 
 // recoverInto turns a panic into a failed call; a crash would let the container start without its

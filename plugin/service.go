@@ -30,11 +30,8 @@ func startService(config Config) (_ *service, err error) {
 	if runtime.GOOS != "linux" {
 		return nil, errors.New("the plugin runs only on Linux")
 	}
-	if err := config.Validate(); err != nil {
-		return nil, err
-	}
 	s := &service{config: config, log: config.Logger}
-	if s.policy, err = resolve.NewPolicy(config.DenyEnv, config.VolumeTypes); err != nil {
+	if s.policy, err = config.policy(); err != nil {
 		return nil, err
 	}
 	s.metrics = newMetrics(func() bool { return s.synchronized.Load() != nil }, s.missed.count)

@@ -36,8 +36,8 @@ type session struct {
 	*service
 	runtime compat.Runtime
 
-	configured   chan error
-	synchronized chan *kubeletdir.Check
+	configured chan error
+	surveyed   chan *kubeletdir.Check
 }
 
 // serve runs a session until it or ctx ends, and says why it did. Each connection gets a new stub,
@@ -47,7 +47,7 @@ func serve(ctx context.Context, conn net.Conn, index string, log *zap.Logger, op
 	defer end()
 	context.AfterFunc(ctx, func() { conn.Close() })
 
-	s := &session{open: open, configured: make(chan error, 1), synchronized: make(chan *kubeletdir.Check, 1)}
+	s := &session{open: open, configured: make(chan error, 1), surveyed: make(chan *kubeletdir.Check, 1)}
 	options := []stub.Option{
 		stub.WithLogger(nriLogger{log.Named("nri").Sugar()}),
 		stub.WithConnection(&watchedConn{conn, end}),
@@ -78,11 +78,11 @@ func (s *session) wait(ctx context.Context) error {
 		return errSyncFailed
 	case <-time.After(syncTimeout):
 		return errSyncFailed
-	case check := <-s.synchronized:
+	case check := <-s.surveyed:
 		resident.Trim()
 		s.metrics.connections.Inc()
-		s.service.synchronized.Store(check)
-		defer s.service.synchronized.Store(nil)
+		s.synchronized.Store(check)
+		defer s.synchronized.Store(nil)
 		s.log.Info("synchronized", zap.Stringer("runtime", s.runtime))
 		if err := check.Err(); err != nil {
 			s.log.Error("not ready", zap.Error(err))
