@@ -44,7 +44,7 @@ func (s *scanner) doubleQuoted() (string, *SyntaxError) {
 			i++
 			from, escaped = i+1, true
 		case '`':
-			return "", s.refuse(i, "a backtick would run a command in a shell", fixSingleQuote+" or put a backslash before it")
+			return "", s.refuse(i, causeBacktick, fixSingleQuote+" or put a backslash before it")
 		case '$':
 			if err := s.quotedDollar(i); err != nil {
 				return "", err

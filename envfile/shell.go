@@ -21,7 +21,7 @@ func (s *scanner) shellValue() (string, *SyntaxError) {
 		case c == '~' && tilde:
 			return "", s.refuse(s.pos, `a shell would expand "~"`, fixSingleQuote)
 		case braces.closes(c) && s.exported:
-			return "", s.refuse(s.pos, "bash would expand these braces on an export line", fixSingleQuote)
+			return "", s.refuse(s.pos, causeBraces, fixSingleQuote)
 		}
 		if err := s.shellPart(); err != nil {
 			return "", err
@@ -51,7 +51,7 @@ func (s *scanner) shellPart() (err *SyntaxError) {
 	case c == '$' && !isEOL(next) && !isBlank(next):
 		return s.refuse(s.pos, causeDollar, fixSingleQuote)
 	case c == '`':
-		return s.refuse(s.pos, "a backtick would run a command in a shell", fixSingleQuote)
+		return s.refuse(s.pos, causeBacktick, fixSingleQuote)
 	case c == '\\' && isEOL(next):
 		return s.refuse(s.pos, "a backslash before a CR or at the end of the file", fixSingleQuote)
 	case c == '\\':

@@ -6,8 +6,10 @@ import (
 )
 
 const (
-	causeDollar = `"$" would be expanded by a shell`
-	fixUnquoted = fixSingleQuote + " or set format: raw"
+	causeDollar   = `"$" would be expanded by a shell`
+	causeBacktick = "a backtick would run a command in a shell"
+	causeBraces   = "bash would expand these braces on an export line"
+	fixUnquoted   = fixSingleQuote + " or set format: raw"
 )
 
 // unquoted reads the rest of the line, less trailing blanks and a comment, in Env and Dotenv.
@@ -53,7 +55,7 @@ func (s *scanner) checkedUnquoted(from int) (string, *SyntaxError) {
 		return "", s.refuse(s.pos, `" #" may start a comment or be a part of the value`, `put a blank after it for a comment; otherwise `+fixUnquoted)
 	}
 	if i := braceExpansion(value); i >= 0 && s.exported {
-		return "", s.refuse(from+i, "bash would expand these braces on an export line", fixSingleQuote)
+		return "", s.refuse(from+i, causeBraces, fixSingleQuote)
 	}
 	_, last := utf8.DecodeLastRuneInString(value)
 	for _, i := range [...]int{0, len(value) - last} {
@@ -75,7 +77,7 @@ func (s *scanner) disputed(value string, i int) (cause, fix string) {
 	case c == '\\':
 		return "readers disagree about a backslash outside quotes", fixUnquoted + " to keep it, or set format: shell if it is an escape"
 	case c == '`':
-		return "a backtick would run a command in a shell", fixUnquoted
+		return causeBacktick, fixUnquoted
 	case isBlank(c) && startsAssignment(after), c == ';' && startsExport(after):
 		return "a second statement on the line", "write one variable a line, or " + fixSingleQuote
 	case !s.exported:

@@ -23,9 +23,9 @@ func (o Origin) String() string {
 
 // A varSet holds the variables of all sources, each name once.
 type varSet struct {
-	vars  []Var
-	index map[string]int
-	names meter
+	vars      []Var
+	index     map[string]int
+	nameBytes int
 }
 
 // put adds a variable in the place of any namesake. It checks the limits that no later source can
@@ -39,9 +39,9 @@ func (s *varSet) put(prefix, name, value string, origin Origin) error {
 	}
 	s.index[name] = len(s.vars)
 	s.vars = append(s.vars, Var{Name: name, Value: value, Origin: origin})
-	s.names = meter{len(s.vars), s.names.bytes + len(name)}
-	if s.names.over() {
-		return s.names.fault(origin.String())
+	s.nameBytes += len(name)
+	if names := (meter{len(s.vars), s.nameBytes}); names.over() {
+		return names.fault(origin.String())
 	}
 	return nil
 }

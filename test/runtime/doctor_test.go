@@ -3,22 +3,17 @@ package runtime_test
 import (
 	"errors"
 	"os"
-	"os/exec"
 	"regexp"
 	"testing"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/node"
-	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
 // doctor runs the command, and checks its exit code and that its output matches each pattern.
 func (r rig) doctor(t *testing.T, capabilities string, flags []string, code int, patterns ...string) {
 	t.Helper()
-	cmd := exec.Command("setpriv", append([]string{
-		"--inh-caps=-all", "--bounding-set=" + capabilities, tools.Built("nri-envfile"), "doctor",
-		"--cri-socket", r.Socket(), "--nri-socket", r.NRISocket, "--kubelet-dir", r.KubeletDir,
-	}, flags...)...)
+	cmd := r.Command(capabilities, "doctor", append([]string{"--cri-socket", r.Socket()}, flags...)...)
 	out, _ := cmd.CombinedOutput()
 	if cmd.ProcessState.ExitCode() != code {
 		t.Errorf("exit code %d, want %d:\n%s", cmd.ProcessState.ExitCode(), code, out)

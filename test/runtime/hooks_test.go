@@ -13,6 +13,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/plugin"
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/node"
+	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
 // sabotaged runs the plugin in this process. Its logger calls sabotage with each message, which is a
@@ -21,10 +22,7 @@ func (r rig) sabotaged(t *testing.T, sabotage func(message string)) node.Endpoin
 	t.Helper()
 	file, err := os.Create(r.Path("in-process.log"))
 	must(t, err)
-	log := func() string {
-		data, _ := os.ReadFile(file.Name())
-		return string(data)
-	}
+	log := func() string { return tools.ReadLog(file.Name()) }
 	config := plugin.DefaultConfig()
 	config.Socket, config.KubeletDir, config.Listen = r.NRISocket, r.KubeletDir, "127.0.0.1:0"
 	config.Logger = zap.New(zapcore.NewCore(zapcore.NewJSONEncoder(zap.NewProductionEncoderConfig()), file, zap.DebugLevel),

@@ -23,10 +23,7 @@ func TestLaunchedByTheRuntime(t *testing.T) {
 	t.Parallel()
 	r := stoppedRig(t, node.Options{})
 	r.install(t, "kubelet-dir: "+r.KubeletDir+"\ndeny-env: [B*]\nlisten: 127.0.0.1:0\nlog-level: debug\nlog-file: "+r.Path("launched.log"))
-	log := func() string {
-		data, _ := os.ReadFile(r.Path("launched.log"))
-		return string(data)
-	}
+	log := func() string { return tools.ReadLog(r.Path("launched.log")) }
 	must(t, r.Start())
 	b := r.bystander(t)
 	b.expectServed(t) // with no wait for readiness: there is no gap

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
@@ -55,9 +54,8 @@ func (c *Container) Wait() (string, error) {
 
 // Output returns what the container has printed so far.
 func (c *Container) Output() string {
-	data, _ := os.ReadFile(c.log)
 	var output strings.Builder
-	for line := range strings.Lines(string(data)) { // TIME STREAM F|P TEXT, where P is a part of a line
+	for line := range strings.Lines(tools.ReadLog(c.log)) { // TIME STREAM F|P TEXT, where P is a part of a line
 		if fields := strings.SplitN(line, " ", 4); len(fields) == 4 && fields[2] == "P" {
 			output.WriteString(strings.TrimSuffix(fields[3], "\n"))
 		} else if len(fields) == 4 {

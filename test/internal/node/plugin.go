@@ -21,18 +21,24 @@ type Plugin struct {
 	Endpoint
 }
 
-// StartPlugin runs the plugin as the chart does, as UID 0 with only the given capabilities in
-// setpriv's syntax. It returns once the plugin serves HTTP, which may be before it is ready.
+// Command returns a command of the real binary for this node, as UID 0 with only the given
+// capabilities, in setpriv's syntax.
+func (n *Node) Command(capabilities, command string, flags ...string) *exec.Cmd {
+	return exec.Command("setpriv", append([]string{
+		"--inh-caps=-all", "--bounding-set=" + capabilities, tools.Built("nri-envfile"), command,
+		"--nri-socket", n.NRISocket, "--kubelet-dir", n.KubeletDir,
+	}, flags...)...)
+}
+
+// StartPlugin runs the plugin as the chart does. It returns once the plugin serves HTTP, which may
+// be before it is ready.
 func (n *Node) StartPlugin(capabilities string, flags ...string) (*Plugin, error) {
 	log, err := os.CreateTemp(n.Dir, "plugin*.log")
 	if err != nil {
 		return nil, err
 	}
 	log.Close()
-	process, err := tools.Start(log.Name(), exec.Command("setpriv", append([]string{
-		"--inh-caps=-all", "--bounding-set=" + capabilities, tools.Built("nri-envfile"), "run",
-		"--nri-socket", n.NRISocket, "--kubelet-dir", n.KubeletDir, "--listen", "127.0.0.1:0",
-	}, flags...)...))
+	process, err := tools.Start(log.Name(), n.Command(capabilities, "run", append([]string{"--listen", "127.0.0.1:0"}, flags...)...))
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +46,7 @@ func (n *Node) StartPlugin(capabilities string, flags ...string) (*Plugin, error
 	return &Plugin{process, endpoint}, err
 }
 
-// Capability sets for [Node.StartPlugin].
+// Capability sets for [Node.Command].
 const (
 	ReadAnyFile    = "-all,+dac_read_search"
 	NoCapabilities = "-all"

@@ -71,8 +71,11 @@ func (p *Process) Stop(signal syscall.Signal) int {
 }
 
 // Log returns all that is in the process's log file.
-func (p *Process) Log() string {
-	data, _ := os.ReadFile(p.log)
+func (p *Process) Log() string { return ReadLog(p.log) }
+
+// ReadLog returns a log file's text, which is empty until the file exists.
+func ReadLog(path string) string {
+	data, _ := os.ReadFile(path)
 	return string(data)
 }
 
