@@ -2,7 +2,8 @@
 
 VERSION := $(shell sed -n 's/^const Version = "\(.*\)"/\1/p' internal/version/version.go)
 MODULES := . test $(patsubst %/,%,$(sort $(dir $(wildcard tools/*/*.go))))
-export PATH := $(shell tools/install --dir)/bin:$(PATH)
+TOOL_CACHE := $(shell tools/install --dir)
+export PATH := $(TOOL_CACHE)/bin:$(PATH)
 
 # Nothing of the machine or of git goes in, so a build is reproducible with the same version of Go.
 # Without grpcnotrace, gRPC's debug pages keep the linker from dropping unused methods.
@@ -97,6 +98,9 @@ bench-local: ## Measure parsing, round trips and memory beside their alternative
 bench-cluster: ## Measure a pod's start on a private cluster (root, micromamba)
 	$(call on-linux,the cluster benchmark,$(call suite,cluster,-run=NONE -bench=. -benchtime=1x))
 
+# golangci-lint caches a finding with the absolute path of its file, and looks there for a nolint comment.
+# Two checkouts with one cache would be judged by each other's files, so each has its own.
+lint: export GOLANGCI_LINT_CACHE := $(TOOL_CACHE)/lint-cache$(CURDIR)
 lint: ## Run golangci-lint on every module
 	@tools/install golangci-lint
 	@for module in $(MODULES); do echo "==> golangci-lint $$module"; (cd $$module && golangci-lint run) || exit; done
