@@ -191,13 +191,13 @@ func (s *session) intercept(ctx context.Context, unmarshal ttrpc.Unmarshaler, _ 
 	}
 	defer Recover(&err, log)
 	return call(ctx, func(message any) error {
+		switch message.(type) { // before decoding, which could panic too
+		case *api.SynchronizeRequest, *api.ConfigureRequest, *api.CreateContainerRequest:
+			mayFail = true
+		}
 		err := decode(unmarshal, message.(proto.Message))
-		switch message := message.(type) {
-		case *api.SynchronizeRequest:
-			mayFail = true
-			s.inventory.take(message)
-		case *api.ConfigureRequest, *api.CreateContainerRequest:
-			mayFail = true
+		if chunk, ok := message.(*api.SynchronizeRequest); ok {
+			s.inventory.take(chunk)
 		}
 		return err
 	})

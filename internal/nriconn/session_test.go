@@ -48,3 +48,13 @@ func TestPanics(t *testing.T) {
 		t.Errorf("with nowhere to log: %s", got)
 	}
 }
+
+func TestAPanicWhileARequestIsDecodedRefusesTheContainer(t *testing.T) {
+	s := &session{client: &Client{Log: zap.NewNop()}}
+	response, err := s.intercept(t.Context(), func(any) error { panic("secret") }, nil, func(_ context.Context, unmarshal func(any) error) (any, error) {
+		return &api.CreateContainerResponse{}, unmarshal(&api.CreateContainerRequest{})
+	})
+	if response != nil || !strings.Contains(fmt.Sprint(err), "envfile: Internal: ") {
+		t.Errorf("got %v, %v", response, err)
+	}
+}
