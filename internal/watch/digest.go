@@ -113,7 +113,7 @@ func Resolve(ctx context.Context, policy resolve.Policy, s *spec.Spec, snapshot 
 			return resolve.Result{}, "", err
 		}
 		if !set.Changed.Equal(result.Sources.Changed) {
-			return resolve.Result{}, "", fault.New(fault.FileNotFound, "the files changed while they were read; the kubelet will try again")
+			return resolve.Result{}, "", fault.New(fault.UnsafeFile, "the files changed while they were read; the kubelet will try again")
 		}
 	}
 	d.sum = d.sumOf(set)

@@ -1,10 +1,12 @@
 package watch
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nri-envfile/nri-envfile/internal/fault"
 	"github.com/nri-envfile/nri-envfile/internal/resolve"
@@ -61,5 +63,26 @@ func TestADigestIsBounded(t *testing.T) {
 	}
 	if _, _, err := digestOf(t, "id", composeSource, "MORE=\n"+file.String()); err != nil {
 		t.Errorf("after the advice: %v", err)
+	}
+}
+
+// A file that refers to the container's own values is read twice.
+func TestAChangeBetweenTheTwoReadsIsUnsafe(t *testing.T) {
+	wanted, err := spec.Parse(spec.PodKey, composeSource)
+	dirs := []string{t.TempDir(), t.TempDir()}
+	for _, dir := range dirs {
+		err = errors.Join(err, os.WriteFile(dir+"/a", []byte("A=${OWN}"), 0o600))
+		time.Sleep(20 * time.Millisecond) // The kernel's clock for files is coarse.
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, _, err = Resolve(t.Context(), resolve.Policy{}, wanted, func() *volume.Snapshot {
+		dir := dirs[0]
+		dirs = dirs[1:]
+		return volume.Dirs{"v": dir}.Snapshot()
+	}, resolve.Container{Env: []string{"OWN=1"}}, "id")
+	if !fault.Is(err, fault.UnsafeFile) {
+		t.Errorf("got %v", err)
 	}
 }
