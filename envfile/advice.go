@@ -48,24 +48,31 @@ var (
 		`|^\s+[^\s=]+:(\s|$)|^[^\s=]+:\s*($|[|>\[{&*~]|map\[)`) // YAML that is not flat, or a Go map
 
 	downwardAPIFile = regexp.MustCompile(`(?m)^[\w.-]+/[\w.-]+="`)
+
+	// A token, a URL or PEM. Prose and markup are more likely an error page, and quotes would stay in the value.
+	oneValueFile = regexp.MustCompile(`^\s*([^\s"'<>]+\s*$|-----BEGIN )`)
 )
 
-// advise adds to the fix of a refusal each format that would read text rightly.
-func advise(err *SyntaxError, text string) {
-	if len(text) <= maxAdvised {
-		adviseLineFormats(err, text)
+// advise adds to the fix of a refusal each other format that would read text rightly.
+func advise(err *SyntaxError, text string, refused Format) {
+	if len(text) > maxAdvised {
+		return
 	}
-	if mayBeOneValue(err, text) {
-		err.Fix += "; if the file is one value, set format: value"
+	adviseLineFormats(err, text, refused)
+	switch err.Cause {
+	case causeNoEquals, causeName, causeToken, causeNotJSON, causeNotDownward:
+		if oneValueFile.MatchString(text) && !hasMark(text) {
+			err.Fix += "; if the file is one value, set format: value"
+		}
 	}
 }
 
-func adviseLineFormats(err *SyntaxError, text string) {
+func adviseLineFormats(err *SyntaxError, text string, refused Format) {
 	folded, _ := foldCRLF(text)
 	t := trial{text: text, lines: strings.SplitAfter(folded, "\n"), aboutDollar: strings.HasPrefix(err.Cause, causeDollar)}
 	line := t.lines[err.Line-1]
 	offer := func(format Format, words string, misreads func(line string) bool) bool {
-		ok := t.keepsMeaning(format, misreads)
+		ok := format != refused && t.keepsMeaning(format, misreads)
 		if ok {
 			err.Fix += words
 		}
@@ -147,21 +154,4 @@ func (t trial) keepsMeaning(format Format, misreads func(line string) bool) bool
 // lookup supposes that the container sets whatever is surely a reference.
 func (t trial) lookup(name string) (value string, found bool, err error) {
 	return "x", t.aboutDollar || strings.Contains(t.text, "${"+name), nil
-}
-
-// mayBeOneValue reports a file that is refused for its first line, and has no assignment after that.
-func mayBeOneValue(err *SyntaxError, text string) bool {
-	switch err.Cause {
-	case causeNoEquals, causeName, causeToken, causeNotJSON, causeNotDownward:
-	default:
-		return false
-	}
-	start := len(text) - len(strings.TrimLeft(text, jsonSpace))
-	_, rest, _ := strings.Cut(text[start:], "\n")
-	for line := range strings.Lines(rest) {
-		if line = strings.TrimSpace(line); line != "" && (startsAssignment(strings.TrimRight(line, "=")) || startsExport(line) || isYAML(line)) {
-			return false
-		}
-	}
-	return err.Line == strings.Count(text[:start], "\n")+1 && !hasMark(text)
 }

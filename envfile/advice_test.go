@@ -47,6 +47,13 @@ func TestFollowingAdvice(t *testing.T) {
 		{"A=Server=db;User Id=app", "format: dotenv", as(envfile.Dotenv), "", env{"A": "Server=db;User Id=app"}},
 		{`A="a\u0026b"`, "format: dotenv", as(envfile.Dotenv), "", env{"A": "a&b"}},
 		{`A="a\nb"`, "double it", options{}, `A="a\\nb"`, env{"A": `a\nb`}},
+		{"A=\"-a \\\n  -b\"", "join the lines", options{}, `A="-a -b"`, env{"A": "-a -b"}},
+		{"A=\"-a \\\r\n-b\"\r\n", "remove the backslash to keep the line break", options{}, "A=\"-a \r\n-b\"\r\n", env{"A": "-a \n-b"}},
+		{"A=-a \\\n  -b", "join the lines", options{}, "A=-a -b", env{"A": "-a -b"}},
+		{`A=end\`, "or else single-quote", options{}, `A='end\'`, env{"A": `end\`}},
+		{`{"Name":"A","Value":"1"}`, "put it inside [ ]", options{}, `[{"Name":"A","Value":"1"}]`, env{"A": "1"}},
+		{`{"name":"db","value":"1","tags":{}}`, "select the keys", options{Keys: []string{"value"}}, "", env{"value": "1"}},
+		{`{"key":"A","value":1}{"key":"B","value":2}`, "one array of items", options{}, `[{"key":"A","value":1},{"key":"B","value":2}]`, env{"A": "1", "B": "2"}},
 		{"export B\nexport A=\"1\"", "format: shell", as(envfile.Shell), "", env{"A": "1"}},
 		{`A='a'$'\n''b'`, "format: shell", as(envfile.Shell), "", env{"A": "a\nb"}},
 		{"a.b='{0}' is %s:\\n", "format: properties", as(envfile.Properties), "", env{"a.b": "'{0}' is %s:\n"}},
@@ -82,7 +89,9 @@ func TestAdviceThatWouldMisread(t *testing.T) {
 		"format: compose":    {"A=$(id)", "A=${b.c}", `A='it\'s \\d'`, `A=it\'s`, "a: ${B}", "A=$2a$08$Abc"},
 		"format: shell":      {`A="{"a":"b"}"`, `A='it\'s'`, `A='src 'self''`, `A=C:\dir`, `A=^a\.b`, `A=a\ "b"`, "A=a\\ b\nB=$C"},
 		"format: properties": {"a.b:\n  p: 1\nc:\n  p: 2", "a.b: 'x'", "a.b: 1 # c", "a.b: [1]", "data: map[a:b]", `a.b="{"a":"b"}"`, "a.b=$x\nc=\"y\"", `a.b=C:\temp`, `a.b=^\d`, "a.b=1\nsome words", "[a]\nb.c=1"},
-		"format: value":      {"\"A\": \"1\"\n\"B\": \"2\"", "Title\nA=1", "Title\na: 1", "pg://<no value>@h", "A=1\nB", "null", "- a"},
+		"format: value":      {"\"A\": \"1\"\n\"B\": \"2\"", "Title\nA=1", "Title\na: 1", "pg://<no value>@h", "A=1\nB", "null", "- a", `"token"`, `"A=1"`, "<html>\n</html>", "502 Bad Gateway"},
+		"double it":          {"A=\"a \\\n b\""},
+		"jq -s":              {`{"key":"A","value":1}{"key":"B","value":2}`},
 		"format: ":           {"A=<nil>", "A=a$b\nB=<nil>", "A=a$b\n" + strings.Repeat("#\n", 20<<10)},
 		"select":             {`{"A":["a"]}`, `{"A":[]}`, `{"A":[{"b":1}]}`},
 	} {
@@ -90,6 +99,14 @@ func TestAdviceThatWouldMisread(t *testing.T) {
 			if err := refusal(t, input, envfile.Auto); strings.Contains(err.Fix, advice) {
 				t.Errorf("%.80q: %v", input, err)
 			}
+		}
+	}
+}
+
+func TestAdviceNeverNamesTheFormatInUse(t *testing.T) {
+	for _, input := range []string{"A=${B}\nB=1", "A=${UNSET}"} {
+		if err := refusal(t, input, envfile.Compose); strings.Contains(err.Fix, "format: compose") {
+			t.Errorf("%q: %v", input, err)
 		}
 	}
 }

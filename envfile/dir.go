@@ -1,6 +1,7 @@
 package envfile
 
 import (
+	"bytes"
 	"errors"
 	"strings"
 )
@@ -42,13 +43,21 @@ func (o Options) ParseDir(files []File) ([]Var, error) {
 	return vars.result()
 }
 
+// fixBinaryEntry is for a file such as a keystore, which its writer cannot be asked to encode.
+const fixBinaryEntry = "select the keys that are text, and have the app read this file from the volume"
+
 func addFile(file File, vars *collector) *SyntaxError {
 	if err := vars.checkName(file.Name); err != nil {
 		return &SyntaxError{Cause: "a file cannot be a variable: " + err.Error(), Fix: fixRename + `; names that start with "." are skipped`}
 	}
 	text, err := toUTF8(file.Data)
-	if err == nil {
+	switch {
+	case err == nil:
 		err = checkWhole(text)
+	case bytes.IndexByte(file.Data, 0) >= 0:
+		err.Fix = fixBinaryEntry
+	default:
+		err.Fix += ", or " + fixBinaryEntry
 	}
 	if err != nil {
 		err.Entry = entry(file.Name)

@@ -161,6 +161,8 @@ func (s *scanner) disputed(value string, i int) (cause, fix string) {
 		return `$'…' is shell quoting`, "put the text itself in single quotes"
 	case c == '$' && s.format == Env && after != "":
 		return causeDollar, fixDollar(after)
+	case c == '\\' && after == "":
+		return causeContinued, "join the lines if the value goes on, or else " + fixSingleQuote
 	case c == '\\':
 		return "readers disagree about a backslash outside quotes", fixSingleQuote
 	case c == '`' && (s.format == Env || s.exported):
@@ -249,6 +251,8 @@ func (s *scanner) escape(i int) (int, *SyntaxError) {
 	}
 	r, n := dotenvEscape(s.text[i+1:])
 	switch {
+	case isEOL(c):
+		return 0, s.refuse(i, causeContinued, "join the lines, or remove the backslash to keep the line break")
 	case r == 0:
 		return 0, s.refuse(i, "readers disagree about this backslash", "double it, or "+fixSingleQuote+"; for JSON's escapes, write the whole file as JSON")
 	case s.format == Env:

@@ -78,9 +78,12 @@ func (o Options) Parse(data []byte) ([]Var, error) {
 	}
 	vars, format := newCollector(o), o.formatOf(text)
 	if err := parse(text, format, vars); err != nil {
-		// Other formats are tried only on what may be lines of NAME=value.
-		if err.Err == nil && format != Value && format != Properties && (format != JSON || err.Cause == causeNotJSON) {
-			advise(err, text)
+		switch ciphertext := strings.Index(text, sopsPrefix); {
+		case err.Err != nil, format == Value:
+		case ciphertext >= 0: // Any other advice would lead towards the ciphertext.
+			err = refuse(text, ciphertext, causeSops, fixSops)
+		case format != Properties && (format != JSON || err.Cause == causeNotJSON): // It may be lines of NAME=value.
+			advise(err, text, format)
 		}
 		return nil, err
 	}
@@ -274,11 +277,15 @@ func (c *collector) tooMany(v Var, fix string) *SyntaxError {
 
 // result returns the variables, decoded.
 func (c *collector) result() ([]Var, error) {
-	if c.Decode == Base64 {
-		for i := range c.vars {
-			if err := decodeBase64(&c.vars[i]); err != nil {
+	for i := range c.vars {
+		v := &c.vars[i]
+		if c.Decode == Base64 && !isCiphertext(v.Value) {
+			if err := decodeBase64(v); err != nil {
 				return nil, err
 			}
+		}
+		if isCiphertext(v.Value) {
+			return nil, refuseVar(*v, causeSops, fixSops)
 		}
 	}
 	if len(c.vars) < cap(c.vars)/2 {

@@ -18,6 +18,7 @@ const (
 	causeDollar      = `"$" would be expanded by a shell`
 	causeBacktick    = "a backtick would run a command in a shell"
 	causeBraces      = "bash would expand these braces on an export line"
+	causeContinued   = "readers disagree about a backslash at the end of a line"
 	causeNoEquals    = `the line has no "="`
 	causeName        = "not a name of this format"
 	causeToken       = "the file looks like one base64 token, and not like NAME=value"

@@ -58,6 +58,10 @@ func parseJSON(text string, vars *collector) *SyntaxError {
 func (r *jsonReader) variables() *SyntaxError {
 	switch r.next() {
 	case '{':
+		if r.vars.Keys == nil && r.atItem() {
+			return refuse(r.text, r.pos, "the object has a name and a value, so it looks like one item of an array",
+				"put it inside [ ], or select the keys that are needed")
+		}
 		return r.each(func(int) *SyntaxError { return r.member("") })
 	case '[':
 		return r.items()
@@ -287,12 +291,21 @@ func (f *field) note(at jsonCursor, exact bool) {
 type item struct {
 	name, value field
 	wanted      bool // one of its names is needed
+	upperValue  bool // it has a member VALUE
 }
 
 func (it item) complete() bool { return it.name.count > 0 && it.value.count > 0 }
 
 func isNameField(key string) bool {
 	return strings.EqualFold(key, "name") || strings.EqualFold(key, "key")
+}
+
+// atItem reports whether the object that comes next is shaped as an item. Tools write "value" or
+// "Value" there, so one with VALUE is taken to hold variables.
+func (r *jsonReader) atItem() bool {
+	ahead := *r
+	it := ahead.itemFields()
+	return it.complete() && it.name.at.next() == '"' && !it.upperValue
 }
 
 // items reads an array. With Options.Keys the other items may hold anything, but one at least must
@@ -345,6 +358,7 @@ func (r *jsonReader) itemFields() item {
 		switch key, _ := r.key(); {
 		case strings.EqualFold(key, "value"):
 			it.value.note(r.jsonCursor, key == "value")
+			it.upperValue = it.upperValue || key == "VALUE"
 		case isNameField(key):
 			it.name.note(r.jsonCursor, key == "name" || key == "key")
 			if ahead := r.jsonCursor; !it.wanted && ahead.next() == '"' {

@@ -13,45 +13,6 @@ import (
 // This file recognises common mistakes: text that is well formed but was never meant as NAME=value,
 // and files of another kind.
 
-const (
-	causeMark = "the value holds a Go template's mark for a missing key, or Terraform's for a hidden value"
-	fixMark   = "correct the template's key, or use terraform output -json; if the text is meant, "
-	fixEscape = `write its "<" as \u003c`
-)
-
-// hasMark reports what a tool prints when it has no value: a Go template's <no value> or <nil>
-// anywhere, or Terraform's <sensitive> alone. Every format applies it to a value as it is written,
-// so an escape is a way to mean such a text.
-func hasMark(written string) bool {
-	return strings.IndexByte(written, '<') >= 0 &&
-		(strings.Contains(written, "<no value>") || strings.Contains(written, "<nil>") || strings.Trim(written, jsonSpace) == "<sensitive>")
-}
-
-// templateMark checks the value that has just been read, or the rest of its line if that failed.
-// Single quotes say that a mark is meant.
-func (s *scanner) templateMark(name string, failed bool) *SyntaxError {
-	written := s.text[s.valueStart:s.pos]
-	if failed {
-		written, _, _ = strings.Cut(s.rest(s.valueStart), " #")
-	}
-	if strings.IndexByte(written, '<') < 0 || !hasMark(strings.Trim(written, " \t\"")) {
-		return nil
-	}
-	if s.format != Compose && !s.vars.wants(name) { // In Compose a wanted value may refer to it.
-		return nil
-	}
-	fix := fixSingleQuote
-	switch {
-	case s.format == Raw:
-		fix = "write the file as JSON, and " + fixEscape
-	case s.format == DownwardAPI:
-		fix = "pass it through env, with a fieldRef"
-	case byteAt(written, span(written, isBlank)) == '\'', strings.HasPrefix(written, "$'") && (s.format == Shell || failed):
-		return nil
-	}
-	return s.refuse(s.valueStart, causeMark, fixMark+fix)
-}
-
 // noteForValue refuses `NAME=# a note`, and lets `NAME=#363636` pass.
 func (s *scanner) noteForValue(value string, at int) *SyntaxError {
 	if byteAt(value, 0) == '#' && isBlank(byteAt(strings.TrimLeft(value, "#"), 0)) {
@@ -260,7 +221,7 @@ func invalidJSON(text string) *SyntaxError {
 	case before == "":
 		d = &diagnosis{causeNotJSON, "write a JSON object, or choose another format, without select and nested"}
 	case json.Valid([]byte(before)):
-		d = &diagnosis{"text after the JSON document", "write one object; jq -s add merges several"}
+		d = &diagnosis{"text after the JSON document", "write one object, or one array of items"}
 	case strings.HasPrefix(rest, "NaN"), strings.HasPrefix(rest, "Infinity"):
 		d = &diagnosis{"a number that JSON does not have", "write it as a string"}
 	case rest[0] == '\'':

@@ -207,3 +207,26 @@ func TestOtherAndDeeperKeys(t *testing.T) {
 		}
 	}
 }
+
+func TestAnItemWithoutItsArray(t *testing.T) {
+	checkReadings(t, []reading{
+		{input: `{"key":"A","value":"SECRET"}`, says: "one item of an array"},
+		{options: options{Select: "/Parameter"}, input: `{"Parameter":{"Name":"A","Type":"String","Value":"SECRET"}}`, says: "one item of an array"},
+		{options: options{Nested: envfile.NestedSkip}, input: `{"attributes":{},"name":"db","value":"SECRET"}`, says: "one item of an array"},
+		{input: `{"NAME":"shop","VALUE":"1"}`, want: env{"NAME": "shop", "VALUE": "1"}},
+		{input: `{"name":"shop","key":"1"}`, want: env{"name": "shop", "key": "1"}},
+		{input: `{"key":7,"value":"1"}`, want: env{"key": "7", "value": "1"}},
+	})
+}
+
+func TestAdviceForADirectorysFileThatIsNotText(t *testing.T) {
+	for data, advisesUTF8 := range map[string]bool{"0\x82\x00": false, "Z\xfcrich": true} {
+		files := []envfile.File{{Name: "A", Data: []byte("1")}, {Name: "B", Data: []byte(data)}}
+		if _, err := envfile.ParseDir(files); err == nil || !strings.Contains(err.Error(), "select the keys") || strings.Contains(err.Error(), "as UTF-8") != advisesUTF8 {
+			t.Errorf("%q: got %v", data, err)
+		}
+		if vars, err := (options{Keys: []string{"A"}}).ParseDir(files); err != nil || vars[0].Value != "1" {
+			t.Errorf("%q, with the advice followed: got %v, %v", data, vars, err)
+		}
+	}
+}

@@ -43,12 +43,29 @@ func FuzzMarshalReadsBack(f *testing.F) {
 }
 
 func TestMarksAreWrittenAsMeant(t *testing.T) {
-	for _, value := range []string{"<no value>", "a<nil>", "<sensitive>", " <sensitive>", "a\n<nil>"} {
+	for _, value := range []string{"<no value>", "a<nil>", "<sensitive>", " <sensitive>", "a\n<nil>", "%!s(float64=1)"} {
 		for _, format := range []envfile.Format{envfile.JSON, envfile.Shell, envfile.Kubernetes} {
 			data, err := convert.Marshal([]envfile.Var{{Name: "A", Value: value}}, format)
 			if back, backErr := envfile.Parse(data, format); err != nil || backErr != nil || back[0].Value != value {
 				t.Errorf("%s %q: got %v, %v, %v", format, value, back, err, backErr)
 			}
+		}
+	}
+}
+
+func TestVariablesThatLookLikeAnItemAreWrittenAsItems(t *testing.T) {
+	vars := []envfile.Var{{Name: "name", Value: "shop"}, {Name: "value", Value: "1"}}
+	data, err := convert.Marshal(vars, envfile.JSON)
+	back, backErr := envfile.Parse(data, envfile.Auto)
+	if diff := cmp.Diff(vars, back, cmpopts.IgnoreFields(envfile.Var{}, "Line")); err != nil || backErr != nil || diff != "" {
+		t.Errorf("%v, %v (-want +got):\n%s", err, backErr, diff)
+	}
+}
+
+func TestGodotenvKeepsAQuotedMark(t *testing.T) {
+	for _, mark := range []string{"<nil>", "%!s(int=1)"} {
+		if got, err := convert.FromGodotenv([]byte("A='" + mark + "'")); err != nil || got[0].Value != mark {
+			t.Errorf("%s: got %v, %v", mark, got, err)
 		}
 	}
 }
@@ -71,7 +88,7 @@ func TestGodotenv(t *testing.T) {
 	for i := range 40 {
 		chain += fmt.Sprintf("export A%d=$A%d${A%[2]d}\n", i+1, i)
 	}
-	for _, input := range []string{"A='secret", "A=1\n!secret\nB=secret", "secret", "my secret=1", "A=secret\x00", "A=secret\xff", `A="secret<no value>"`, "A=<sensitive>", chain, oneLine} {
+	for _, input := range []string{"A='secret", "A=1\n!secret\nB=secret", "secret", "my secret=1", "A=secret\x00", "A=secret\xff", `A="secret<no value>"`, "A=<sensitive>", "A=secret%!s(int=1)", "A='ENC[AES256_GCM,data:secret,type:str]'", chain, oneLine} {
 		if _, err := convert.FromGodotenv([]byte(input)); err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%.30q: got %v", input, err)
 		}

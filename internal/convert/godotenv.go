@@ -49,7 +49,8 @@ func FromGodotenv(data []byte) ([]envfile.Var, error) {
 		vars = append(vars, envfile.Var{Name: name, Value: values[name]})
 	}
 	if hasMark(data) {
-		return nil, errors.New("a value holds a Go template's mark for a missing key, or Terraform's for a hidden value; correct the writer, or single-quote the value if it is meant")
+		return nil, errors.New("a value holds a Go template's mark for a missing key or a printf error, Terraform's for a hidden value, or ciphertext of sops; " +
+			"correct the writer, or single-quote a mark that is meant")
 	}
 	return vars, nil
 }
@@ -63,11 +64,11 @@ func fixReference(data []byte) string {
 	return "use --from compose, or single-quote the value"
 }
 
-// hasMark reports a template's mark outside single quotes. It turns each "<" into a reference,
-// which godotenv expands again everywhere but in single quotes.
+// hasMark reports ciphertext, or a template's mark outside single quotes. It turns each "<" and "%"
+// into a reference, which godotenv expands again everywhere but in single quotes.
 func hasMark(data []byte) bool {
-	probed := append([]byte(probe+"=<\n"), bytes.ReplaceAll(data, []byte("<"), []byte("${"+probe+"}"))...)
-	values, _ := unmarshal(probed) // It has the lines and quotes of data, which has been read.
+	probed := strings.NewReplacer("<", "${"+probe+"1}", "%", "${"+probe+"2}").Replace(string(data))
+	values, _ := unmarshal([]byte(probe + "1=<\n" + probe + "2=%\n" + probed)) // It has the lines and quotes of data, which has been read.
 	return slices.ContainsFunc(slices.Collect(maps.Values(values)), func(value string) bool { return markError(value) != nil })
 }
 

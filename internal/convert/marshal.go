@@ -66,28 +66,41 @@ func kubernetesLine(v envfile.Var) (string, error) {
 	return line, nil
 }
 
-// markError returns the refusal of a value that holds a template's mark, and otherwise nil. The
-// parser has the rule, and the format value refuses no other valid text.
+// markError returns the refusal of a value that holds a template's mark or ciphertext, and otherwise nil.
+// The parser has the rules, and the format value refuses no other valid text.
 func markError(value string) error {
 	_, err := envfile.Options{Format: envfile.Value, Name: "A"}.Parse([]byte(value))
 	return err
 }
 
-// marshalJSON keeps the variables' order, which a map would lose.
+// marshalJSON writes an object, or an array of items if the parser would take the object for one item.
 func marshalJSON(vars []envfile.Var) ([]byte, error) {
-	var compact, out bytes.Buffer
-	encoder := json.NewEncoder(&compact)
-	compact.WriteByte('{')
-	for i, v := range vars {
-		if i > 0 {
-			compact.WriteByte(',')
-		}
-		encoder.SetEscapeHTML(markError(v.Value) != nil) // A mark is meant if its "<" is escaped.
-		if err := errors.Join(encoder.Encode(v.Name), compact.WriteByte(':'), encoder.Encode(v.Value)); err != nil {
-			return nil, err
-		}
+	data, err := joinJSON(vars, "{%s}\n", "%s:%s")
+	if _, refused := envfile.Parse(data, envfile.JSON); refused != nil {
+		return joinJSON(vars, "[%s]\n", `{"name":%s,"value":%s}`)
 	}
-	compact.WriteString("}\n")
-	err := json.Indent(&out, compact.Bytes(), "", "  ")
+	return data, err
+}
+
+// joinJSON keeps the variables' order, which a map would lose. Its layouts are those of fmt.
+func joinJSON(vars []envfile.Var, document, entry string) ([]byte, error) {
+	var entries []string
+	for _, v := range vars {
+		entries = append(entries, fmt.Sprintf(entry, jsonString(v.Name), jsonString(v.Value)))
+	}
+	var out bytes.Buffer
+	err := json.Indent(&out, fmt.Appendf(nil, document, strings.Join(entries, ",")), "", "  ")
 	return out.Bytes(), err
+}
+
+// jsonString escapes a template's mark, which tells the parser that the text is meant.
+func jsonString(text string) string {
+	var quoted strings.Builder
+	encoder := json.NewEncoder(&quoted)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text) // A string always can be.
+	if markError(text) == nil {
+		return quoted.String()
+	}
+	return strings.NewReplacer("<", `\u003c`, "%", `\u0025`).Replace(quoted.String())
 }

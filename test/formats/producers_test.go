@@ -86,6 +86,12 @@ func sopsCommands(t *testing.T, v vault) {
 	v.run(t, "vault write -f transit/keys/sops")
 	encrypt := "sops encrypt --hc-vault-transit " + v.address + "/v1/transit/keys/sops "
 	v.write(t, "encrypted.yaml", v.run(t, encrypt+"--output-type yaml values.json"))
+	v.write(t, "flat.json", `{"A": "1", "B": "2"}`)
+	for _, kind := range []string{"json", "yaml", "dotenv"} {
+		encrypted := v.run(t, encrypt+"--output-type "+kind+" flat.json")
+		expectRefusal(t, encrypted, "never decrypted; write the output of sops decrypt --output-type json")
+		expect(t, encrypted, envfile.Options{Format: envfile.Value, Name: "A"}, env{"A": strings.TrimSuffix(encrypted, "\n")})
+	}
 	expect(t, v.run(t, "sops decrypt --output-type json encrypted.yaml"), envfile.Options{}, awkwardValues())
 	expectRefusal(t, v.run(t, "sops decrypt --output-type dotenv encrypted.yaml"), "")
 
