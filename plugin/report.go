@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/events"
 	"github.com/nri-envfile/nri-envfile/internal/fault"
 	"github.com/nri-envfile/nri-envfile/internal/nriconn"
+	"github.com/nri-envfile/nri-envfile/internal/podspec"
 	"github.com/nri-envfile/nri-envfile/internal/podview"
 	"github.com/nri-envfile/nri-envfile/internal/resolve"
 	"github.com/nri-envfile/nri-envfile/internal/watch"
@@ -61,11 +61,14 @@ func (s *service) reportInjection(r *nriconn.Request, done injection, began time
 // reportStale runs off the lock, as it may wait for the Pod.
 func (s *service) reportStale(ref podview.Ref, container string, result resolve.Result) {
 	defer nriconn.Recover(new(error), s.log)
-	pod, err := s.pods.Get(context.Background(), ref, container)
-	if err != nil {
-		return // A warning is not worth a wait, and the API server would hardly take it.
+	pod := s.pods.PeekAfterFetch(ref.Sandbox)
+	if pod == nil {
+		return // A warning is not worth another request, and the API server would hardly take it.
 	}
-	declared, _ := pod.Find(container)
+	declared, kind := pod.Find(container)
+	if kind == podspec.Absent {
+		return
+	}
 	if stale := resolve.StaleReferences(declared, result); len(stale) > 0 {
 		s.events.Record(ref, events.Stale(container, stale))
 	}

@@ -25,7 +25,19 @@ type Container struct {
 	EnvFrom []EnvFrom `json:"envFrom"`
 	// RestartPolicy is Always for a sidecar.
 	RestartPolicy string `json:"restartPolicy"`
+	// Author is known only for the containers in spec.containers.
+	Author Author `json:"-"`
 }
+
+// An Author is who put a container into its pod.
+type Author int
+
+// The authors.
+const (
+	Client    Author = iota // the request that created the pod, or the manifest
+	Admission               // a mutating webhook or policy
+	UnknownAuthor
+)
 
 // An EnvVar is an item of a container's env. A Value that is not empty wins over ValueFrom.
 type EnvVar struct {

@@ -143,6 +143,21 @@ func (c *Cache) Peek(sandbox string) *podspec.Pod {
 	return nil
 }
 
+// PeekAfterFetch is Peek once the fetch under way, if any, has ended. It is for callers that do not
+// hold the runtime's lock, and leaves the one waiting place of [Cache.Get] to a container.
+func (c *Cache) PeekAfterFetch(sandbox string) *podspec.Pod {
+	var fetched chan struct{}
+	c.mu.Lock()
+	if e, found := c.entries[sandbox]; found {
+		fetched = e.fetched
+	}
+	c.mu.Unlock()
+	if fetched != nil {
+		<-fetched
+	}
+	return c.Peek(sandbox)
+}
+
 // Get returns a spec that has the named container, and waits briefly for a fetch if need be. The
 // error is a PodUnavailable fault.
 func (c *Cache) Get(ctx context.Context, ref Ref, container string) (*podspec.Pod, error) {

@@ -2,15 +2,19 @@ package podview
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/nri-envfile/nri-envfile/internal/fault"
+	"github.com/nri-envfile/nri-envfile/internal/podspec"
 	"github.com/nri-envfile/nri-envfile/internal/podview/apitest"
 )
 
@@ -346,5 +350,46 @@ func TestResetKeepsTheSpecsOfPodsThatStay(t *testing.T) {
 	c.Reset([]Ref{ref("a")})
 	if err := c.Fill(t.Context()); err != nil || c.Peek("a") == nil || api.Requests("list") != 0 {
 		t.Errorf("got %v after %d lists, %v", c.Peek("a"), api.Requests("list"), err)
+	}
+}
+
+func TestABackgroundWaitLeavesItsPlaceToAContainer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := NewCache(t.Context(), &Client{})
+		e := c.entry(ref("a"))
+		e.fetched = make(chan struct{})
+		var (
+			waiters sync.WaitGroup
+			peeked  *podspec.Pod
+			err     error
+		)
+		waiters.Go(func() { peeked = c.PeekAfterFetch("a") })
+		synctest.Wait()
+		waiters.Go(func() { _, err = c.Get(t.Context(), ref("a"), "sibling") })
+		synctest.Wait()
+		c.mu.Lock()
+		c.store(e, &podspec.Pod{Containers: []podspec.Container{{Name: "sibling"}}})
+		close(e.fetched)
+		c.mu.Unlock()
+		if waiters.Wait(); peeked == nil || err != nil {
+			t.Errorf("the background got %v, and the container %v", peeked, err)
+		}
+	})
+}
+
+func TestTheClientFindsOutWhichRoleItHas(t *testing.T) {
+	c, api := newCache(t)
+	api.Put("a", podJSON("a", `{"name": "app"}`))
+	for _, step := range []struct {
+		asNode   bool
+		requests int
+	}{{false, 2}, {true, 3}, {true, 2}, {false, 3}} {
+		api.ScopeToNode(step.asNode)
+		before := api.Requests("get") + api.Requests("list")
+		_, err := c.client.get(t.Context(), ref("a"))
+		err = errors.Join(err, c.client.Check(t.Context()), c.client.CreateEvent(t.Context(), "default", []byte("{}")))
+		if got := api.Requests("get") + api.Requests("list") - before; err != nil || got != step.requests {
+			t.Errorf("%+v: %d requests, %v", step, got, err)
+		}
 	}
 }

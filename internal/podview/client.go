@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -27,9 +28,10 @@ const (
 	minRetryAfter, maxRetryAfter = time.Second, 30 * time.Second
 )
 
-// A Client sends each request once. Its callers decide when to try again.
+// A Client does not repeat a request that has failed. Its callers decide when to try again.
 type Client struct {
 	node, kubeconfig string
+	asNode           atomic.Bool // the last read that succeeded impersonated the node
 
 	mu       sync.Mutex
 	http     *http.Client
@@ -44,7 +46,7 @@ func NewClient(node, kubeconfig string) *Client { return &Client{node: node, kub
 
 // CreateEvent posts an Event, given in JSON.
 func (c *Client) CreateEvent(ctx context.Context, namespace string, event []byte) error {
-	response, err := c.send(ctx, http.MethodPost, []string{"namespaces", namespace, "events"}, nil, event)
+	response, err := c.send(ctx, request{method: http.MethodPost, path: []string{"namespaces", namespace, "events"}, body: event})
 	if err != nil {
 		return err
 	}
@@ -77,22 +79,50 @@ func (c *Client) load() (*rest.Config, error) {
 	return clientcmd.BuildConfigFromFlags("", c.kubeconfig)
 }
 
-// send returns the response to a request beneath /api/v1, if its status is one of success.
-func (c *Client) send(ctx context.Context, method string, path []string, query url.Values, body []byte) (*http.Response, error) {
+// A request is for a path beneath /api/v1.
+type request struct {
+	method string
+	path   []string
+	query  url.Values
+	body   []byte
+	asNode bool
+}
+
+// read gets or lists Pods with either of the chart's roles: one for all Pods, and one that may only
+// impersonate the plugin's own node. It tries the other when one is forbidden, so the role can change
+// while the plugin runs.
+func (c *Client) read(ctx context.Context, path []string, query url.Values) (*http.Response, error) {
+	r := request{method: http.MethodGet, path: path, query: query, asNode: c.asNode.Load()}
+	response, err := c.send(ctx, r)
+	if refusal, _ := errors.AsType[statusError](err); refusal.code != http.StatusForbidden {
+		return response, err
+	}
+	r.asNode = !r.asNode
+	if response, err = c.send(ctx, r); err == nil {
+		c.asNode.Store(r.asNode)
+	}
+	return response, err
+}
+
+// send returns the response, if its status is one of success.
+func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	client, server, err := c.configure()
 	if err != nil {
 		return nil, fmt.Errorf("no credentials for the API server (%w); give the plugin a service account token or --kubeconfig", err)
 	}
-	target := server.JoinPath("api/v1").JoinPath(path...)
-	target.RawQuery = query.Encode()
-	request, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(body))
+	target := server.JoinPath("api/v1").JoinPath(r.path...)
+	target.RawQuery = r.query.Encode()
+	call, err := http.NewRequestWithContext(ctx, r.method, target.String(), bytes.NewReader(r.body))
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Accept", "application/json")
-	request.Header.Set("Content-Type", "application/json")
+	call.Header.Set("Accept", "application/json")
+	call.Header.Set("Content-Type", "application/json")
+	if r.asNode {
+		call.Header.Set("Impersonate-User", "system:node:"+c.node)
+	}
 	sent := time.Now()
-	response, err := client.Do(request)
+	response, err := client.Do(call)
 	c.setTimedOut(err != nil && time.Since(sent) > maxWait)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err // without the URL
@@ -135,6 +165,12 @@ func RetryAfter(err error) time.Duration {
 	return min(max(refusal.retryAfter, minRetryAfter), maxRetryAfter)
 }
 
+// IsDenied reports whether err says that the plugin's token or role is gone.
+func IsDenied(err error) bool {
+	refusal, _ := errors.AsType[statusError](err)
+	return refusal.code == http.StatusUnauthorized || refusal.code == http.StatusForbidden
+}
+
 // A statusError is the API server's refusal.
 type statusError struct {
 	code       int
@@ -147,7 +183,7 @@ func (e statusError) Error() string {
 	case http.StatusUnauthorized:
 		advice = "check the plugin's service account token or --kubeconfig"
 	case http.StatusForbidden:
-		advice = "give the plugin the chart's role: get and list on pods, and create on events"
+		advice = "give the plugin the chart's role; podAPI.scope=node needs the Node authorizer, which also says this of a Pod that is new or gone"
 	case http.StatusNotFound:
 		advice = "the Pod is gone, or a static pod has no mirror yet"
 	case http.StatusTooManyRequests:

@@ -34,11 +34,45 @@ func decode[T any](pod []byte) (fields T, err error) {
 	return fields, err
 }
 
+// A managedFields is an entry of a Pod's metadata.managedFields, with what it owns of spec.containers.
+type managedFields struct {
+	Fields struct {
+		Spec struct {
+			Containers map[string]struct {
+				Name *struct{} `json:"f:name"`
+			} `json:"f:containers"`
+		} `json:"f:spec"`
+	} `json:"fieldsV1"`
+}
+
+// decodeSpec also finds out who wrote each container. The API server records a request's fields
+// before it runs admission, so a container that a webhook adds has no manager:
+// https://github.com/kubernetes/apiserver/blob/v0.37.2/pkg/endpoints/handlers/create.go
+// A later edit, as by kubectl set image, takes only the fields that it changes, and never the name.
 func decodeSpec(pod []byte) (*podspec.Pod, error) {
 	fields, err := decode[struct {
+		Metadata struct {
+			Managed []managedFields `json:"managedFields"`
+		} `json:"metadata"`
 		Spec podspec.Pod `json:"spec"`
 	}](pod)
-	return &fields.Spec, err
+	written := map[string]bool{}
+	for _, entry := range fields.Metadata.Managed {
+		for key, owned := range entry.Fields.Spec.Containers {
+			if owned.Name != nil {
+				written[key] = true
+			}
+		}
+	}
+	for i := range fields.Spec.Containers {
+		switch c := &fields.Spec.Containers[i]; {
+		case len(written) == 0:
+			c.Author = podspec.UnknownAuthor
+		case !written[`k:{"name":"`+c.Name+`"}`]:
+			c.Author = podspec.Admission
+		}
+	}
+	return new(fields.Spec), err // A copy, so that the cache does not hold the metadata too.
 }
 
 // An identity has the fields that say which Pod this is.
@@ -66,7 +100,7 @@ func (id identity) is(ref Ref) bool {
 
 // get reads one Pod as it is now. The API server's cache might not have a new pod, or a new ephemeral container.
 func (c *Client) get(ctx context.Context, ref Ref) (*podspec.Pod, error) {
-	response, err := c.send(ctx, http.MethodGet, []string{"namespaces", ref.Namespace, "pods", ref.Name}, nil, nil)
+	response, err := c.read(ctx, []string{"namespaces", ref.Namespace, "pods", ref.Name}, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +124,7 @@ func (c *Client) get(ctx context.Context, ref Ref) (*podspec.Pod, error) {
 func (c *Client) list(ctx context.Context, visit func(pod []byte, now time.Time) error) error {
 	// With this resource version the answer comes from the API server's index of nodes, not from etcd.
 	query := url.Values{"fieldSelector": {"spec.nodeName=" + c.node}, "resourceVersion": {"0"}}
-	response, err := c.send(ctx, http.MethodGet, []string{"pods"}, query, nil)
+	response, err := c.read(ctx, []string{"pods"}, query)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/nri-envfile/nri-envfile/internal/podspec"
 )
 
 func itemsOf(list string) (items []string, err error) {
@@ -54,6 +56,26 @@ func TestAPodThatIsTooLargeIsNotDecodedAndHidesNoOther(t *testing.T) {
 		}
 		if held, err := readPod(strings.NewReader(pod), nil); !errors.Is(err, errTooLarge) || len(held) > maxPodBytes+1 {
 			t.Errorf("%s: held %d bytes, %v", name, len(held), err)
+		}
+	}
+}
+
+// The cluster tests hold these shapes against a real API server and webhook.
+func TestAuthors(t *testing.T) {
+	const (
+		created  = `{"fieldsV1": {"f:spec": {"f:containers": {"k:{\"name\":\"app\"}": {".": {}, "f:name": {}}}}}}`
+		setImage = `{"fieldsV1": {"f:spec": {"f:containers": {"k:{\"name\":\"proxy\"}": {"f:image": {}}}}}}`
+		status   = `{"fieldsV1": {"f:status": {}}}`
+	)
+	for managed, want := range map[string][2]podspec.Author{
+		created:                  {podspec.Client, podspec.Admission},
+		setImage + "," + created: {podspec.Client, podspec.Admission},
+		status:                   {podspec.UnknownAuthor, podspec.UnknownAuthor},
+		"":                       {podspec.UnknownAuthor, podspec.UnknownAuthor},
+	} {
+		pod, err := decodeSpec([]byte(`{"metadata": {"managedFields": [` + managed + `]}, "spec": {"containers": [{"name": "app"}, {"name": "proxy", "Author": 0}]}}`))
+		if err != nil || [2]podspec.Author{pod.Containers[0].Author, pod.Containers[1].Author} != want {
+			t.Errorf("%s: got %+v, %v", managed, pod, err)
 		}
 	}
 }

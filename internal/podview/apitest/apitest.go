@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -34,6 +35,7 @@ type Server struct {
 	status   int
 	retry    string // the Retry-After of a refusal
 	stalled  bool
+	asNode   bool // only requests that impersonate the node may read
 	skew     time.Duration
 }
 
@@ -57,11 +59,11 @@ func New(t testing.TB) *Server {
 // Flags returns the plugin's flags for this server.
 func (s *Server) Flags() []string { return []string{"--node-name", Node, "--kubeconfig", s.Kubeconfig} }
 
-// Put stores a Pod, given in JSON. Unless its metadata says otherwise, it has that name and is in the
-// namespace default.
+// Put stores a Pod, given in JSON. Unless its metadata says otherwise, it has that name, is in the
+// namespace default, and has managedFields by which its creator wrote every container.
 func (s *Server) Put(name, pod string) {
 	var object map[string]json.RawMessage
-	metadata := map[string]json.RawMessage{"namespace": []byte(`"default"`), "name": fmt.Appendf(nil, "%q", name)}
+	metadata := map[string]json.RawMessage{"namespace": []byte(`"default"`), "name": fmt.Appendf(nil, "%q", name), "managedFields": managedFields(pod)}
 	err := json.Unmarshal([]byte(pod), &object)
 	if given := object["metadata"]; given != nil {
 		err = json.Unmarshal(given, &metadata)
@@ -72,6 +74,18 @@ func (s *Server) Put(name, pod string) {
 	object["metadata"], _ = json.Marshal(metadata) // Both are made of valid JSON.
 	encoded, _ := json.Marshal(object)
 	s.with(func() { s.pods[name] = encoded })
+}
+
+func managedFields(pod string) json.RawMessage {
+	var fields struct {
+		Spec struct{ Containers []struct{ Name string } }
+	}
+	_ = json.Unmarshal([]byte(pod), &fields) // Some tests store a Pod of the wrong shape.
+	var owned []string
+	for _, c := range fields.Spec.Containers {
+		owned = append(owned, fmt.Sprintf(`%q: {"f:name": {}}`, `k:{"name":"`+c.Name+`"}`))
+	}
+	return []byte(`[{"fieldsV1": {"f:spec": {"f:containers": {` + strings.Join(owned, ", ") + `}}}}]`)
 }
 
 // Delete removes a Pod.
@@ -92,6 +106,9 @@ func (s *Server) Refuse(status int) { s.with(func() { s.status, s.retry = status
 func (s *Server) Throttle(retryAfter string) {
 	s.with(func() { s.status, s.retry = http.StatusTooManyRequests, retryAfter })
 }
+
+// ScopeToNode gives the plugin the role that reads Pods as its node, or the one that reads them as itself.
+func (s *Server) ScopeToNode(asNode bool) { s.with(func() { s.asNode = asNode }) }
 
 // Stall holds every answer back, or lets them go.
 func (s *Server) Stall(stalled bool) { s.with(func() { s.stalled = stalled }) }
@@ -131,6 +148,10 @@ func (s *Server) handle(verb string, answer http.HandlerFunc) http.HandlerFunc {
 		if s.status != 0 {
 			w.Header().Set("Retry-After", s.retry)
 			w.WriteHeader(s.status)
+			return
+		}
+		if want := map[bool]string{true: "system:node:" + Node}[s.asNode && verb != "create"]; r.Header.Get("Impersonate-User") != want {
+			w.WriteHeader(http.StatusForbidden)
 			return
 		}
 		answer(w, r)
