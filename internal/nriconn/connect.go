@@ -19,7 +19,6 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/nri-envfile/nri-envfile/internal/kubeletdir"
 	"github.com/nri-envfile/nri-envfile/internal/podview"
 )
 
@@ -76,7 +75,7 @@ func (c *Client) Run(ctx context.Context) {
 			return
 		}
 		if wrong, ok := errors.AsType[*wrongDirError](err); ok {
-			c.awaitKubeletDir(ctx, wrong.check)
+			c.awaitKubeletDir(ctx, wrong)
 			continue
 		}
 		c.setUnready(fmt.Errorf("%w: %w", errNotSynchronized, err))
@@ -98,7 +97,7 @@ func (c *Client) connect(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	started := c.socketTime()
-	seen := c.findStop(ctx, started)
+	seen := c.findStops(ctx, started, stopHistory{})
 	if seen.mustWait(0, 0) {
 		conn.Close()
 		seen = c.awaitStops(ctx, started, seen)
@@ -126,12 +125,12 @@ func (c *Client) dial(ctx context.Context) (net.Conn, error) {
 // awaitKubeletDir stays unregistered while the kubelet's directory is wrong. Registered, the plugin
 // would refuse containers that another instance can serve. The pods that the check knows of may end,
 // so it returns after a long time in any case.
-func (c *Client) awaitKubeletDir(ctx context.Context, check *kubeletdir.Check) {
-	c.readiness.Store(new(check.Err))
-	c.Log.Error("not ready", zap.Error(check.Err()))
+func (c *Client) awaitKubeletDir(ctx context.Context, wrong *wrongDirError) {
+	c.setUnready(wrong) // and not its check, which passes before there is a connection
+	c.Log.Error("not ready", zap.Error(wrong))
 	ctx, cancel := context.WithTimeout(ctx, maxSyncPause)
 	defer cancel()
-	for check.Err() != nil {
+	for wrong.check.Err() != nil {
 		if !sleep(ctx, maxBackoff) {
 			return
 		}

@@ -7,10 +7,12 @@ import (
 	"net"
 	"os"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/nri-envfile/nri-envfile/internal/kubeletdir"
 	"github.com/nri-envfile/nri-envfile/internal/podview"
 	"github.com/nri-envfile/nri-envfile/internal/podview/apitest"
 )
@@ -114,5 +116,55 @@ func TestMustWait(t *testing.T) {
 		if got := c.seen.mustWait(c.waited, c.unanswered); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
+	}
+}
+
+// Each case is some stops that are seen every 5 s, and the time after which the plugin registers.
+func TestRegisteringUnderChurn(t *testing.T) {
+	const never = time.Hour / 2
+	// churn is a pod that began to end just now, and the one before it.
+	churn := func(grace, oldest time.Duration) []podview.Stop {
+		return []podview.Stop{{Left: grace, Template: 1}, {Left: grace - oldest, Elapsed: oldest, Template: 1}}
+	}
+	beside := func(from, grace time.Duration, template uint64) func(time.Duration) []podview.Stop {
+		return func(at time.Duration) []podview.Stop {
+			if at < from || at > from+grace {
+				return churn(time.Minute, 5*time.Second)
+			}
+			return append(churn(time.Minute, 5*time.Second), podview.Stop{Left: grace - (at - from), Elapsed: at - from, Template: template})
+		}
+	}
+	for name, c := range map[string]struct {
+		stops func(at time.Duration) []podview.Stop
+		want  time.Duration
+	}{
+		"pods that end quickly":           {func(time.Duration) []podview.Stop { return churn(time.Minute, 5*time.Second) }, time.Minute},
+		"pods that use their grace":       {func(time.Duration) []podview.Stop { return churn(time.Minute, 55*time.Second) }, never},
+		"quick pods with an hour's grace": {func(time.Duration) []podview.Stop { return churn(time.Hour, 5*time.Second) }, never},
+		"an hour's stop begins":           {beside(time.Minute, time.Hour, 2), never},
+		"one of the same template begins": {beside(time.Minute, time.Hour, 1), never},
+		"one of them is slow once":        {beside(0, time.Minute, 1), 2 * time.Minute},
+		"another pod is slow":             {beside(0, 200*time.Second, 2), 170 * time.Second},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			history, began := stopHistory{}, time.Now()
+			for time.Since(began) < never && (sighting{stop: history.longest(c.stops(time.Since(began)))}).mustWait(time.Since(began), 0) {
+				time.Sleep(5 * time.Second)
+			}
+			if got := time.Since(began); got != c.want {
+				t.Errorf("%s: registered after %v, want %v", name, got, c.want)
+			}
+		})
+	}
+}
+
+func TestNotReadyBeforeAConnectionThoughTheKubeletsDirectoryHasAppeared(t *testing.T) {
+	c := &Client{Log: zap.NewNop()}
+	dir := t.TempDir()
+	if err := os.Mkdir(dir+"/pods", 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if c.awaitKubeletDir(t.Context(), &wrongDirError{&kubeletdir.Check{Dir: dir}}); c.Ready() == nil {
+		t.Error("it is ready")
 	}
 }

@@ -27,6 +27,10 @@ const (
 	// After acceptStallAfter the plugin accepts a stall of acceptedStall, so that it also registers on
 	// a node where some pod is always ending.
 	acceptStallAfter, acceptedStall = 2 * time.Minute, 30 * time.Second
+	// Under churn some pod always has most of its grace left. So a stop does not count at all once
+	// the pods of its template have ended within acceptedStall for quickFor. In case it is unlike
+	// them, that holds only if it has at most maxTrustedGrace left.
+	quickFor, maxTrustedGrace = time.Minute, 5 * time.Minute
 	// maxAPIWait is how long it waits for an API server that is busy, or fails in the middle of a wait.
 	maxAPIWait = 30 * time.Second
 
@@ -37,7 +41,7 @@ const (
 
 // A sighting is the result of one list of the node's Pods.
 type sighting struct {
-	stop *podview.Stop // nil if there is none, or the list failed
+	stop *podview.Stop // of those that count, the one with the most grace left; nil if there is none, or the list failed
 	err  error
 }
 
@@ -50,16 +54,36 @@ func (s sighting) mustWait(waited, unanswered time.Duration) bool {
 	return s.stop != nil && (waited < acceptStallAfter || s.stop.Left > acceptedStall)
 }
 
-// findStop sends no request without the Pod view, or if the runtime is new.
-func (c *Client) findStop(ctx context.Context, started time.Time) sighting {
+// A stopHistory holds, for each [podview.Stop.Template], since when its stops have been seen and all
+// have been quick. A single stop cannot be quick for quickFor, so earlier ones have then ended.
+type stopHistory map[uint64]time.Time
+
+// longest records the stops, and returns the one with the most grace left of those that count.
+func (h stopHistory) longest(stops []podview.Stop) (longest *podview.Stop) {
+	for _, stop := range stops {
+		if _, known := h[stop.Template]; !known || stop.Elapsed > acceptedStall {
+			h[stop.Template] = time.Now()
+		}
+	}
+	for _, stop := range stops {
+		isQuick := time.Since(h[stop.Template]) >= quickFor && stop.Left <= maxTrustedGrace
+		if !isQuick && (longest == nil || stop.Left > longest.Left) {
+			longest = &stop
+		}
+	}
+	return longest
+}
+
+// findStops sends no request without the Pod view, or if the runtime is new.
+func (c *Client) findStops(ctx context.Context, started time.Time, history stopHistory) sighting {
 	uptime := time.Since(started).Abs() // A clock that has been set back does not make the runtime new.
 	if c.API == nil || uptime < newRuntimeAge {
 		return sighting{}
 	}
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	stop, err := c.API.FindStop(ctx, uptime)
-	return sighting{stop, err}
+	stops, err := c.API.FindStops(ctx, uptime)
+	return sighting{history.longest(stops), err}
 }
 
 // awaitStops returns its last sighting when it is time to register, or ctx has ended.
@@ -69,7 +93,7 @@ func (c *Client) awaitStops(ctx context.Context, started time.Time, seen sightin
 	} else {
 		c.Log.Info("waiting to register", zap.Error(seen.err))
 	}
-	began, answered := time.Now(), time.Now()
+	began, answered, history := time.Now(), time.Now(), stopHistory{}
 	c.Metrics.Waiting.Set(1)
 	defer func() {
 		c.Metrics.Waiting.Set(0)
@@ -81,7 +105,7 @@ func (c *Client) awaitStops(ctx context.Context, started time.Time, seen sightin
 		if !c.pause(ctx, max(pauses.Step(), podview.RetryAfter(seen.err)), started) {
 			return sighting{}
 		}
-		if seen = c.findStop(ctx, started); seen.err == nil {
+		if seen = c.findStops(ctx, started, history); seen.err == nil {
 			answered = time.Now()
 		}
 	}

@@ -3,6 +3,8 @@ package podview
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"hash/fnv"
 	"math"
 	"slices"
 	"time"
@@ -19,33 +21,50 @@ const (
 
 // A Stop is a pod with a container that the runtime may be stopping now.
 type Stop struct {
-	Pod  string        // NAMESPACE/NAME
-	Left time.Duration // of its grace period; 0 if that should have just ended
+	Pod     string        // NAMESPACE/NAME
+	Left    time.Duration // of its grace period; 0 if that should have just ended
+	Elapsed time.Duration // since the runtime may have been asked to stop it
+	// Template is a hash of the pod's namespace, grace period and images. The pods of one controller
+	// share it, and so do those of a CronJob's Jobs.
+	Template uint64
 }
 
-// FindStop returns the node's stop with the most grace left, or nil if there is none. uptime is
-// how long the runtime has been running.
-func (c *Client) FindStop(ctx context.Context, uptime time.Duration) (longest *Stop, err error) {
+// FindStops returns the node's stops. uptime is how long the runtime has been running.
+func (c *Client) FindStops(ctx context.Context, uptime time.Duration) (stops []Stop, err error) {
 	err = c.list(ctx, func(item []byte, apiNow time.Time) error {
 		p, err := decode[stoppingPod](item)
-		if left, stopping := p.graceLeft(apiNow, time.Now(), uptime); stopping && (longest == nil || left > longest.Left) {
-			longest = &Stop{p.Metadata.Namespace + "/" + p.Metadata.Name, left}
+		if stop, stopping := p.stop(apiNow, time.Now(), uptime); stopping {
+			stops = append(stops, stop)
 		}
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return longest, nil
+	return stops, nil
 }
 
-// graceLeft is the rule for whether the runtime may be stopping one of a pod's containers, and for
+// Started returns the UIDs of the node's pods that will create no further app container for the
+// first time: each has started, or the pod is being deleted.
+func (c *Client) Started(ctx context.Context) (map[string]bool, error) {
+	started := map[string]bool{}
+	return started, c.list(ctx, func(item []byte, _ time.Time) error {
+		p, err := decode[stoppingPod](item)
+		started[p.Metadata.UID] = !p.Metadata.DeletionTimestamp.IsZero() || !slices.ContainsFunc(p.Spec.Containers, func(c container) bool {
+			state := statusOf(c, p.Status.Containers).State
+			return state.Running == nil && state.Terminated == nil
+		})
+		return err
+	})
+}
+
+// stop is the rule for whether the runtime may be stopping one of a pod's containers, and for
 // how much longer. The API server's clock stamps a deletion, and the node's stamps the status.
 //
 // The kubelet ends a pod that is deleted, is past its activeDeadlineSeconds, or has only sidecars
 // left. Its own evictions and a failed probe do not show: it holds the phase and the condition
 // DisruptionTarget back until the containers have ended.
-func (p *stoppingPod) graceLeft(apiNow, nodeNow time.Time, uptime time.Duration) (left time.Duration, stopping bool) {
+func (p *stoppingPod) stop(apiNow, nodeNow time.Time, uptime time.Duration) (_ Stop, stopping bool) {
 	elapsed := math.Inf(-1) // since the kubelet began to end the pod
 	if end := p.Metadata.DeletionTimestamp; !end.IsZero() {
 		elapsed = apiNow.Sub(end).Seconds() + p.Metadata.DeletionGrace
@@ -59,10 +78,20 @@ func (p *stoppingPod) graceLeft(apiNow, nodeNow time.Time, uptime time.Duration)
 	// A restart of the runtime fails a stop, which the kubelet repeats with the whole grace period.
 	// A second deletion with less grace does not shorten a stop that is under way.
 	seconds := max(p.Metadata.DeletionGrace, p.Spec.TerminationGrace) - min(elapsed, uptime.Seconds())
-	if elapsed+stopMargin <= p.firstStop() || seconds < -kubeletDelay {
-		return 0, false
+	first := p.firstStop()
+	if elapsed+stopMargin <= first || seconds < -kubeletDelay {
+		return Stop{}, false
 	}
-	return time.Duration(min(max(seconds, 0), math.MaxInt32)) * time.Second, true
+	template := fnv.New64a()
+	fmt.Fprintln(template, p.Metadata.Namespace, p.Metadata.DeletionGrace, p.Spec.TerminationGrace)
+	for _, c := range slices.Concat(p.Spec.InitContainers, p.Spec.Containers) {
+		fmt.Fprintln(template, c.Image)
+	}
+	return Stop{p.Metadata.Namespace + "/" + p.Metadata.Name, duration(seconds), duration(elapsed - first), template.Sum64()}, true
+}
+
+func duration(seconds float64) time.Duration {
+	return time.Duration(min(max(seconds, 0), math.MaxInt32)) * time.Second
 }
 
 // firstStop returns how many seconds into the pod's end the runtime is first asked to stop a container
@@ -126,6 +155,7 @@ type stoppingPod struct {
 	Metadata struct {
 		Namespace         string    `json:"namespace"`
 		Name              string    `json:"name"`
+		UID               string    `json:"uid"`
 		DeletionTimestamp time.Time `json:"deletionTimestamp"` // the end of the grace period
 		DeletionGrace     float64   `json:"deletionGracePeriodSeconds"`
 	} `json:"metadata"`
@@ -147,6 +177,7 @@ type stoppingPod struct {
 
 type container struct {
 	Name          string `json:"name"`
+	Image         string `json:"image"`
 	RestartPolicy string `json:"restartPolicy"`
 	Lifecycle     struct {
 		PreStop struct {

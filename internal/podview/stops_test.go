@@ -82,9 +82,9 @@ func TestGraceLeft(t *testing.T) {
 		if err != nil || decodeErr != nil {
 			t.Fatalf("%s: %v, %v", c.name, err, decodeErr)
 		}
-		left, stopping := p.graceLeft(now["API"], now["NODE"], cmp.Or(c.uptime, 1e6)*time.Second)
-		if stopping != (c.want != none) || stopping && left != c.want*time.Second {
-			t.Errorf("%s: got %v, %t; want %d", c.name, left, stopping, c.want)
+		stop, stopping := p.stop(now["API"], now["NODE"], cmp.Or(c.uptime, 1e6)*time.Second)
+		if stopping != (c.want != none) || stopping && stop.Left != c.want*time.Second {
+			t.Errorf("%s: got %v, %t; want %d", c.name, stop.Left, stopping, c.want)
 		}
 	}
 }
@@ -93,14 +93,32 @@ func TestFindStopGoesByTheAPIServersClock(t *testing.T) {
 	c, api := newCache(t)
 	api.Skew(-3 * time.Hour)
 	api.PutStopping("over", -time.Hour)
-	if stop, err := c.client.FindStop(t.Context(), 24*time.Hour); stop != nil || err != nil {
-		t.Errorf("got %v, %v", stop, err)
-	}
-	for i := range 10 {
-		api.PutStopping(fmt.Sprint("short-", i), time.Minute)
+	if stops, err := c.client.FindStops(t.Context(), 24*time.Hour); stops != nil || err != nil {
+		t.Errorf("got %v, %v", stops, err)
 	}
 	api.PutStopping("long", time.Hour)
-	if stop, err := c.client.FindStop(t.Context(), 24*time.Hour); err != nil || stop == nil || stop.Pod != "default/long" || stop.Left.Round(time.Hour) != time.Hour {
-		t.Errorf("got %v, %v", stop, err)
+	if stops, err := c.client.FindStops(t.Context(), 24*time.Hour); err != nil || len(stops) != 1 || stops[0].Pod != "default/long" || stops[0].Left.Round(time.Hour) != time.Hour {
+		t.Errorf("got %v, %v", stops, err)
+	}
+}
+
+func TestTheElapsedTimeAndTheTemplateOfAStop(t *testing.T) {
+	now := time.Now().Truncate(time.Second)
+	stopOf := func(name, namespace, image string, grace int) Stop {
+		p, err := decode[stoppingPod](fmt.Appendf(nil, `{"metadata": {"name": %q, "namespace": %q, "deletionTimestamp": %q, "deletionGracePeriodSeconds": %d},
+			"spec": {"containers": [{"name": "app", "image": %q, "lifecycle": {"preStop": {"sleep": {"seconds": 5}}}}]},
+			"status": {"containerStatuses": [{"name": "app", "state": {"running": {}}}]}}`,
+			name, namespace, now.Add(time.Duration(grace-12)*time.Second).Format(time.RFC3339), grace, image))
+		stop, stopping := p.stop(now, now, time.Hour)
+		if err != nil || !stopping || stop.Elapsed != 7*time.Second {
+			t.Fatalf("deleted 12 s ago, with a sleep of 5 s: got %+v, %v", stop, err)
+		}
+		return stop
+	}
+	first := stopOf("a", "shop", "web", 60).Template
+	for i, other := range []Stop{stopOf("b", "shop", "web", 60), stopOf("a", "bank", "web", 60), stopOf("a", "shop", "db", 60), stopOf("a", "shop", "web", 3600)} {
+		if (other.Template == first) != (i == 0) {
+			t.Errorf("pod %d: only the first has the same template", i)
+		}
 	}
 }
