@@ -22,6 +22,7 @@ type instance struct {
 	t    *testing.T
 	logs *observer.ObservedLogs
 	url  string
+	stop func() // as SIGTERM does
 	// onLog is called with each message, which is a way into the middle of a hook.
 	onLog atomic.Pointer[func(message string)]
 }
@@ -43,7 +44,8 @@ func (n *node) launch(settings ...func(*plugin.Config)) *instance {
 		set(&config)
 	}
 	ctx, stop := context.WithCancel(context.WithoutCancel(n.t.Context()))
-	ended := make(chan error)
+	p.stop = stop
+	ended := make(chan error, 1)
 	go func() { ended <- plugin.Run(ctx, config) }()
 	p.awaitLog("listening")
 	p.url = fmt.Sprint("http://", logs.FilterMessage("listening").All()[0].ContextMap()["address"])

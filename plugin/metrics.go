@@ -70,6 +70,14 @@ func newMetrics(s *service) *metrics {
 			ConstLabels: prometheus.Labels{"version": version.Version, "goversion": runtime.Version()},
 		}, func() float64 { return 1 }),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if s.config.Gate {
+		m.registry.MustRegister(gauge("nri_envfile_gate_registered", "1 while the kubelet has registered the gate, without which pods that use it neither start nor end.", func() int {
+			if s.gateRegistered.Load() {
+				return 1
+			}
+			return 0
+		}))
+	}
 	return m
 }
 

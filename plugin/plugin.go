@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/containerd/nri/pkg/api"
 	"go.uber.org/zap"
@@ -24,14 +24,23 @@ import (
 
 // Run connects to the runtime and serves it until ctx ends, reconnecting whenever the connection is
 // lost. It returns nil then, and an error only if it cannot start.
+//
+// With [Config.Gate] it serves on for under two minutes after ctx has ended, while a pod that has
+// passed the gate still lacks a container.
 func Run(ctx context.Context, config Config) error {
-	s, err := startService(ctx, config)
+	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopServing()
+	s, err := startService(serving, config)
 	if err != nil {
 		return err
 	}
 	defer s.stop()
+	context.AfterFunc(ctx, func() {
+		s.leave(serving)
+		stopServing()
+	})
 	s.log.Info("starting", zap.String("socket", config.Socket), zap.String("kubeletDir", config.KubeletDir))
-	s.conn.Run(ctx)
+	s.conn.Run(serving)
 	s.log.Info("stopped")
 	return nil
 }
@@ -80,6 +89,8 @@ type service struct {
 	missed  missedList
 	watcher *watch.Watcher
 
+	leaving, gateRegistered atomic.Bool
+
 	// The Pod view. Both are nil without it.
 	pods   *podview.Cache
 	events *events.Recorder
@@ -126,7 +137,10 @@ func startService(ctx context.Context, config Config) (*service, error) {
 		})
 	}
 	if config.Gate {
-		options := gate.Options{Dir: filepath.Join(config.KubeletDir, "plugins_registry"), Ready: s.ready, Log: s.log.Named("gate")}
+		options := gate.Options{
+			KubeletDir: config.KubeletDir, Ready: s.gateReady, Registered: &s.gateRegistered, Log: s.log.Named("gate"),
+			APIServerIsUp: func(ctx context.Context) bool { return apiServer == nil || apiServer.Check(ctx) == nil },
+		}
 		s.background.Go(func() { gate.Serve(ctx, options) })
 	}
 	return s, nil

@@ -112,5 +112,7 @@ func limitMemory() {
 }
 
 func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
+	context.AfterFunc(ctx, stop) // A second signal ends a plugin that is serving on for the gate's sake.
+	return ctx, stop
 }

@@ -3,13 +3,11 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -161,14 +159,16 @@ func get(ctx context.Context, address, page string) (code int, text string) {
 // checkGate asks the socket that the kubelet uses.
 func checkGate(ctx context.Context, plugins []plugin, kubeletDir string) Finding {
 	const check = "gate"
-	dir := filepath.Join(kubeletDir, "plugins_registry")
-	switch err := gate.Probe(ctx, dir); {
+	const needsAPIServer = "see the plugin's log, and that the API server answers, which the kubelet needs to register the gate"
+	switch status, err := gate.Probe(ctx, kubeletDir); {
+	case status.Registered && status.Ready:
+		return Finding{OK, check, "open in " + gate.Dir(kubeletDir), ""}
+	case status.Registered:
+		return Finding{Fail, check, "closed: the plugin that serves it is not ready, so pods that use it wait", "see the plugin's log"}
 	case err == nil:
-		return Finding{OK, check, "open in " + dir, ""}
-	case errors.Is(err, gate.ErrNotReady):
-		return Finding{Fail, check, "closed: " + err.Error() + ", so pods that use it wait", "see the plugin's log"}
+		return Finding{Fail, check, "closed: the kubelet has not registered it, so pods that use it neither start nor end", needsAPIServer}
 	case slices.ContainsFunc(plugins, func(p plugin) bool { return p.gate }):
-		return Finding{Fail, check, err.Error(), fmt.Sprintf("see the plugin's log, and that its container mounts %s for writing", dir)}
+		return Finding{Fail, check, err.Error(), needsAPIServer + "; the plugin's container must mount that directory for writing"}
 	}
 	return Finding{Warn, check, "off: while the plugin is down, a guarded Job can fail in place of waiting", "set --gate (the chart's gate.enabled)"}
 }

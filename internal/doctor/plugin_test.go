@@ -7,10 +7,14 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 
 	"github.com/nri-envfile/nri-envfile/internal/gate"
 )
@@ -105,30 +109,34 @@ func TestPluginSettlesThePodsKey(t *testing.T) {
 }
 
 // serveGate returns a kubelet directory with the real gate in it.
-func serveGate(t *testing.T, notReady error) string {
+func serveGate(t *testing.T, notReady error, registered bool) string {
 	t.Helper()
 	dir := shortDir(t)
-	options := gate.Options{Dir: dir + "/plugins_registry", Ready: func() error { return notReady }, Log: zap.NewNop()}
-	must(t, os.Mkdir(options.Dir, 0o700))
-	go gate.Serve(t.Context(), options)
+	must(t, os.Mkdir(gate.Dir(dir), 0o700))
+	go gate.Serve(t.Context(), gate.Options{
+		KubeletDir: dir, Ready: func() error { return notReady }, Registered: new(atomic.Bool), Log: zap.NewNop(),
+	})
+	conn, err := grpc.NewClient("unix:"+gate.Dir(dir)+"/envfile.nri.sock", grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.WaitForReady(true)))
+	must(t, err)
+	defer conn.Close()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	for {
-		err := gate.Probe(ctx, options.Dir)
-		if err == nil || errors.Is(err, gate.ErrNotReady) {
-			return dir
-		}
-		must(t, ctx.Err())
-		time.Sleep(5 * time.Millisecond)
+	kubelet := registration.NewRegistrationClient(conn)
+	if _, err = kubelet.GetInfo(ctx, &registration.InfoRequest{}); registered {
+		_, err = kubelet.NotifyRegistrationStatus(ctx, &registration.RegistrationStatus{PluginRegistered: true})
 	}
+	must(t, err)
+	return dir
 }
 
 func TestGate(t *testing.T) {
 	for want, flags := range map[string][]string{
-		"ok open in .*":           {"--gate", "--kubelet-dir", serveGate(t, nil)},
-		"FAIL closed: .*":         {"--gate", "--kubelet-dir", serveGate(t, errors.New("not yet"))},
-		"FAIL no gate answers .*": {"--gate"},
-		"warn off: .*":            {"--gate=false"},
+		"ok open in .*": {"--gate", "--kubelet-dir", serveGate(t, nil, true)},
+		"FAIL closed: the kubelet has not registered .*": {"--gate", "--kubelet-dir", serveGate(t, nil, false)},
+		"FAIL closed: .* not ready.*":                    {"--gate", "--kubelet-dir", serveGate(t, errors.New("not yet"), true)},
+		"FAIL no gate answers .*":                        {"--gate"},
+		"warn off: .*":                                   {"--gate=false"},
 	} {
 		expect(t, examine(t, Options{}, map[string]fakePod{"p": pluginPod(flags...)}), "gate", want)
 	}

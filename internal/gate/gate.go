@@ -8,16 +8,18 @@
 package gate
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // Driver is the CSI driver's name, as a pod's csi volume must spell it.
@@ -28,78 +30,102 @@ const (
 	// The kubelet registers new sockets once a second, so checking more often would gain little.
 	checkPeriod  = time.Second
 	probeTimeout = 2 * time.Second
-)
 
-// ErrNotReady means that the gate answers, but keeps pods waiting.
-var ErrNotReady = errors.New("the plugin that serves the gate is not ready")
+	// After a failed registration the API server is tried at this period. If it never answers the
+	// plugin, it may still answer the kubelet, so the socket returns after maxWithdrawal in any case.
+	apiServerPeriod, maxWithdrawal = 10 * time.Second, 10 * time.Minute
+)
 
 // Options are the settings of [Serve]. All are required.
 type Options struct {
-	// Dir is the kubelet's plugins_registry directory, as this process sees it.
-	Dir string
+	KubeletDir string
 	// Ready returns why the plugin cannot serve containers now, which waiting pods show in their
 	// events. It must be safe for concurrent use.
 	Ready func() error
-	Log   *zap.Logger
+	// APIServerIsUp reports whether a registration is worth trying again.
+	APIServerIsUp func(context.Context) bool
+	// Registered is kept true while the kubelet has registered this or another instance's gate.
+	Registered *atomic.Bool
+	Log        *zap.Logger
 }
+
+// Dir returns the directory in which the kubelet looks for drivers' sockets.
+func Dir(kubeletDir string) string { return filepath.Join(kubeletDir, "plugins_registry") }
 
 // Serve runs the driver until ctx ends, and removes its socket before it returns. It logs a failure
 // to listen and tries again, as the kubelet may not have made the directory yet.
 //
 // Call it before the plugin is ready: a pod cannot be deleted until some instance unpublishes its volume.
 func Serve(ctx context.Context, options Options) {
-	server := newServer(options)
+	kubelet := &registrar{log: options.Log}
+	server := newServer(options, kubelet)
 	defer server.Stop()
-	own := socket{path: filepath.Join(options.Dir, socketName)}
+	own := socket{path: filepath.Join(Dir(options.KubeletDir), socketName)}
 	defer own.release()
 
 	lastFailure := ""
-	for ctx.Err() == nil {
-		if !own.held() && shouldTakeSocket(ctx, options) {
-			err := own.take(server)
-			switch {
-			case err == nil:
-				options.Log.Info("serving the gate", zap.String("socket", own.path))
-				lastFailure = ""
-			case err.Error() != lastFailure:
-				options.Log.Warn("cannot serve the gate, so pods that use it wait; retrying", zap.Error(err))
-				lastFailure = err.Error()
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if own.held() {
+			options.Registered.Store(kubelet.state.Load() == registered)
+			if kubelet.state.Load() == refused {
+				withdraw(ctx, &own, options)
 			}
+			return
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(checkPeriod):
+		other, err := Probe(ctx, options.KubeletDir)
+		options.Registered.Store(other.Registered)
+		// Another instance keeps the path for as long as it answers, unless only this one is ready.
+		if ctx.Err() != nil || err == nil && (other.Ready || options.Ready() != nil) {
+			return
 		}
-	}
+		kubelet.state.Store(pending)
+		switch err := own.take(server); {
+		case err == nil:
+			options.Log.Info("serving the gate", zap.String("socket", own.path))
+			lastFailure = ""
+		case err.Error() != lastFailure:
+			options.Log.Warn("cannot serve the gate, so pods that use it wait; retrying", zap.Error(err))
+			lastFailure = err.Error()
+		}
+	}, checkPeriod)
 }
 
-// shouldTakeSocket reports whether this instance should put its socket at the path: when no other
-// instance answers there, or when the one that does is not ready and this one is.
-func shouldTakeSocket(ctx context.Context, options Options) bool {
-	err := Probe(ctx, options.Dir)
-	if errors.Is(err, ErrNotReady) {
-		return options.Ready() == nil
-	}
-	return err != nil && ctx.Err() == nil
+// withdraw removes the socket after a failed registration, and returns when it is time for a new one.
+// A registration fails while the API server is down, since the kubelet records it in the Node.
+//
+// Up to 1.35 the kubelet tries again only for a new socket. From 1.36 it does so by itself, but with
+// pauses that grow to two minutes for as long as it fails at this path. See GenerateRegisterPluginFunc in
+// https://github.com/kubernetes/kubernetes/blob/v1.35.0/pkg/kubelet/pluginmanager/operationexecutor/operation_generator.go
+// https://github.com/kubernetes/kubernetes/blob/v1.36.0/pkg/kubelet/pluginmanager/operationexecutor/operation_generator.go
+func withdraw(ctx context.Context, own *socket, options Options) {
+	own.release()
+	// The only error is the end of the time.
+	_ = wait.PollUntilContextTimeout(ctx, apiServerPeriod, maxWithdrawal, false, func(ctx context.Context) (bool, error) {
+		return options.APIServerIsUp(ctx), nil
+	})
 }
 
-// Probe asks the gate in the kubelet's plugins_registry, dir, whether it lets pods through. It returns
-// [ErrNotReady] if it does not, and another error if no gate answers.
-func Probe(ctx context.Context, dir string) error {
+// A Status is what a gate says of itself. It lets pods through only if both fields are true.
+type Status struct {
+	Ready      bool // its plugin can serve containers
+	Registered bool // the kubelet has accepted its socket
+}
+
+// Probe asks the node's gate, whichever instance serves it. It fails if none answers.
+func Probe(ctx context.Context, kubeletDir string) (Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	path := filepath.Join(dir, socketName)
+	path := filepath.Join(Dir(kubeletDir), socketName)
 	conn, err := grpc.NewClient("unix:"+path, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {
-		return err
+		return Status{}, err
 	}
 	defer conn.Close()
-	answer, err := csi.NewIdentityClient(conn).Probe(ctx, &csi.ProbeRequest{})
-	if err != nil {
-		return fmt.Errorf("no gate answers at %s: %w", path, err)
+	driver := csi.NewIdentityClient(conn)
+	answer, probeErr := driver.Probe(ctx, &csi.ProbeRequest{})
+	info, infoErr := driver.GetPluginInfo(ctx, &csi.GetPluginInfoRequest{})
+	if err := cmp.Or(probeErr, infoErr); err != nil {
+		return Status{}, fmt.Errorf("no gate answers at %s: %w", path, err)
 	}
-	if !answer.GetReady().GetValue() {
-		return ErrNotReady
-	}
-	return nil
+	return Status{answer.GetReady().GetValue(), info.GetManifest()[registeredKey] != "false"}, nil
 }

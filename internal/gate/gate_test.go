@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -23,9 +24,10 @@ import (
 )
 
 type instance struct {
-	ready atomic.Bool
-	logs  *observer.ObservedLogs
-	stop  func()
+	ready, apiServerIsUp atomic.Bool
+	registered           atomic.Bool
+	logs                 *observer.ObservedLogs
+	stop                 func()
 }
 
 func start(t *testing.T, dir string, ready bool) *instance {
@@ -34,7 +36,12 @@ func start(t *testing.T, dir string, ready bool) *instance {
 	i.ready.Store(ready)
 	ctx, cancel := context.WithCancel(t.Context())
 	var serving sync.WaitGroup
-	serving.Go(func() { Serve(ctx, Options{Dir: dir, Ready: i.check, Log: zap.New(core)}) })
+	serving.Go(func() {
+		Serve(ctx, Options{
+			KubeletDir: filepath.Dir(dir), Ready: i.check, Registered: &i.registered, Log: zap.New(core),
+			APIServerIsUp: func(context.Context) bool { return i.apiServerIsUp.Load() },
+		})
+	})
 	i.stop = func() {
 		cancel()
 		serving.Wait()
@@ -58,7 +65,8 @@ func registry(t *testing.T) string {
 	dir, err := os.MkdirTemp("", "gate") //nolint:usetesting // See above.
 	must(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
-	return dir
+	must(t, os.Mkdir(Dir(dir), 0o700))
+	return Dir(dir)
 }
 
 func must(t *testing.T, err error) {
@@ -79,12 +87,18 @@ func until(t *testing.T, what string, holds func() bool) {
 
 func awaitOpen(t *testing.T, dir string) {
 	t.Helper()
-	until(t, "the gate is open", func() bool { return Probe(t.Context(), dir) == nil })
+	until(t, "the gate is open", func() bool {
+		status, _ := Probe(t.Context(), filepath.Dir(dir))
+		return status.Ready
+	})
 }
 
 func awaitShut(t *testing.T, dir string) {
 	t.Helper()
-	until(t, "the gate answers, and is shut", func() bool { return errors.Is(Probe(t.Context(), dir), ErrNotReady) })
+	until(t, "the gate answers, and is shut", func() bool {
+		status, err := Probe(t.Context(), filepath.Dir(dir))
+		return err == nil && !status.Ready
+	})
 }
 
 func dial(t *testing.T, dir string) *grpc.ClientConn {
@@ -96,7 +110,7 @@ func dial(t *testing.T, dir string) *grpc.ClientConn {
 
 func TestRegistration(t *testing.T) {
 	dir := registry(t)
-	i := start(t, dir, false)
+	start(t, dir, false)
 	awaitShut(t, dir)
 	conn := dial(t, dir)
 	kubelet := registration.NewRegistrationClient(conn)
@@ -108,13 +122,53 @@ func TestRegistration(t *testing.T) {
 	if err != nil || node.GetNodeId() == "" {
 		t.Errorf("got %v, %v", node, err)
 	}
-	_, err = kubelet.NotifyRegistrationStatus(t.Context(), &registration.RegistrationStatus{Error: "no API server"})
-	if err != nil || i.logs.FilterField(zap.String("error", "no API server")).Len() != 1 {
-		t.Errorf("got %v, and the log %v", err, i.logs.All())
-	}
 	file, err := os.Stat(filepath.Join(dir, socketName))
 	if err != nil || file.Mode().Perm() != 0o600 {
 		t.Errorf("the socket is %v, %v", file, err)
+	}
+}
+
+func TestAFailedRegistrationIsRepeatedOnceTheAPIServerIsUp(t *testing.T) {
+	dir := registry(t)
+	i := start(t, dir, true)
+	notify := func(status *registration.RegistrationStatus) {
+		awaitOpen(t, dir)
+		_, err := registration.NewRegistrationClient(dial(t, dir)).NotifyRegistrationStatus(t.Context(), status)
+		must(t, err)
+	}
+	expect := func(registered, answers bool) {
+		t.Helper()
+		until(t, fmt.Sprintf("registered: %t, and the socket answers: %t", registered, answers), func() bool {
+			status, err := Probe(t.Context(), filepath.Dir(dir))
+			return status.Registered == registered && (err == nil) == answers && i.registered.Load() == registered
+		})
+	}
+	expect(false, true)
+	notify(&registration.RegistrationStatus{PluginRegistered: true})
+	expect(true, true)
+	notify(&registration.RegistrationStatus{Error: "no API server"})
+	expect(false, false)
+	if time.Sleep(apiServerPeriod + 2*checkPeriod); i.takes() != 1 || i.logs.FilterField(zap.String("error", "no API server")).Len() != 1 {
+		t.Errorf("while the API server is down: %v", i.logs.All())
+	}
+	i.apiServerIsUp.Store(true)
+	expect(false, true)
+	notify(&registration.RegistrationStatus{PluginRegistered: true})
+	expect(true, true)
+}
+
+func TestTheKubeletKeepsItsRecordOfAVolumeThatItPublishedBefore(t *testing.T) {
+	dir := registry(t)
+	start(t, dir, false)
+	awaitShut(t, dir)
+	for age, want := range map[time.Duration]codes.Code{0: codes.FailedPrecondition, time.Minute: codes.Unavailable} {
+		volume, now := t.TempDir(), time.Now()
+		record := filepath.Join(volume, recordName)
+		must(t, errors.Join(os.WriteFile(record, nil, 0o600), os.Chtimes(record, now, now), os.Chtimes(volume, now, now.Add(-age))))
+		_, err := csi.NewNodeClient(dial(t, dir)).NodePublishVolume(t.Context(), &csi.NodePublishVolumeRequest{TargetPath: volume + "/mount"})
+		if status.Code(err) != want {
+			t.Errorf("first published %v ago: got %v", age, err)
+		}
 	}
 }
 
@@ -162,10 +216,14 @@ func TestWhoTakesTheSocket(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := registry(t)
-			holder, other := start(t, dir, c.holderReady), new(instance)
-			other.ready.Store(c.ready)
+			holder := start(t, dir, c.holderReady)
 			until(t, "the holder serves", func() bool { return holder.takes() == 1 })
-			until(t, "the other decides rightly", func() bool { return shouldTakeSocket(t.Context(), Options{Dir: dir, Ready: other.check}) == c.takes })
+			other := start(t, dir, c.ready)
+			if time.Sleep(2 * checkPeriod); c.takes {
+				until(t, "the other serves", func() bool { return other.takes() == 1 })
+			} else if other.takes() > 0 {
+				t.Error("the other took the socket")
+			}
 		})
 	}
 }
@@ -199,7 +257,8 @@ func TestReplacesWhatDoesNotAnswer(t *testing.T) {
 }
 
 func TestWaitsForItsDirectory(t *testing.T) {
-	dir := filepath.Join(registry(t), "late")
+	dir := registry(t)
+	must(t, os.Remove(dir))
 	i := start(t, dir, true)
 	until(t, "a failure is logged", func() bool { return i.logs.Len() > 0 })
 	time.Sleep(checkPeriod + checkPeriod/2)

@@ -2,6 +2,8 @@ package gate
 
 import (
 	"context"
+	"strconv"
+	"sync/atomic"
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
 	"go.uber.org/zap"
@@ -14,41 +16,56 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/version"
 )
 
-func newServer(options Options) *grpc.Server {
+func newServer(options Options, kubelet *registrar) *grpc.Server {
 	server := grpc.NewServer()
-	registration.RegisterRegistrationServer(server, registrar{log: options.Log})
-	csi.RegisterIdentityServer(server, identity{ready: options.Ready})
+	registration.RegisterRegistrationServer(server, kubelet)
+	csi.RegisterIdentityServer(server, identity{ready: options.Ready, kubelet: kubelet})
 	csi.RegisterNodeServer(server, node{ready: options.Ready})
 	return server
 }
 
+// What the kubelet has said of this instance's socket.
+const (
+	pending int32 = iota
+	registered
+	refused
+)
+
 type registrar struct {
 	registration.UnimplementedRegistrationServer
-	log *zap.Logger
+	log   *zap.Logger
+	state atomic.Int32
 }
 
 // GetInfo names no endpoint, so the kubelet calls the driver on the socket that it found.
-func (registrar) GetInfo(context.Context, *registration.InfoRequest) (*registration.PluginInfo, error) {
+func (*registrar) GetInfo(context.Context, *registration.InfoRequest) (*registration.PluginInfo, error) {
 	return &registration.PluginInfo{Type: registration.CSIPlugin, Name: Driver, SupportedVersions: []string{"1.0.0"}}, nil
 }
 
-// NotifyRegistrationStatus only logs: the kubelet retries a failed registration by itself.
-func (r registrar) NotifyRegistrationStatus(_ context.Context, s *registration.RegistrationStatus) (*registration.RegistrationStatusResponse, error) {
+// NotifyRegistrationStatus leaves it to Serve to act on a refusal.
+func (r *registrar) NotifyRegistrationStatus(_ context.Context, s *registration.RegistrationStatus) (*registration.RegistrationStatusResponse, error) {
 	if s.GetPluginRegistered() {
+		r.state.Store(registered)
 		r.log.Info("the kubelet registered the gate")
 	} else {
-		r.log.Warn("the kubelet did not register the gate", zap.String("error", s.GetError()))
+		r.state.Store(refused)
+		r.log.Warn("the kubelet did not register the gate; trying again once the API server answers", zap.String("error", s.GetError()))
 	}
 	return &registration.RegistrationStatusResponse{}, nil
 }
 
 type identity struct {
 	csi.UnimplementedIdentityServer
-	ready func() error
+	ready   func() error
+	kubelet *registrar
 }
 
-func (identity) GetPluginInfo(context.Context, *csi.GetPluginInfoRequest) (*csi.GetPluginInfoResponse, error) {
-	return &csi.GetPluginInfoResponse{Name: Driver, VendorVersion: version.Version}, nil
+// registeredKey is the entry of the driver's manifest by which Probe learns of the registration.
+const registeredKey = "registered"
+
+func (i identity) GetPluginInfo(context.Context, *csi.GetPluginInfoRequest) (*csi.GetPluginInfoResponse, error) {
+	manifest := map[string]string{registeredKey: strconv.FormatBool(i.kubelet.state.Load() == registered)}
+	return &csi.GetPluginInfoResponse{Name: Driver, VendorVersion: version.Version, Manifest: manifest}, nil
 }
 
 func (identity) GetPluginCapabilities(context.Context, *csi.GetPluginCapabilitiesRequest) (*csi.GetPluginCapabilitiesResponse, error) {
@@ -80,13 +97,23 @@ func (node) NodeGetCapabilities(context.Context, *csi.NodeGetCapabilitiesRequest
 	return &csi.NodeGetCapabilitiesResponse{}, nil
 }
 
-func (n node) NodePublishVolume(context.Context, *csi.NodePublishVolumeRequest) (*csi.NodePublishVolumeResponse, error) {
-	if err := n.ready(); err != nil {
-		// The kubelet retries after any code. After Unavailable it would also assume that the volume
-		// may have been published, and could not delete the pod without the driver.
-		return nil, status.Errorf(codes.FailedPrecondition, "waiting for nri-envfile on this node: %v", err)
+// NodePublishVolume keeps a pod waiting with an error. The kubelet retries after any code, and the
+// code decides whether the pod can be deleted meanwhile:
+//
+//   - After FailedPrecondition the kubelet removes its record of the volume. A new pod can then be
+//     deleted even if the driver is gone.
+//   - Up to 1.35 it does that for a volume that it found after its own restart too, and then can never
+//     unpublish it. So such a volume gets Unavailable, after which the record stays.
+func (n node) NodePublishVolume(_ context.Context, request *csi.NodePublishVolumeRequest) (*csi.NodePublishVolumeResponse, error) {
+	err := n.ready()
+	if err == nil {
+		return &csi.NodePublishVolumeResponse{}, nil
 	}
-	return &csi.NodePublishVolumeResponse{}, nil
+	code := codes.FailedPrecondition
+	if isRepublished(request.GetTargetPath()) {
+		code = codes.Unavailable
+	}
+	return nil, status.Errorf(code, "waiting for nri-envfile on this node: %v", err)
 }
 
 func (node) NodeUnpublishVolume(context.Context, *csi.NodeUnpublishVolumeRequest) (*csi.NodeUnpublishVolumeResponse, error) {

@@ -114,7 +114,8 @@ func TestDoctorAsksThePlugin(t *testing.T) {
 	r.doctor(t, "+all", nil, 0, `warn +injection +unknown: of default/early/app, `)
 
 	plugin := r.plugin(t, append(api.Flags(), "--gate")...)
-	r.awaitDoctor(t, plugin, `ok +Pod view`, `ok +gate +open`, `FAIL +injection +1 of default/early/app missed injection`)
+	r.awaitDoctor(t, plugin, `ok +Pod view`, `FAIL +injection +1 of default/early/app missed injection`,
+		`FAIL +gate +closed: the kubelet has not registered it`) // This node has no kubelet.
 	api.Refuse(http.StatusForbidden) // The first plugin would remember for a while that its view works.
 	r.awaitDoctor(t, r.plugin(t, api.Flags()...), `Pod view +.*(403|[Ff]orbidden)`, `warn +injection +unknown`)
 }

@@ -1,0 +1,67 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/nri-envfile/nri-envfile/internal/gate"
+	"github.com/nri-envfile/nri-envfile/internal/podview"
+)
+
+// leaveTimeout is just inside the chart's terminationGracePeriodSeconds.
+const leaveTimeout = 110 * time.Second
+
+var errLeaving = errors.New("the plugin is shutting down")
+
+// gateReady returns why the gate keeps pods waiting.
+func (s *service) gateReady() error {
+	if s.leaving.Load() {
+		return errLeaving
+	}
+	return s.ready()
+}
+
+// leave closes the gate, and returns when the plugin may stop serving. A pod passes the gate only
+// once, so a Job that has passed it would fail if the plugin were away when its init containers end.
+func (s *service) leave(ctx context.Context) {
+	if !s.config.Gate {
+		return
+	}
+	s.leaving.Store(true)
+	logged := false
+	err := wait.PollUntilContextTimeout(ctx, time.Second, leaveTimeout, true, func(ctx context.Context) (done bool, _ error) {
+		serves := s.ready() == nil
+		// This instance's gate is closed, so one that is ready is a successor's.
+		if status, _ := gate.Probe(ctx, s.config.KubeletDir); status.Ready || !serves {
+			return true, nil
+		}
+		uids := s.startingPods(ctx)
+		if len(uids) > 0 && !logged {
+			s.log.Info("serving until the pods that have passed the gate have their containers", zap.Strings("uids", uids))
+			logged = true
+		}
+		return len(uids) == 0, nil
+	})
+	if err != nil {
+		s.log.Warn("leaving, though a pod that has passed the gate may still lack a container")
+	}
+}
+
+// startingPods returns the UIDs of the pods that have passed the gate, less those that are known to
+// need no further container.
+func (s *service) startingPods(ctx context.Context) []string {
+	passed := gate.Passed(s.config.KubeletDir)
+	if len(passed) == 0 || s.conn.API == nil {
+		return passed
+	}
+	started, err := s.conn.API.Started(ctx)
+	if podview.IsDenied(err) { // The chart is being uninstalled, so no wait would save a Job.
+		return nil
+	}
+	return slices.DeleteFunc(passed, func(uid string) bool { return started[uid] })
+}
