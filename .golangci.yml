@@ -1,7 +1,7 @@
 version: "2"
 run:
   tests: true
-  build-tags: [soak, kind, csi]
+  build-tags: [soak, kind, csi, current]
   allow-parallel-runners: true
 linters:
   default: standard

@@ -73,12 +73,12 @@ test-gvisor: ## Test pods in gVisor's sandbox, which is built from source (root,
 test-crun: ## Run the runtime tests with crun in place of runc (root, micromamba)
 	@NRI_ENVFILE_OCI_RUNTIME=crun $(MAKE) --no-print-directory test-runtime
 
-test-current: ## Run the cluster tests on Kubernetes 1.37, built from source in ten minutes (root, micromamba)
-	@NRI_ENVFILE_KUBERNETES=1.37.2 $(MAKE) --no-print-directory test-cluster
+test-current: ## Run the cluster tests on Kubernetes 1.37, built from source in ten minutes (root, git, micromamba)
+	$(call on-linux,the cluster tests,tools/install released && NRI_ENVFILE_KUBERNETES=1.37.2 $(call suite,cluster,-tags=current -parallel=$(PARALLEL)))
 
 soak: ## Run the long tests, with thousands of containers (root, git, micromamba)
 	$(call on-linux,the soak test,$(call suite,runtime,-tags=soak -v -run='Soak|Reconnects|FullNode|Densest'))
-	$(call on-linux,the soak test on a cluster,tools/install released-0.1.0 && $(call suite,cluster,-tags=soak -v -run=Soak))
+	$(call on-linux,the soak test on a cluster,$(call suite,cluster,-tags=soak -v -run=Soak))
 
 e2e-kind: ## Run the cluster tests on two nodes of kind (micromamba, and Docker or root)
 	$(call on-linux,the kind tests,NRI_ENVFILE_PROVIDER=kind $(call suite,cluster,-tags=kind -parallel=$(PARALLEL)))
@@ -106,7 +106,7 @@ lint: ## Run golangci-lint on every module
 	@for module in $(MODULES); do echo "==> golangci-lint $$module"; (cd $$module && golangci-lint run) || exit; done
 
 vet: ## Type-check and vet every module
-	@for module in $(MODULES); do echo "==> go vet $$module"; go -C $$module build -o /dev/null ./... && go -C $$module vet -tags=soak,kind,csi ./... || exit; done
+	@for module in $(MODULES); do echo "==> go vet $$module"; go -C $$module build -o /dev/null ./... && go -C $$module vet -tags=soak,kind,csi,current ./... || exit; done
 
 manifest: ## Generate deploy/manifest from the chart
 	@tools/install helm

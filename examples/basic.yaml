@@ -27,7 +27,7 @@ spec:
       command: [env]
       volumeMounts:
         # The guard: with it, the app cannot start without its variables.
-        - {name: config, mountPath: /proc/nri-envfile-required}
+        - {name: config, mountPath: /proc/version/nri-envfile-required}
       securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   volumes:
     - name: config

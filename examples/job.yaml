@@ -31,7 +31,7 @@ spec:
           image: busybox:1.37
           command: [env]
           volumeMounts:
-            - {name: nri-envfile-guard, mountPath: /proc/nri-envfile-required}
+            - {name: nri-envfile-guard, mountPath: /proc/version/nri-envfile-required}
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
       volumes:
         - name: config

@@ -1,13 +1,11 @@
-# One annotation covers the whole pod, and the file behaves as a ConfigMap in envFrom would.
+# One annotation covers the whole pod, and the file behaves as a Secret in envFrom would.
 #   kubectl logs precedence -c app
 apiVersion: v1
 kind: Pod
 metadata:
   name: precedence
   annotations:
-    envfile.nri: | # every container in spec.containers
-      precedence: kubernetes
-      envFrom: [config/app.env]
+    envfile.nri: config/app.env # every container in spec.containers
     envfile.nri/proxy: none # but not this one
 spec:
   restartPolicy: OnFailure
@@ -29,13 +27,13 @@ spec:
         - {name: LOG_LEVEL, value: debug} # overrides the file
         - {name: DB_URL, value: "pg://$(DB_HOST)/shop"} # uses the file's DB_HOST
       volumeMounts:
-        - {name: config, mountPath: /proc/nri-envfile-required}
+        - {name: config, mountPath: /proc/version/nri-envfile-required}
       securityContext: *restricted
     - name: worker
       image: busybox:1.37
       command: [env]
       volumeMounts:
-        - {name: config, mountPath: /proc/nri-envfile-required}
+        - {name: config, mountPath: /proc/version/nri-envfile-required}
       securityContext: *restricted
     - name: proxy
       image: busybox:1.37

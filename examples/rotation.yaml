@@ -56,7 +56,7 @@ spec:
           image: busybox:1.37
           command: [sh, -c, "env; trap exit TERM; sleep inf & wait"]
           volumeMounts:
-            - {name: config, mountPath: /proc/nri-envfile-required}
+            - {name: config, mountPath: /proc/version/nri-envfile-required}
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
       volumes:
         - name: store

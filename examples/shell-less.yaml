@@ -21,7 +21,7 @@ spec:
     - name: app
       image: traefik/whoami:v1.11
       volumeMounts:
-        - {name: config, mountPath: /proc/nri-envfile-required}
+        - {name: config, mountPath: /proc/version/nri-envfile-required}
       securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   volumes:
     - name: config

@@ -34,7 +34,7 @@ spec:
       image: busybox:1.37
       command: [env]
       volumeMounts:
-        - {name: config, mountPath: /proc/nri-envfile-required}
+        - {name: config, mountPath: /proc/version/nri-envfile-required}
       securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   volumes:
     - name: config

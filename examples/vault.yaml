@@ -22,7 +22,7 @@ spec:
       image: busybox:1.37
       command: [env]
       volumeMounts:
-        - {name: guard, mountPath: /proc/nri-envfile-required}
+        - {name: guard, mountPath: /proc/version/nri-envfile-required}
       securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   volumes:
     - name: guard

@@ -29,6 +29,9 @@ func (s *service) CreateContainer(ctx context.Context, r *nriconn.Request) (*api
 	}
 	began := time.Now()
 	decision, err := spec.Decide(r.Pod.Annotations, r.Container.Name, r.Guard, s.view(ctx, r))
+	if decision.NoPlaceholder {
+		err = resolve.CheckPlaceholder(r.Container.Name, r.Env, r.Args)
+	}
 	if err != nil {
 		return nil, s.reportRefusal(r, err, began)
 	}
@@ -85,7 +88,7 @@ func (s *service) inject(ctx context.Context, r *nriconn.Request, decision spec.
 	if err := s.checkRequest(r, wanted); err != nil {
 		return injection{}, err
 	}
-	volumes := s.volumes(r.Pod.UID)
+	volumes := s.volumes(r.Pod)
 	if s.log.Core().Enabled(zap.DebugLevel) {
 		volumes.OnRead = func(place string, access volume.Access) {
 			s.log.Debug("reading", r.Pod.LogFields(r.Container.Name, zap.String("file", place), zap.Stringer("access", access))...)
@@ -112,8 +115,13 @@ func (s *service) checkRequest(r *nriconn.Request, wanted *spec.Spec) error {
 	if len(r.Args) > nriconn.MaxEntries {
 		return fault.New(fault.TooLarge, "the container has over %s arguments; pass them in a file", fault.Grouped(nriconn.MaxEntries))
 	}
+	blocks := func(mount *api.Mount) bool { return spec.Blocks(mount.GetDestination(), r.Pod.RuntimeHandler) }
+	if r.Pod.IsStatic() && !slices.ContainsFunc(r.Mounts, blocks) { // Admission never sees a static pod.
+		return fault.New(fault.InvalidAnnotation, "%s: the static pod has no guard, so at boot it would start before the plugin and without its variables; "+
+			"add {name: %s, mountPath: %s} to the container's volumeMounts", r.Container.Name, wanted.Files()[0].Volume, spec.GuardPath)
+	}
 	for _, file := range wanted.Files() {
-		if err := spec.CheckVisible(r.Pod.Annotations, r.Pod.RuntimeHandler, file.Volume); err != nil && s.volumes(r.Pod.UID).IsEmptyDir(file.Volume) {
+		if err := spec.CheckVisible(r.Pod.Annotations, r.Pod.RuntimeHandler, file.Volume); err != nil && s.volumes(r.Pod).IsEmptyDir(file.Volume) {
 			return err
 		}
 	}
@@ -123,8 +131,11 @@ func (s *service) checkRequest(r *nriconn.Request, wanted *spec.Spec) error {
 	return nil
 }
 
-func (s *service) volumes(podUID string) volume.Pod {
-	return volume.Pod{KubeletDir: s.config.KubeletDir, UID: podUID, Allowed: s.policy.Types, CSIDrivers: s.policy.CSIDrivers}
+func (s *service) volumes(pod nriconn.Pod) volume.Pod {
+	return volume.Pod{
+		KubeletDir: s.config.KubeletDir, UID: pod.UID, Allowed: s.policy.Types, CSIDrivers: s.policy.CSIDrivers,
+		Sandboxed: spec.MayBeSandbox(pod.RuntimeHandler),
+	}
 }
 
 // view returns the function that gets the container's Pod, or nil without the Pod view.
@@ -137,7 +148,7 @@ func (s *service) view(ctx context.Context, r *nriconn.Request) podspec.View {
 
 // withNodeFacts adds to a refusal what only the node knows.
 func (s *service) withNodeFacts(err error, r *nriconn.Request, wanted *spec.Spec) error {
-	reason, handler, volumes := fault.From(err).Reason, r.Pod.RuntimeHandler, s.volumes(r.Pod.UID)
+	reason, handler, volumes := fault.From(err).Reason, r.Pod.RuntimeHandler, s.volumes(r.Pod)
 	switch {
 	case reason == fault.NodeMisconfigured && !volumes.Exists():
 		check := &kubeletdir.Check{Dir: volumes.KubeletDir}
@@ -163,7 +174,7 @@ func (s *service) hasNoWriter(r *nriconn.Request, wanted *spec.Spec) bool {
 	pod := s.pods.Peek(r.Pod.Sandbox)
 	return pod != nil && len(pod.Containers) == 1 &&
 		!slices.ContainsFunc(pod.InitContainers, func(c podspec.Container) bool { return c.RestartPolicy == "Always" }) &&
-		!slices.ContainsFunc(wanted.Files(), func(file spec.File) bool { return !s.volumes(r.Pod.UID).IsEmptyDir(file.Volume) })
+		!slices.ContainsFunc(wanted.Files(), func(file spec.File) bool { return !s.volumes(r.Pod).IsEmptyDir(file.Volume) })
 }
 
 // adjust puts an injection into NRI's terms, lifts the guard and sets the mark.

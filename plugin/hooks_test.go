@@ -26,21 +26,21 @@ func TestCreateContainer(t *testing.T) {
 		want             string
 	}{
 		"added":       {"v/a", "A=" + canary + "\nB=", nil, nil, "[A=" + canary + " B=] [/app] marked"},
-		"overridden":  {"v/a", "A=new\nS=same", []string{"A=old", "S=same", "O=own"}, nil, "[S=same O=own A=new] [/app] marked"},
+		"overridden":  {long("precedence: file"), "A=new\nS=same", []string{"A=old", "S=same", "O=own"}, nil, "[S=same O=own A=new] [/app] marked"},
 		"kept":        {long("onConflict: keep"), "A=new\nB=2", []string{"A=old"}, nil, "[A=old B=2] [/app] marked"},
 		"expanded":    {long("expand: true"), "A=1", []string{"U=$(A)"}, []string{"-$(A)"}, "[A=1 U=1] [/app -1] marked"},
-		"unexpanded":  {"v/a", "A=1", []string{"U=$(A)"}, []string{"-$(A)"}, "[U=$(A) A=1] [/app -$(A)] marked"},
+		"unexpanded":  {long("precedence: file"), "A=1", []string{"U=$(A)"}, []string{"-$(A)"}, "[U=$(A) A=1] [/app -$(A)] marked"},
 		"conflict":    {long("onConflict: fail"), "A=" + canary, []string{"A=old"}, nil, "envfile: Conflict: v/a:1: "},
-		"set-twice":   {"v/a", "A=" + canary, []string{"A=image", "A=pod"}, nil, "envfile: Unsupported: v/a:1: both the image and the pod set A"},
+		"set-twice":   {long("precedence: file"), "A=" + canary, []string{"A=image", "A=pod"}, nil, "envfile: Unsupported: v/a:1: both the image and the pod set A"},
 		"dash":        {long("expand: true"), "A=" + canary, []string{"-X=$(A)"}, nil, `envfile: Unsupported: expand: NRI cannot set "-X"`},
 		"denied":      {"v/a", "NVIDIA_VISIBLE_DEVICES=" + canary, nil, nil, "envfile: Denied: "},
-		"not-denied":  {"v/a", "NVIDIA_VISIBLE_DEVICES=0", []string{"NVIDIA_VISIBLE_DEVICES=0"}, nil, "[NVIDIA_VISIBLE_DEVICES=0] [/app] marked"},
+		"not-denied":  {long("precedence: file"), "NVIDIA_VISIBLE_DEVICES=0", []string{"NVIDIA_VISIBLE_DEVICES=0"}, nil, "[NVIDIA_VISIBLE_DEVICES=0] [/app] marked"},
 		"malformed":   {"v/a", "A=1\n" + canary + " " + canary, nil, nil, "envfile: ParseError: v/a:2:"},
 		"missing":     {"v/b", "A=1", nil, nil, "envfile: FileNotFound: v/b: "},
 		"no-volume":   {"w/a", "A=1", nil, nil, "envfile: VolumeNotFound: w: "},
 		"bad-value":   {"envFrom: 1", "A=1", nil, nil, "envfile: InvalidAnnotation: envfile.nri/app: "},
 		"stray-guard": {"", "A=1", nil, nil, "envfile: InvalidAnnotation: envfile.nri/app: the container has the guard mount"},
-		"needs-view":  {long("precedence: kubernetes"), "A=1", nil, nil, "envfile: PodUnavailable: the plugin does not read Pods; run it with --node-name"},
+		"needs-view":  {"v/a", "A=1", []string{"A=own"}, nil, "envfile: PodUnavailable: the plugin does not read Pods; run it with --node-name"},
 	} {
 		r := guard(n.pod(name, c.annotation, c.file), ownGuard)
 		r.Container.Env, r.Container.Args = c.env, append(r.Container.Args, c.args...)
@@ -51,6 +51,48 @@ func TestCreateContainer(t *testing.T) {
 	p.awaitMetric(`injections_total{reason="",result="success"}`, 6)
 	p.awaitMetric(`injections_total{reason="Unsupported",result="error"}`, 2)
 	p.awaitLog("injected map[container:app count:2 namespace:default overridden:[A] pod:overridden sources:[v/a]]")
+}
+
+func TestThePlaceholderInAContainerWithoutFiles(t *testing.T) {
+	n := newNode(t)
+	n.plugin()
+	const held = "[PW=replaced-by-nri-envfile] [/app]"
+	for _, c := range []struct {
+		annotations map[string]string
+		want        string
+	}{
+		{map[string]string{"envfile.nri/other": "v/a"}, "envfile: KeyNotFound: PW: it holds the placeholder"},
+		{map[string]string{"envfile.nri/other": "v/a", "envfile.nri": "none"}, "envfile: KeyNotFound: PW: it holds the placeholder"},
+		{map[string]string{"envfile.nri/other": "v/a", "envfile.nri/app": "none"}, held},
+		{nil, held},
+	} {
+		r := n.pod("a", "", "")
+		r.Pod.Annotations, r.Container.Env = c.annotations, []string{"PW=replaced-by-nri-envfile"}
+		n.expect(r, c.want)
+	}
+}
+
+func TestAFileThatIsOpenForWritingIsRefusedOutsideSandboxes(t *testing.T) {
+	n := newNode(t)
+	n.plugin()
+	r := n.pod("a", "v/a", "A=1")
+	writer, err := os.OpenFile(n.dir+"/pods/a/volumes/kubernetes.io~empty-dir/v/a", os.O_WRONLY, 0)
+	must(t, err)
+	defer writer.Close()
+	const refused, served = "envfile: UnsafeFile: v/a: it is open for writing", "[A=1] [/app] marked"
+	for handler, want := range map[string]string{"": refused, "crun": refused, "nvidia": refused, "runsc": served, "sandboxed": served} {
+		r.Pod.RuntimeHandler = handler
+		n.expect(r, want)
+	}
+}
+
+func TestAStaticPodNeedsTheGuard(t *testing.T) {
+	n := newNode(t)
+	n.plugin()
+	r := n.pod("a", "v/a", "A=1")
+	r.Pod.Annotations["kubernetes.io/config.source"] = "file"
+	n.expect(r, "add {name: v, mountPath: "+guardPath+"} to the container's volumeMounts")
+	n.expect(guard(r, ownGuard), "[A=1] [/app] marked")
 }
 
 func TestEverySpellingOfTheGuardIsLifted(t *testing.T) {
@@ -141,7 +183,8 @@ func TestMissedContainers(t *testing.T) {
 	waiting := n.run(n.pod("will-be-bare", "v/a", ""), created)
 	n.run(guard(n.pod("guard-ignored", "v/a", ""), ownGuard), running)
 	n.run(guard(n.pod("blocked", "v/a", ""), ownGuard), created)
-	n.run(guard(n.pod("not-blocked", "v/a", ""), ownGuard), created).Pod.RuntimeHandler = "runsc"
+	notBlocked := n.run(n.pod("not-blocked", "v/a", ""), created)
+	notBlocked.Pod.RuntimeHandler, notBlocked.Container.Mounts[0].Destination = "runsc", "/proc/nri-envfile-required"
 	n.run(n.pod("exited", "v/a", ""), api.ContainerState_CONTAINER_UNKNOWN)
 	n.run(n.pod("plain", "", ""), running)
 	n.run(n.pod("none", " none\n", ""), running)
@@ -194,5 +237,5 @@ func TestAFileOverridesAnEarlierPlugin(t *testing.T) {
 		c, err := n.try(n.pod("plain", "", ""))
 		return errors.Join(err, has(describe(c), "A=neighbour"))
 	})
-	n.expect(n.pod("a", "v/a", "A=file"), "[A=file] [/app] marked")
+	n.expect(n.pod("a", long("precedence: file"), "A=file"), "[A=file] [/app] marked")
 }

@@ -33,7 +33,7 @@ func TestAPodThatIsGoneLeavesNoRecord(t *testing.T) {
 			for s.pods.Peek(name) == nil {
 				_, _ = s.pods.Get(t.Context(), pod(name).Ref, "app")
 			}
-			s.events.Record(pod(name).Ref, events.Empty("first-of-"+name, nil))
+			s.events.Record(pod(name).Ref, events.Missed("first-of-"+name, ""))
 			<-sent
 		}
 
@@ -42,9 +42,9 @@ func TestAPodThatIsGoneLeavesNoRecord(t *testing.T) {
 			t.Errorf("%s: the cache has %v and %v", how, s.pods.Peek("gone"), s.pods.Peek("kept"))
 		}
 		// Only a pod without a history gets the same event again. Events are sent in order.
-		s.events.Record(pod("kept").Ref, events.Empty("first-of-kept", nil))
-		s.events.Record(pod("gone").Ref, events.Empty("first-of-gone", nil))
-		s.events.Record(pod("kept").Ref, events.Empty("last", nil))
+		s.events.Record(pod("kept").Ref, events.Missed("first-of-kept", ""))
+		s.events.Record(pod("gone").Ref, events.Missed("first-of-gone", ""))
+		s.events.Record(pod("kept").Ref, events.Missed("last", ""))
 		<-sent
 		if got := server.Events(); got[2] != got[1] {
 			t.Errorf("%s: the events are %v", how, got)

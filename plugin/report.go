@@ -49,9 +49,6 @@ func (s *service) reportInjection(r *nriconn.Request, done injection, began time
 	}
 	pod, container := r.Pod.Ref, r.Container.Name
 	s.events.Record(pod, events.Injected(container, sources, done.result))
-	if len(done.result.Empty) > 0 {
-		s.events.Record(pod, events.Empty(container, done.result.Empty))
-	}
 	if done.result.MayBeStale() {
 		done.result.Vars, done.result.Args, done.result.Sources = nil, nil, nil // The values need not outlive the call.
 		go s.reportStale(pod, container, done.result)

@@ -22,7 +22,7 @@ import (
 
 const (
 	canary    = "c4nary"
-	guardPath = "/proc/nri-envfile-required"
+	guardPath = "/proc/version/nri-envfile-required"
 )
 
 func TestMain(m *testing.M) {

@@ -69,7 +69,7 @@ func TestEvents(t *testing.T) {
 	awaitEvent(t, server, "{Warning EnvMissed Container app runs without its variables")
 
 	putPod(server, "stale", `, "env": [{"name": "HOST", "value": "old"}, {"name": "URL", "value": "pg://$(HOST)"}]`)
-	stale := n.pod("stale", "v/a", "HOST="+canary)
+	stale := n.pod("stale", long("precedence: file"), "HOST="+canary)
 	stale.Container.Env = []string{"HOST=old", "URL=pg://old"}
 	must(t, n.RunPodSandbox(t.Context(), &api.RunPodSandboxRequest{Pod: stale.Pod}))
 	until(t, func() error {
@@ -78,9 +78,6 @@ func TestEvents(t *testing.T) {
 	})
 	awaitEvent(t, server, "{Normal EnvInjected Container app got 1 variable from v/a: HOST; overridden: HOST; last changed at 20")
 	awaitEvent(t, server, "{Warning EnvStaleReference Container app has the value from before its files in $(HOST) in URL; ")
-
-	n.expect(n.pod("empty", "v/a", "# "+canary), "[] [/app] marked")
-	awaitEvent(t, server, "{Warning EnvEmpty Container app got no variable from v/a; ")
 }
 
 func TestAnOutageHoldsUpOnlyWhatNeedsThePod(t *testing.T) {
@@ -99,7 +96,11 @@ func TestAnOutageHoldsUpOnlyWhatNeedsThePod(t *testing.T) {
 			released.Container.Env = []string{"A=0"}
 			must(t, n.RunPodSandbox(t.Context(), &api.RunPodSandboxRequest{Pod: released.Pod}))
 			n.expect(released, "[A=1] [/app] marked")
+			n.expect(n.pod("default", "v/a", "A=1"), "[A=1] [/app] marked")
 			n.expect(n.withPodKey("app"), says)
+			shadowed := n.pod("shadowed", "v/a", "A=1")
+			shadowed.Container.Env = []string{"A=0"}
+			n.expect(shadowed, "; or set precedence: file")
 			p.await("/podz", "503 the API server ")
 			p.await("/readyz", "200 ")
 		})

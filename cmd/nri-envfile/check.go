@@ -54,10 +54,7 @@ func check(cmd *cobra.Command, name string, r *readFlags) error {
 	}
 	warnOfLimits(cmd, in, vars)
 	summary := fmt.Sprintf("%d variables", len(vars))
-	switch {
-	case in.Empty():
-		summary = "0 variables (it is empty, which the plugin accepts only with optional: true)"
-	case len(vars) == 1:
+	if len(vars) == 1 {
 		summary = "1 variable"
 	}
 	fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", in.name, summary)

@@ -67,9 +67,6 @@ func (o *convertOptions) run(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return err
 	}
-	if in.Empty() { // The output is never empty, so the plugin will not notice that the input's writer failed.
-		fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s is empty\n", in.name)
-	}
 	data, err := convert.Marshal(vars, o.to)
 	if err != nil {
 		return fmt.Errorf("%s: %w", in.name, err)

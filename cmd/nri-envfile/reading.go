@@ -57,7 +57,11 @@ func (r *readFlags) parse(in input) ([]envfile.Var, error) {
 	return r.renamed(in, vars)
 }
 
+// renamed takes the last steps of the plugin's reading. Like the plugin, it refuses a file that defines nothing.
 func (r *readFlags) renamed(in input, vars []envfile.Var) (renamed []envfile.Var, err error) {
+	if len(vars) == 0 {
+		return nil, bare(source.Empty(in.name))
+	}
 	err = r.rename.Apply(in.name, vars, func(name string, v envfile.Var) error {
 		v.Name = name
 		renamed = append(renamed, v)

@@ -33,7 +33,8 @@ func newRunCommand() *cobra.Command {
 		Use:   "run",
 		Short: "Run the NRI plugin on a node",
 		Long: `Run the NRI plugin until SIGTERM, reconnecting to the runtime whenever needed.
-It needs UID 0 with CAP_DAC_READ_SEARCH, the kubelet's pods directory and the NRI socket.`,
+It needs UID 0 with CAP_DAC_READ_SEARCH and CAP_LEASE, the kubelet's pods directory
+and the NRI socket.`,
 		Example: `  nri-envfile run --listen :9797
   nri-envfile run --kubelet-dir /var/lib/k0s/kubelet --volume-types emptyDir,secret`,
 		Args:    cobra.NoArgs,

@@ -26,10 +26,12 @@ logLevel: info
 # For /healthz, /readyz and /metrics, on the pod's own address.
 port: 9797
 
-# Lets the plugin read its node's Pods and send events: a role with get and list on
-# pods, and create on events. When off, the plugin has no token.
+# Lets the plugin read its node's Pods and send events. When off, it has no token.
 podAPI:
   enabled: true
+  # Whose Pods the token can read: those of its node, or of the cluster. Empty for node
+  # from Kubernetes 1.36, and cluster before. A change restarts no plugin.
+  scope: ""
 
 # Serves the CSI driver envfile.nri, whose volumes make a pod wait for the plugin.
 # Read docs/upgrading.md before you turn it off in a cluster that has used it.
@@ -55,13 +57,13 @@ resources:
   limits:
     memory: 128Mi
 priorityClassName: system-node-critical
-# With a surge the new plugin is ready before the old one stops, but on a full node it
-# preempts another pod. With maxSurge: 0 it needs no room, and each node is briefly
-# without a plugin; a maxUnavailable of 0 then counts as 1.
+# Without a surge an upgrade needs no room, and annotated pods wait while their node has
+# no plugin; a maxUnavailable of 0 then counts as 1. With maxSurge: 1 the new plugin is
+# ready before the old one stops, but on a full node it preempts another pod.
 updateStrategy:
   type: RollingUpdate
   rollingUpdate:
-    maxSurge: 1
+    maxSurge: 0
     maxUnavailable: 0
 nodeSelector:
   kubernetes.io/os: linux
@@ -75,29 +77,25 @@ podLabels: {}
 # not serve MutatingAdmissionPolicy.
 mutatingPolicy:
   enabled: true
-  # v1 or v1beta1 renders the policy without asking the cluster, which `helm template`
-  # cannot do. Empty to ask.
+  # v1 or v1beta1. Empty for v1 from Kubernetes 1.36, and before that for v1beta1 if the
+  # cluster serves it, which `helm template` cannot ask.
   apiVersion: ""
   # Uses the gate where the pod's restartPolicy is not Always, or a container's is Never.
   # Turn it off while some nodes do not serve the gate, or if a policy of yours refuses
   # csi volumes. A change restarts no plugin.
   addGate: true
-  # The RuntimeClasses that run gVisor. Their pods need the guard at
-  # /proc/version/nri-envfile-required. The validating policies use this list too.
-  gvisorClasses: [gvisor, runsc]
   # Also guards pods that get their first annotation from a webhook. Every pod of the
   # cluster then passes through the policy: see docs/guard.md.
   everyPod: false
 
 # Checks annotations when a pod is created, and warns when a workload is applied.
-# It needs Kubernetes 1.30.
 validatingPolicy:
   enabled: true
   # [Warn], [Audit] or both for a roll-out.
   actions: [Deny]
-  # Applies those actions to a pod that would get variables and has no guard, which
-  # otherwise gets a warning. Set it where no mutating policy adds the guard.
-  requireGuard: false
+  # Applies those actions to a pod that could start without its variables. When off, such
+  # a pod gets only a warning.
+  requireGuard: true
 
 # These two need the Prometheus Operator's resource types.
 podMonitor:

@@ -18,7 +18,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.3.0"
+    app.kubernetes.io/version: "0.4.0"
 spec:
   hard:
     pods: 1G
@@ -36,7 +36,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.3.0"
+    app.kubernetes.io/version: "0.4.0"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -45,7 +45,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.3.0"
+    app.kubernetes.io/version: "0.4.0"
 rules:
   - apiGroups: [""]
     resources: [pods]
@@ -61,7 +61,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.3.0"
+    app.kubernetes.io/version: "0.4.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -79,7 +79,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.3.0"
+    app.kubernetes.io/version: "0.4.0"
 spec:
   selector:
     matchLabels:
@@ -88,20 +88,22 @@ spec:
   updateStrategy:
     type: RollingUpdate
     rollingUpdate:
-      maxSurge: 1
-      maxUnavailable: 0
+      maxSurge: 0
+      maxUnavailable: 1
   template:
     metadata:
       labels:
         app.kubernetes.io/instance: nri-envfile
         app.kubernetes.io/name: nri-envfile
-        app.kubernetes.io/version: 0.3.0
+        app.kubernetes.io/version: 0.4.0
     spec:
       serviceAccountName: nri-envfile
       # The API server fills in this alias. Unless it is named here, it stays when the account is removed.
       serviceAccount: nri-envfile
       automountServiceAccountToken: true
       enableServiceLinks: false
+      # The plugin uses this only while a pod that has passed the gate still lacks a container.
+      terminationGracePeriodSeconds: 120
       priorityClassName: system-node-critical
       nodeSelector:
         kubernetes.io/os: linux
@@ -109,7 +111,7 @@ spec:
       - operator: Exists
       containers:
         - name: plugin
-          image: "localhost/nri-envfile:0.3.0"
+          image: "localhost/nri-envfile:0.4.0"
           imagePullPolicy: IfNotPresent
           args:
             - run
@@ -153,7 +155,8 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              add: [DAC_READ_SEARCH]
+              # To read any user's files, and to tell whether one is open for writing.
+              add: [DAC_READ_SEARCH, LEASE]
             seccompProfile:
               type: RuntimeDefault
             seLinuxOptions:
@@ -193,7 +196,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.3.0"
+    app.kubernetes.io/version: "0.4.0"
     # Without this label, OpenShift admits the gate only in privileged namespaces.
     security.openshift.io/csi-ephemeral-volume-profile: restricted
 spec:
@@ -212,7 +215,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.3.0"
+    app.kubernetes.io/version: "0.4.0"
 spec:
   failurePolicy: Ignore
   matchConstraints:
@@ -240,24 +243,21 @@ spec:
           !has(m.subPath) && !has(m.subPathExpr) &&
           (m.name in variables.readOnlyVolumes || m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$'))))
       message: >-
-        a volume of the driver envfile.nri holds no files; mount it only at /proc/nri-envfile-required or
-        /proc/version/nri-envfile-required, with no subPath;
+        a volume of the driver envfile.nri holds no files; mount it only at /proc/version/nri-envfile-required, with no subPath;
         if a tool such as Argo Workflows copies the mount to another path, write csi: {driver: envfile.nri, readOnly: true}
     - expression: >-
         object.spec.?containers.orValue([]).all(c, c.?volumeMounts.orValue([]).all(m, !(m.name in variables.gates) ||
           !has(m.subPath) && !has(m.subPathExpr) &&
           (m.name in variables.readOnlyVolumes || m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$'))))
       message: >-
-        a volume of the driver envfile.nri holds no files; mount it only at /proc/nri-envfile-required or
-        /proc/version/nri-envfile-required, with no subPath;
+        a volume of the driver envfile.nri holds no files; mount it only at /proc/version/nri-envfile-required, with no subPath;
         if a tool such as Argo Workflows copies the mount to another path, write csi: {driver: envfile.nri, readOnly: true}
     - expression: >-
         object.spec.?ephemeralContainers.orValue([]).all(c, c.?volumeMounts.orValue([]).all(m, !(m.name in variables.gates) ||
           !has(m.subPath) && !has(m.subPathExpr) &&
           (m.name in variables.readOnlyVolumes || m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$'))))
       message: >-
-        a volume of the driver envfile.nri holds no files; mount it only at /proc/nri-envfile-required or
-        /proc/version/nri-envfile-required, with no subPath;
+        a volume of the driver envfile.nri holds no files; mount it only at /proc/version/nri-envfile-required, with no subPath;
         if a tool such as Argo Workflows copies the mount to another path, write csi: {driver: envfile.nri, readOnly: true}
 ---
 # Helm prints no notes when it uninstalls, but it does print the API server's warnings.
@@ -268,7 +268,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.3.0"
+    app.kubernetes.io/version: "0.4.0"
 spec:
   failurePolicy: Ignore
   matchConstraints:
@@ -282,7 +282,8 @@ spec:
   validations:
     - expression: "false"
       message: >-
-        without nri-envfile, guarded containers cannot restart, and pods with its gate cannot start or finish being deleted;
+        without nri-envfile, an annotated workload's new pods start without their variables unless it has a guard of its own,
+        guarded containers cannot restart, and pods with the gate cannot start or finish being deleted;
         docs/upgrading.md has a command that lists them, under Uninstalling
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -292,7 +293,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.3.0"
+    app.kubernetes.io/version: "0.4.0"
 spec:
   # This policy only reports a mistake early, so an error in it must never refuse a valid pod.
   failurePolicy: Ignore
@@ -317,9 +318,7 @@ spec:
           size(oldObject.metadata.annotations) <= 512 ? oldObject.metadata.annotations.exists(k, k == 'envfile.nri' || k.startsWith('envfile.nri/')) :
           size(oldObject.spec.?initContainers.orValue([]) + oldObject.spec.?containers.orValue([])) > 1024 ? '%s'.format([oldObject.metadata.annotations]).contains('"envfile.nri') :
           'envfile.nri' in oldObject.metadata.annotations ||
-          (oldObject.spec.?initContainers.orValue([]) + oldObject.spec.?containers.orValue([])).exists(c, ('envfile.nri/' + c.name) in oldObject.metadata.annotations))) &&
-        !(size(object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])) > 1024 || size(object.spec.?volumes.orValue([])) > 1024 ||
-          (object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).exists(c, size(c.?volumeMounts.orValue([])) > 1024))
+          (oldObject.spec.?initContainers.orValue([]) + oldObject.spec.?containers.orValue([])).exists(c, ('envfile.nri/' + c.name) in oldObject.metadata.annotations)))
   variables:
     - name: pod
       expression: object
@@ -331,13 +330,36 @@ spec:
       expression: variables.pod.spec.?containers.orValue([])
     - name: volumes
       expression: variables.pod.spec.?volumes.orValue([])
-    # Holds only whether the pod's key is none, so that a long value is not trimmed again for each container.
-    - name: podValue
-      expression: "variables.annotations[?'envfile.nri'].orValue('none').trim() == 'none' ? 'none' : ''"
+    - name: hasPodKey
+      expression: variables.annotations[?'envfile.nri'].orValue('none').trim() != 'none'
+    # The API server fills in managedFields before admission, so they list only the containers of the request. The plugin
+    # goes by them too. A new pod has one entry, and a template has none.
+    - name: managedContainers
+      expression: >-
+        [dyn(variables.pod).?metadata.?managedFields.orValue([])].map(all, size(all) > 32 ? [] :
+          all.map(entry, entry.?fieldsV1[?'f:spec'][?'f:containers'].orValue({})).filter(keys, size(keys) > 0))[0]
     - name: injected
       expression: >-
         variables.initContainers.filter(c, variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none') +
-        variables.containers.filter(c, variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.podValue).trim() != 'none')
+        variables.containers.filter(c, variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none')
+    # A blocked start fails a Job, and ends a container that is never restarted, so such pods wait at the gate. The others
+    # get a downwardAPI volume, which needs no driver. An emptyDir would hold up drains and autoscalers.
+    - name: gated
+      expression: >-
+        variables.pod.spec.restartPolicy != 'Always' || variables.injected.exists(c, c.?restartPolicy.orValue('') == 'Never')
+    - name: windows
+      expression: (variables.pod.spec.?os.?name.orValue('') == 'windows' || variables.pod.spec.?nodeSelector[?'kubernetes.io/os'].orValue('') == 'windows')
+    - name: huge
+      expression: >-
+        (size(variables.pod.spec.?initContainers.orValue([]) + variables.pod.spec.?containers.orValue([])) > 1024 || size(variables.pod.spec.?volumes.orValue([])) > 1024 ||
+          (variables.pod.spec.?initContainers.orValue([]) + variables.pod.spec.?containers.orValue([])).exists(c, size(c.?volumeMounts.orValue([])) > 1024))
+    # gVisor's RuntimeClass can have any name. The plugin has the same list of those that are not gVisor's.
+    - name: maySandbox
+      expression: "!variables.pod.spec.?runtimeClassName.orValue('').matches('^(runc|crun|nvidia.*)?$')"
+    - name: unguarded
+      expression: >-
+        variables.huge || variables.windows ? [] : variables.injected.filter(c, !c.?volumeMounts.orValue([]).exists(m,
+          m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$') && (!variables.maySandbox || m.mountPath.contains('version'))))
     - name: oldAnnotations
       expression: oldObject.metadata.?annotations.orValue({})
     - name: usableKeys
@@ -345,10 +367,12 @@ spec:
         ['envfile.nri'] + (variables.initContainers + variables.containers).map(c, 'envfile.nri/' + c.name)
     - name: keys
       expression: >-
+        variables.huge ? [] :
         size(variables.annotations) <= 512 ? variables.annotations.filter(k, k == 'envfile.nri' || k.startsWith('envfile.nri/')) :
         variables.usableKeys.filter(k, k in variables.annotations)
     - name: oldKeys
       expression: >-
+        variables.huge ? [] :
         size(variables.oldAnnotations) <= 512 ? variables.oldAnnotations.filter(k, k == 'envfile.nri' || k.startsWith('envfile.nri/')) :
         variables.usableKeys.filter(k, k in variables.oldAnnotations)
     - name: strayKeys
@@ -393,7 +417,16 @@ spec:
         variables.volumes.filter(v, has(v.emptyDir) || has(v.csi) && v.csi.driver in []).map(v, v.name)
     - name: badVolumes
       expression: variables.namedVolumes.filter(name, name != '' && !(name in variables.allowedVolumes))
+    # Without managedFields, the pod's key cannot be kept from a container that a webhook added.
+    - name: undecided
+      expression: >-
+        !variables.huge && variables.hasPodKey && size(variables.containers) > 1 && size(variables.managedContainers) == 0 ?
+        variables.containers.filter(c, !(('envfile.nri/' + c.name) in variables.annotations)) : []
   validations:
+    - expression: request.operation != 'CREATE' || size(variables.undecided) == 0
+      messageExpression: >-
+        'the pod has no managedFields that show which containers a webhook added, so envfile.nri cannot cover them; ' +
+        'add the annotation envfile.nri/' + variables.undecided[0].name + ', with its files or none'
     - expression: request.operation != 'CREATE' || size(variables.strayKeys) == 0
       messageExpression: >-
         variables.strayKeys[0] + ' names no container of the pod; write envfile.nri/<container name>, and start the name of an ephemeral container with debug'
@@ -405,6 +438,18 @@ spec:
         request.operation != 'UPDATE' ||
         (variables.keys + variables.oldKeys).all(k, variables.annotations[?k] == variables.oldAnnotations[?k])
       message: the runtime keeps the envfile.nri annotations that the pod started with; edit its template, or create a new pod
+    - expression: request.operation != 'CREATE' || size(variables.unguarded) == 0
+      messageExpression: >-
+        'container ' + variables.unguarded[0].name + ' would start without its variables while nri-envfile is down; ' +
+        'add {name: nri-envfile-guard, mountPath: /proc/version/nri-envfile-required} to its volumeMounts' +
+        (variables.volumes.exists(v, v.name == 'nri-envfile-guard') ? '' :
+          ', and {name: nri-envfile-guard, ' + (variables.gated ? 'csi: {driver: envfile.nri}' : 'downwardAPI: {}') + '} to volumes')
+    - expression: "request.operation != 'CREATE' || !variables.huge"
+      message: >-
+        nri-envfile cannot guard a pod with over 1024 containers, volumes, or mounts in a container;
+        split the pod, or remove its envfile.nri annotations
+    - expression: "request.operation != 'CREATE' || variables.huge || !variables.windows || size(variables.injected) == 0"
+      message: nri-envfile does not run on Windows, so the pod would start without its variables; remove its envfile.nri annotations
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -413,7 +458,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.3.0"
+    app.kubernetes.io/version: "0.4.0"
 spec:
   failurePolicy: Ignore
   matchConstraints:
@@ -443,18 +488,18 @@ spec:
       expression: variables.pod.spec.?containers.orValue([])
     - name: volumes
       expression: variables.pod.spec.?volumes.orValue([])
-    # Holds only whether the pod's key is none, so that a long value is not trimmed again for each container.
-    - name: podValue
-      expression: "variables.annotations[?'envfile.nri'].orValue('none').trim() == 'none' ? 'none' : ''"
+    - name: hasPodKey
+      expression: variables.annotations[?'envfile.nri'].orValue('none').trim() != 'none'
+    # The API server fills in managedFields before admission, so they list only the containers of the request. The plugin
+    # goes by them too. A new pod has one entry, and a template has none.
+    - name: managedContainers
+      expression: >-
+        [dyn(variables.pod).?metadata.?managedFields.orValue([])].map(all, size(all) > 32 ? [] :
+          all.map(entry, entry.?fieldsV1[?'f:spec'][?'f:containers'].orValue({})).filter(keys, size(keys) > 0))[0]
     - name: injected
       expression: >-
         variables.initContainers.filter(c, variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none') +
-        variables.containers.filter(c, variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.podValue).trim() != 'none')
-    - name: gvisor
-      expression: variables.pod.spec.?runtimeClassName.orValue('') in ["gvisor","runsc"]
-    # Other pods keep the first path, as plugins before 0.3.0 lift no other.
-    - name: guardPath
-      expression: "variables.gvisor ? '/proc/version/nri-envfile-required' : '/proc/nri-envfile-required'"
+        variables.containers.filter(c, variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none')
     # A blocked start fails a Job, and ends a container that is never restarted, so such pods wait at the gate. The others
     # get a downwardAPI volume, which needs no driver. An emptyDir would hold up drains and autoscalers.
     - name: gated
@@ -466,27 +511,21 @@ spec:
       expression: >-
         (size(variables.pod.spec.?initContainers.orValue([]) + variables.pod.spec.?containers.orValue([])) > 1024 || size(variables.pod.spec.?volumes.orValue([])) > 1024 ||
           (variables.pod.spec.?initContainers.orValue([]) + variables.pod.spec.?containers.orValue([])).exists(c, size(c.?volumeMounts.orValue([])) > 1024))
+    # gVisor's RuntimeClass can have any name. The plugin has the same list of those that are not gVisor's.
+    - name: maySandbox
+      expression: "!variables.pod.spec.?runtimeClassName.orValue('').matches('^(runc|crun|nvidia.*)?$')"
     - name: unguarded
       expression: >-
-        variables.huge ? [] : variables.injected.filter(c, variables.windows || !c.?volumeMounts.orValue([]).exists(m, m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$') && (!variables.gvisor || m.mountPath.contains('version'))))
+        variables.huge || variables.windows ? [] : variables.injected.filter(c, !c.?volumeMounts.orValue([]).exists(m,
+          m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$') && (!variables.maySandbox || m.mountPath.contains('version'))))
     - name: nearMisses
       expression: >-
         size(variables.annotations) > 512 ? [] :
         variables.annotations.filter(k, k.matches('(?i)^(env[-_.]?files?[-_.]?nri|nri[-_.]?env[-_.]?files?)([-_./]|$)') && !(k == 'envfile.nri' || k.startsWith('envfile.nri/')))
   validations:
-    - expression: variables.windows || size(variables.unguarded) == 0
-      messageExpression: >-
-        'container ' + variables.unguarded[0].name + ' would start without its variables while nri-envfile is down; ' +
-        'add {name: nri-envfile-guard, mountPath: ' + variables.guardPath + '} to its volumeMounts' +
-        (variables.volumes.exists(v, v.name == 'nri-envfile-guard') ? '' :
-          ', and {name: nri-envfile-guard, ' + (variables.gated ? 'csi: {driver: envfile.nri}' : 'downwardAPI: {}') + '} to volumes')
     - expression: size(variables.nearMisses) == 0
       messageExpression: >-
         'nri-envfile ignores the annotation ' + variables.nearMisses[0] + '; write envfile.nri/<container name>, or envfile.nri for all containers'
-    - expression: "!variables.huge"
-      message: nri-envfile neither guards nor checks a pod with over 1024 containers, volumes, or mounts in a container
-    - expression: "!variables.windows || size(variables.unguarded) == 0"
-      message: nri-envfile does not run on Windows, so this pod starts without its variables
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -495,7 +534,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.3.0"
+    app.kubernetes.io/version: "0.4.0"
 spec:
   failurePolicy: Ignore
   matchConstraints:
@@ -527,18 +566,18 @@ spec:
       expression: variables.pod.spec.?containers.orValue([])
     - name: volumes
       expression: variables.pod.spec.?volumes.orValue([])
-    # Holds only whether the pod's key is none, so that a long value is not trimmed again for each container.
-    - name: podValue
-      expression: "variables.annotations[?'envfile.nri'].orValue('none').trim() == 'none' ? 'none' : ''"
+    - name: hasPodKey
+      expression: variables.annotations[?'envfile.nri'].orValue('none').trim() != 'none'
+    # The API server fills in managedFields before admission, so they list only the containers of the request. The plugin
+    # goes by them too. A new pod has one entry, and a template has none.
+    - name: managedContainers
+      expression: >-
+        [dyn(variables.pod).?metadata.?managedFields.orValue([])].map(all, size(all) > 32 ? [] :
+          all.map(entry, entry.?fieldsV1[?'f:spec'][?'f:containers'].orValue({})).filter(keys, size(keys) > 0))[0]
     - name: injected
       expression: >-
         variables.initContainers.filter(c, variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none') +
-        variables.containers.filter(c, variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.podValue).trim() != 'none')
-    - name: gvisor
-      expression: variables.pod.spec.?runtimeClassName.orValue('') in ["gvisor","runsc"]
-    # Other pods keep the first path, as plugins before 0.3.0 lift no other.
-    - name: guardPath
-      expression: "variables.gvisor ? '/proc/version/nri-envfile-required' : '/proc/nri-envfile-required'"
+        variables.containers.filter(c, variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none')
     # A blocked start fails a Job, and ends a container that is never restarted, so such pods wait at the gate. The others
     # get a downwardAPI volume, which needs no driver. An emptyDir would hold up drains and autoscalers.
     - name: gated
@@ -550,9 +589,13 @@ spec:
       expression: >-
         (size(variables.pod.spec.?initContainers.orValue([]) + variables.pod.spec.?containers.orValue([])) > 1024 || size(variables.pod.spec.?volumes.orValue([])) > 1024 ||
           (variables.pod.spec.?initContainers.orValue([]) + variables.pod.spec.?containers.orValue([])).exists(c, size(c.?volumeMounts.orValue([])) > 1024))
+    # gVisor's RuntimeClass can have any name. The plugin has the same list of those that are not gVisor's.
+    - name: maySandbox
+      expression: "!variables.pod.spec.?runtimeClassName.orValue('').matches('^(runc|crun|nvidia.*)?$')"
     - name: unguarded
       expression: >-
-        variables.huge ? [] : variables.injected.filter(c, variables.windows || !c.?volumeMounts.orValue([]).exists(m, m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$') && (!variables.gvisor || m.mountPath.contains('version'))))
+        variables.huge || variables.windows ? [] : variables.injected.filter(c, !c.?volumeMounts.orValue([]).exists(m,
+          m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$') && (!variables.maySandbox || m.mountPath.contains('version'))))
     - name: nearMisses
       expression: >-
         size(variables.annotations) > 512 ? [] :
@@ -562,20 +605,31 @@ spec:
       expression: >-
         [dyn(object), dyn(object).spec.?jobTemplate.orValue({})].map(o, o.?metadata.?annotations.orValue({})).filter(a, size(a) <= 512)
           .map(a, a.filter(k, k.matches('(?i)^(env[-_.]?files?[-_.]?nri|nri[-_.]?env[-_.]?files?)([-_./]|$)') && !(k in variables.annotations))).filter(keys, size(keys) > 0)
+    # A key with the value none is taken to be for a container that a webhook will add.
+    - name: strayKeys
+      expression: >-
+        variables.huge || size(variables.annotations) > 512 ? [] :
+        variables.annotations.filter(k, k.startsWith('envfile.nri/') && variables.annotations[k].trim() != 'none' &&
+          !k.matches('^envfile[.]nri/debug[-a-z0-9]*$') && !(variables.initContainers + variables.containers).exists(c, k == 'envfile.nri/' + c.name))
   validations:
-    - expression: variables.windows || size(variables.unguarded) == 0
+    - expression: size(variables.unguarded) == 0
       messageExpression: >-
         'container ' + variables.unguarded[0].name + ' would start without its variables while nri-envfile is down; ' +
-        'add {name: nri-envfile-guard, mountPath: ' + variables.guardPath + '} to its volumeMounts' +
+        'add {name: nri-envfile-guard, mountPath: /proc/version/nri-envfile-required} to its volumeMounts' +
         (variables.volumes.exists(v, v.name == 'nri-envfile-guard') ? '' :
           ', and {name: nri-envfile-guard, ' + (variables.gated ? 'csi: {driver: envfile.nri}' : 'downwardAPI: {}') + '} to volumes')
+    - expression: "!variables.huge"
+      message: >-
+        nri-envfile cannot guard a pod with over 1024 containers, volumes, or mounts in a container;
+        split the pod, or remove its envfile.nri annotations
+    - expression: "variables.huge || !variables.windows || size(variables.injected) == 0"
+      message: nri-envfile does not run on Windows, so the pod would start without its variables; remove its envfile.nri annotations
     - expression: size(variables.nearMisses) == 0
       messageExpression: >-
         'nri-envfile ignores the annotation ' + variables.nearMisses[0] + '; write envfile.nri/<container name>, or envfile.nri for all containers'
-    - expression: "!variables.huge"
-      message: nri-envfile neither guards nor checks a pod with over 1024 containers, volumes, or mounts in a container
-    - expression: "!variables.windows || size(variables.unguarded) == 0"
-      message: nri-envfile does not run on Windows, so this pod starts without its variables
+    - expression: size(variables.strayKeys) == 0
+      messageExpression: >-
+        variables.strayKeys[0] + ' names no container of the pod template, so its pods will be refused unless a webhook adds that container; correct the name'
     - expression: size(variables.misplacedKeys) == 0
       messageExpression: >-
         'nri-envfile ignores the annotation ' + variables.misplacedKeys[0][0] + ' on a ' + request.kind.kind + '; move it to the metadata of the pod template'
@@ -587,7 +641,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.3.0"
+    app.kubernetes.io/version: "0.4.0"
 spec:
   policyName: nri-envfile-gate
   validationActions: ["Deny"]
@@ -599,7 +653,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.3.0"
+    app.kubernetes.io/version: "0.4.0"
 spec:
   policyName: nri-envfile-uninstall
   validationActions: ["Warn"]
@@ -611,7 +665,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.3.0"
+    app.kubernetes.io/version: "0.4.0"
 spec:
   policyName: nri-envfile-annotations
   validationActions: ["Deny"]
@@ -623,7 +677,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.3.0"
+    app.kubernetes.io/version: "0.4.0"
 spec:
   policyName: nri-envfile-unguarded
   validationActions: ["Warn"]
@@ -635,7 +689,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.3.0"
+    app.kubernetes.io/version: "0.4.0"
 spec:
   policyName: nri-envfile-workloads
   validationActions: ["Warn"]

@@ -20,7 +20,7 @@ spec:
         - name: app
           # The guard. Without it, the app would start with the Secret's value while the plugin is down.
           volumeMounts:
-            - {name: nri-envfile-guard, mountPath: /proc/nri-envfile-required}
+            - {name: nri-envfile-guard, mountPath: /proc/version/nri-envfile-required}
       volumes:
         - name: env-files
           emptyDir: {}

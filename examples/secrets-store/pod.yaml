@@ -19,7 +19,7 @@ spec:
       volumeMounts:
         # The guard. The kubelet sets up only volumes that a container mounts, and this mount counts.
         # The plugin removes it, so the app never sees the files.
-        - {name: secrets, mountPath: /proc/nri-envfile-required}
+        - {name: secrets, mountPath: /proc/version/nri-envfile-required}
       securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   volumes:
     - name: secrets

@@ -12,8 +12,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/fault"
 )
 
-// Marshal writes variables as JSON, Shell or Kubernetes, such that they read back the same. The
-// output is never empty, since the plugin takes an empty file for a failed writer.
+// Marshal writes variables as JSON, Shell or Kubernetes, such that they read back the same.
 func Marshal(vars []envfile.Var, format envfile.Format) ([]byte, error) {
 	var line func(envfile.Var) (string, error)
 	switch format {
@@ -25,9 +24,6 @@ func Marshal(vars []envfile.Var, format envfile.Format) ([]byte, error) {
 		line = kubernetesLine
 	default:
 		return nil, fmt.Errorf("cannot write the format %q", format)
-	}
-	if len(vars) == 0 {
-		return []byte("# no variables\n"), nil
 	}
 	var out bytes.Buffer
 	for _, v := range vars {

@@ -105,8 +105,8 @@ type container struct {
 	missed       missed.Verdict
 
 	// Only for a pod with the chart's label:
-	args  []string
-	podIP string
+	args, capabilities []string
+	podIP              string
 }
 
 // ociSpec has the fields in use of the OCI spec in a verbose status. No other part of a status shows
@@ -117,7 +117,10 @@ type ociSpec struct {
 		Destination string `json:"destination"`
 	} `json:"mounts"`
 	Process struct {
-		Args []string `json:"args"`
+		Args         []string `json:"args"`
+		Capabilities struct {
+			Effective []string `json:"effective"`
+		} `json:"capabilities"`
 	} `json:"process"`
 }
 
@@ -156,6 +159,7 @@ func (c *container) read(ctx context.Context, client cri.RuntimeServiceClient, p
 	}
 
 	sandbox, err := client.PodSandboxStatus(ctx, &cri.PodSandboxStatusRequest{PodSandboxId: pod.GetId()})
-	c.args, c.podIP = info.Spec.Process.Args, sandbox.GetStatus().GetNetwork().GetIp()
+	c.args, c.capabilities = info.Spec.Process.Args, info.Spec.Process.Capabilities.Effective
+	c.podIP = sandbox.GetStatus().GetNetwork().GetIp()
 	return err
 }

@@ -97,6 +97,7 @@ func Examine(ctx context.Context, o Options) Report {
 			checkValidator(ctx, n.runtime, n.socket),
 			checkKubeletDir(n.containers, paths.KubeletDir),
 			checkPermissions(ctx, paths.KubeletDir),
+			checkLeases(plugins, paths.KubeletDir),
 		},
 		checkPlugins(ctx, plugins),
 		Report{checkGate(ctx, plugins, paths.KubeletDir)},
@@ -153,6 +154,23 @@ func checkPermissions(ctx context.Context, dir string) Finding {
 	return Finding{OK, "permissions", "this process can read any user's files", ""}
 }
 
+// checkLeases says whether the plugin can tell that a file is open for writing. It tries a lease on a
+// file that the kubelet has made beside the pods' volumes.
+func checkLeases(plugins []plugin, dir string) Finding {
+	const check, risk = "file leases", ", so a file that is still being written can be read"
+	if i := slices.IndexFunc(plugins, func(p plugin) bool { return p.lacksLease }); i >= 0 {
+		return Finding{Warn, check, plugins[i].name + " lacks CAP_LEASE" + risk, "give its container the capability LEASE, as the chart does"}
+	}
+	files, _ := filepath.Glob(filepath.Join(dir, "pods/*/etc-hosts"))
+	if len(files) == 0 {
+		return Finding{Warn, check, "unknown: no pod has a file to try one on", "run again when the node has a pod"}
+	}
+	if err := volume.CheckLeases(files[0]); err != nil {
+		return Finding{Warn, check, fmt.Sprintf("none in %s (%v)%s", dir, err, risk), "use emptyDirs with medium: Memory, or write under another name and then rename"}
+	}
+	return Finding{OK, check, "a file that is open for writing is refused", ""}
+}
+
 // checkMissed finds the containers that run, or will run, without their variables. Where CRI
 // cannot tell, it goes by the number that a plugin with a Pod view has found.
 func checkMissed(ctx context.Context, containers []container, plugins []plugin) (report Report) {
@@ -194,7 +212,7 @@ func checkMissed(ctx context.Context, containers []container, plugins []plugin) 
 func checkGuards(containers []container) (report Report) {
 	for _, c := range containers {
 		if c.ignoredGuard {
-			report = append(report, Finding{Warn, "guard", c.name + " runs under gVisor, which ignores the guard at " + spec.GuardPath, "mount the guard at " + spec.GVisorGuardPath})
+			report = append(report, Finding{Warn, "guard", c.name + " may run under gVisor, which ignores the guard at " + spec.ShortGuardPath, "mount the guard at " + spec.GuardPath})
 		}
 	}
 	return report

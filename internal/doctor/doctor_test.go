@@ -30,19 +30,19 @@ func TestMissed(t *testing.T) {
 		"injected":                    {fakePod{annotations: own, mark: "pod"}, "ok 1 injected, none missed"},
 		"another container's mark":    {fakePod{annotations: own, mark: "other", state: running}, missed},
 		"a mark on the pod":           {fakePod{annotations: keys{"envfile.nri/app": "v/a", spec.Mark: "pod"}}, missed},
-		"a mount that is no guard":    {fakePod{annotations: own, mount: "/mainctrfs" + spec.GuardPath}, missed},
-		"blocked at gVisor's path":    {fakePod{annotations: own, mount: spec.GVisorGuardPath, handler: "runsc"}, none},
-		"not blocked under gVisor":    {fakePod{annotations: own, mount: spec.GuardPath, handler: "runsc"}, missed},
+		"a mount that is no guard":    {fakePod{annotations: own, mount: "/mainctrfs" + spec.ShortGuardPath}, missed},
+		"blocked at gVisor's path":    {fakePod{annotations: own, mount: spec.GuardPath, handler: "runsc"}, none},
+		"not blocked under gVisor":    {fakePod{annotations: own, mount: spec.ShortGuardPath, handler: "runsc"}, missed},
 		"runs without":                {fakePod{annotations: own, state: running}, missed},
 		"will run without":            {fakePod{annotations: own}, missed},
-		"blocked by the guard":        {fakePod{annotations: own, mount: spec.GuardPath}, none},
-		"runs in spite of the guard":  {fakePod{annotations: own, mount: spec.GuardPath, state: running}, missed},
+		"blocked by the guard":        {fakePod{annotations: own, mount: spec.ShortGuardPath}, none},
+		"runs in spite of the guard":  {fakePod{annotations: own, mount: spec.ShortGuardPath, state: running}, missed},
 		"has exited":                  {fakePod{annotations: own, state: cri.ContainerState_CONTAINER_EXITED}, none},
 		"beside a mistyped key":       {fakePod{annotations: keys{"envfile.nri/app": "v/a", "envfile.nri/a.b": "v/a"}}, missed},
 		"none":                        {fakePod{annotations: keys{"envfile.nri": "v/a", "envfile.nri/app": "none"}}, none},
 		"none for the pod":            {fakePod{annotations: keys{"envfile.nri": "none"}}, none},
 		"injected by the pod's key":   {fakePod{annotations: podWide, mark: "pod"}, "ok 1 injected, none missed"},
-		"blocked under the pod's key": {fakePod{annotations: podWide, mount: spec.GuardPath}, none},
+		"blocked under the pod's key": {fakePod{annotations: podWide, mount: spec.ShortGuardPath}, none},
 		"perhaps a sidecar":           {fakePod{annotations: podWide}, "warn unknown: of ns/pod/app, those in spec.containers missed injection"},
 		"gone since it was listed":    {fakePod{annotations: own, err: status.Error(codes.NotFound, "gone")}, none},
 	} {
@@ -54,12 +54,12 @@ func TestMissed(t *testing.T) {
 
 func TestGuardThatGVisorIgnores(t *testing.T) {
 	report := examine(t, Options{}, map[string]fakePod{
-		"a": {handler: "gvisor", mount: spec.GuardPath},
-		"b": {handler: "runsc", mount: spec.GVisorGuardPath},
+		"a": {handler: "gvisor", mount: spec.ShortGuardPath},
+		"b": {handler: "runsc", mount: spec.GuardPath},
 		"c": {handler: "runsc", mount: "/data"},
-		"d": {mount: spec.GuardPath},
+		"d": {mount: spec.ShortGuardPath},
 	})
-	expect(t, report, "guard", "warn ns/a/app runs under gVisor, .*")
+	expect(t, report, "guard", "warn ns/a/app may run under gVisor, .*")
 }
 
 func TestUnreadableContainers(t *testing.T) {

@@ -26,7 +26,7 @@ type fakePod struct {
 	handler             string
 	mark                string // the value of the mark in its OCI spec
 	garbled             bool
-	args                []string
+	args, capabilities  []string
 	hostPath            string
 	created             int64
 	err                 error // of ContainerStatus
@@ -71,7 +71,7 @@ func (r fakeRuntime) ContainerStatus(_ context.Context, request *cri.ContainerSt
 		"runtimeSpec": object{
 			"annotations": object{spec.Mark: pod.mark, strings.ToUpper(spec.Mark): request.GetContainerId()},
 			"mounts":      []object{{"destination": pod.mount}, {"destination": "/data"}},
-			"process":     object{"args": pod.args},
+			"process":     object{"args": pod.args, "capabilities": object{"effective": pod.capabilities}},
 		},
 		// Neither of these is the OCI spec. The second is encoded after it, and would overwrite it.
 		"config":      object{"annotations": object{spec.Mark: request.GetContainerId()}},

@@ -27,6 +27,7 @@ type plugin struct {
 	Paths
 	name, address string // The address is empty if it serves no HTTP.
 	podView, gate bool
+	lacksLease    bool // its container does not have CAP_LEASE
 }
 
 // findPlugins returns the instances that run in pods, the newest first.
@@ -49,7 +50,7 @@ func mountsAllPods(c container) bool {
 }
 
 func parsePlugin(c container) plugin {
-	p := plugin{name: path.Dir(c.name)}
+	p := plugin{name: path.Dir(c.name), lacksLease: !slices.Contains(c.capabilities, "CAP_LEASE")}
 	flags := pflag.NewFlagSet("run", pflag.ContinueOnError)
 	flags.ParseErrorsAllowlist.UnknownFlags = true
 	flags.SetOutput(io.Discard)
@@ -104,12 +105,10 @@ func checkPodView(ctx context.Context, p plugin) Finding {
 	switch {
 	case code == http.StatusOK:
 		return Finding{OK, check, p.name + " can read Pods", ""}
-	case code == http.StatusNotFound:
-		return Finding{Warn, check, p.name + " is an old version that has none", "upgrade the plugin"}
 	case code != http.StatusServiceUnavailable:
 		return Finding{Warn, check, "unknown: " + p.name + ": " + answer, "see that the API server answers, and the plugin's log"}
 	case p.podView:
-		return Finding{Fail, check, p.name + ": " + answer, "let the plugin reach the API server, and let its account get and list pods"}
+		return Finding{Fail, check, p.name + ": " + answer, "let the plugin reach the API server, and give its account the chart's role"}
 	}
 	return Finding{Warn, check, p.name + ": " + answer, "for what is refused with PodUnavailable, set --node-name (the chart's podAPI.enabled) and let the plugin read Pods"}
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -50,7 +51,6 @@ func TestPlugin(t *testing.T) {
 		"not ready":        {[]string{"--listen", pages(t, 503, 200, 0)}, "FAIL ns/p is not ready: the cause", "ok .*"},
 		"a broken view":    {[]string{"--node-name=n", "--listen", pages(t, 200, 503, 0)}, ready, "FAIL ns/p: the cause"},
 		"no view":          {[]string{"--listen", pages(t, 200, 503, 0)}, ready, "warn ns/p: the cause"},
-		"version 0.1.0":    {[]string{"--listen", pages(t, 200, 404, 0)}, ready, "warn .* has none"},
 		"an odd answer":    {[]string{"--listen", pages(t, 500, 200, 0)}, "warn unknown: .*", ""},
 		"without a server": {nil, "warn unknown: ns/p serves no HTTP", ""},
 	} {
@@ -140,4 +140,15 @@ func TestGate(t *testing.T) {
 	} {
 		expect(t, examine(t, Options{}, map[string]fakePod{"p": pluginPod(flags...)}), "gate", want)
 	}
+}
+
+func TestLeases(t *testing.T) {
+	const check = "file leases"
+	dir, p := t.TempDir(), pluginPod()
+	o, hosts := Options{Given: Paths{KubeletDir: dir}}, dir+"/pods/a/etc-hosts"
+	expect(t, examine(t, o, map[string]fakePod{"p": p}), check, "warn ns/p lacks CAP_LEASE, .*")
+	p.capabilities = []string{"CAP_DAC_READ_SEARCH", "CAP_LEASE"}
+	expect(t, examine(t, o, map[string]fakePod{"p": p}), check, "warn unknown: .*")
+	must(t, errors.Join(os.MkdirAll(filepath.Dir(hosts), 0o700), os.Symlink(os.DevNull, hosts)))
+	expect(t, examine(t, o, map[string]fakePod{"p": p}), check, "warn none in .*")
 }

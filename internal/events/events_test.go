@@ -42,7 +42,7 @@ func TestMessagesFit(t *testing.T) {
 			result.Vars = append(result.Vars, resolve.Var{Name: name, Value: "v", Effect: []resolve.Effect{resolve.Added, resolve.Overrides, resolve.Kept}[i%3]})
 			sources, stale = append(sources, name), append(stale, resolve.StaleReference{Name: name, In: name})
 		}
-		for _, notice := range []Notice{Injected(container, sources, result), Empty(container, sources), Stale(container, stale), Missed(container, "id"), Outdated(container, "id", sources, NoRestarter, time.Time{}), Unreadable(container, strings.Repeat("é", length))} {
+		for _, notice := range []Notice{Injected(container, sources, result), Stale(container, stale), Missed(container, "id"), Outdated(container, "id", sources, NoRestarter, time.Time{}), Unreadable(container, strings.Repeat("é", length))} {
 			if len(notice.message) > maxMessage {
 				t.Errorf("%s with names of %d: %d bytes", notice.reason, length, len(notice.message))
 			}
@@ -66,7 +66,7 @@ func TestACrashLoopDoesNotFlood(t *testing.T) {
 		if first, second := loop("same", same), loop("same", same); first != 1 || second != 1 {
 			t.Errorf("the same words: %d events in the first hour, and %d in the second", first, second)
 		}
-		if got := loop("changing", func(i int) Notice { return Empty("app", []string{fmt.Sprint(i)}) }); got != 17 {
+		if got := loop("changing", func(i int) Notice { return Unreadable("app", fmt.Sprint(i)) }); got != 17 {
 			t.Errorf("other words each time: %d events", got)
 		}
 		if got := loop("many", func(i int) Notice { return Missed(fmt.Sprint(i), "id") }); got != 359 {

@@ -16,7 +16,6 @@ type Reason string
 const (
 	EnvInjected       Reason = "EnvInjected"
 	EnvMissed         Reason = "EnvMissed"
-	EnvEmpty          Reason = "EnvEmpty"
 	EnvStaleReference Reason = "EnvStaleReference"
 	EnvOutdated       Reason = "EnvOutdated"
 	EnvUnreadable     Reason = "EnvUnreadable"
@@ -92,12 +91,6 @@ func Outdated(container, id string, sources []string, next Next, since time.Time
 func Unreadable(container, refusal string) Notice {
 	message := fmt.Sprintf("Container %s keeps running, but its next start would be refused: %s", container, refusal)
 	return Notice{container: container, reason: EnvUnreadable, message: strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")}
-}
-
-// Empty lists the sources that are not optional and defined nothing.
-func Empty(container string, sources []string) Notice {
-	return Notice{container: container, reason: EnvEmpty, message: fmt.Sprintf("Container %s got no variable from %s; check the writer, or set optional: true",
-		container, list(sources, len(sources), maxMessage-maxSideList))}
 }
 
 // Stale lists the references that the kubelet expanded before a file replaced their values.

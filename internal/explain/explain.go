@@ -72,6 +72,9 @@ func (e *explainer) workload(ctx context.Context, m manifest.Workload) Workload 
 // container takes the steps that the plugin would take, and reports whether it would act at all.
 func (e *explainer) container(ctx context.Context, t *target) (affected bool, err error) {
 	decision, err := spec.Decide(t.pod.keys, t.Name, t.guard(), t.view)
+	if decision.NoPlaceholder {
+		err = e.checkPlaceholder(t)
+	}
 	if err != nil || decision.Action == spec.Ignore {
 		return false, err
 	}
@@ -94,6 +97,11 @@ func (e *explainer) container(ctx context.Context, t *target) (affected bool, er
 	return true, e.inject(ctx, t, wanted)
 }
 
+func (e *explainer) checkPlaceholder(t *target) error {
+	env, args, err := e.kubelet.process(&t.Container.Container)
+	return cmp.Or(err, resolve.CheckPlaceholder(t.Name, env, args))
+}
+
 func (e *explainer) inject(ctx context.Context, t *target, wanted *spec.Spec) error {
 	c, declared := &t.report, &t.Container.Container
 	env, args, err := e.kubelet.process(declared)
@@ -113,9 +121,6 @@ func (e *explainer) inject(ctx context.Context, t *target, wanted *spec.Spec) er
 }
 
 func (c *Container) checkResult(declared *podspec.Container, result resolve.Result) {
-	for _, source := range result.Empty {
-		c.warn("EnvEmpty", "%s defines no variable; check its writer, or set optional: true", source)
-	}
 	for _, stale := range resolve.StaleReferences(declared, result) {
 		c.warn("EnvStaleReference", "%s keeps the value that $(%s) had before a file replaced it; "+
 			"remove %[2]s from the pod's env, and set precedence: kubernetes in place of any onConflict and expand", stale.In, stale.Name)
@@ -145,7 +150,6 @@ func unknowns(t *target, wanted *spec.Spec, result resolve.Result) (list []strin
 		}
 	}
 	composes := slices.ContainsFunc(wanted.Files(), func(f spec.File) bool { return f.Format == envfile.Compose })
-	readsOwn := composes || wanted.Expand || wanted.Precedence == spec.KubernetesPrecedence || wanted.OnConflict == spec.Fail
 	for _, unknown := range []struct {
 		matters bool
 		text    string
@@ -154,7 +158,7 @@ func unknowns(t *target, wanted *spec.Spec, result resolve.Result) (list []strin
 		{len(t.EnvFrom) > 0, "which names the pod's envFrom sets, and whether the image sets them too"},
 		{wanted.OnConflict != spec.Override, "which names the image and service links set, to which onConflict applies too"},
 		{composes, "which names the image and service links set, to which a compose file may refer"},
-		{readsOwn && slices.ContainsFunc(t.Env, podspec.EnvVar.IsFetched), "what each valueFrom gives, here " + fetched + ", and whether an optional key exists"},
+		{slices.ContainsFunc(t.Env, podspec.EnvVar.IsFetched), "what each valueFrom gives, here " + fetched + ", whether that is the placeholder, which loses to the files, and whether an optional key exists"},
 		{result.Args != nil, "whether the runtime can change arguments, which takes " + compat.NeedsForArgs},
 		{len(result.Args) > 1 && result.Args[0] == entrypoint, "whether the image has an entrypoint, without which the first argument is the program"},
 		{t.needsPod, "whether the plugin may read Pods, as it does unless podAPI.enabled is false"},

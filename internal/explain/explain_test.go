@@ -55,7 +55,9 @@ func TestSamples(t *testing.T) {
 		app := explainApp(t, string(sample.Annotation), sample.Files, env)
 		got, refusal := map[string]string{}, ""
 		for _, v := range app.Variables {
-			got[v.Name] = *v.Value
+			if v.Effect.Changes() {
+				got[v.Name] = *v.Value
+			}
 		}
 		for _, finding := range app.Errors {
 			refusal += finding.Reason + ": " + finding.Message

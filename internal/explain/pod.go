@@ -85,21 +85,21 @@ func (t *target) checkGuard() {
 	}
 	cause, mount := "", "any volume"
 	if t.guard() != spec.NoGuard {
-		cause = ", since gVisor ignores the guard at " + spec.GuardPath
+		cause = ", since gVisor ignores the guard at " + spec.ShortGuardPath
 	}
 	// A guard alone would fail a container that is not restarted. Its own policy overrides the pod's.
 	if cmp.Or(t.RestartPolicy, t.pod.RestartPolicy, "Always") != "Always" {
 		mount = "the gate, a volume with csi: {driver: " + gate.Driver + "},"
 	}
 	t.report.warn("MissingGuard", "it would start without its variables while the plugin is down%s; "+
-		"mount %s at %s, unless the chart's policy adds the guard in your cluster", cause, mount, spec.GuardPathUnder(runtime))
+		"mount %s at %s, unless the chart's policy adds the guard in your cluster", cause, mount, spec.GuardPath)
 }
 
 // checkGate warns of a gate that no container mounts. The kubelet does not wait for such a volume.
 func (w *Workload) checkGate(p *pod) {
 	for _, name := range slices.Sorted(maps.Keys(p.Volumes)) {
 		if p.Volumes[name].Driver == gate.Driver && !p.mounted[name] {
-			w.warn("GateNotMounted", "no container mounts %s, so the pod would not wait for the plugin; mount it at %s", name, spec.GuardPathUnder(p.RuntimeClass))
+			w.warn("GateNotMounted", "no container mounts %s, so the pod would not wait for the plugin; mount it at %s", name, spec.GuardPath)
 		}
 	}
 }

@@ -31,6 +31,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/fault"
 	"github.com/nri-envfile/nri-envfile/internal/podspec"
 	"github.com/nri-envfile/nri-envfile/internal/source"
+	"github.com/nri-envfile/nri-envfile/internal/spec"
 )
 
 // Names returns the names that a container's env sets, and those that any of its texts refer to.
@@ -108,7 +109,14 @@ func New(container *podspec.Container, files *source.Set, shown map[string]strin
 }
 
 // Keeps reports whether an item of the container's env wins over a file's variable.
-func (r *Replay) Keeps(v *source.Var) bool { return !v.Selected && len(r.positions[v.Name]) > 0 }
+func (r *Replay) Keeps(v *source.Var) bool {
+	return !r.replacesItems(v) && len(r.positions[v.Name]) > 0
+}
+
+// replacesItems reports whether a file's variable takes the place of env's items of that name.
+func (r *Replay) replacesItems(v *source.Var) bool {
+	return v.Selected || r.shown[v.Name] == spec.Placeholder
+}
 
 // Env calls set for each item of env whose value the files change, and stops at the first error.
 func (r *Replay) Env(ctx context.Context, set func(name, value string) error) error {
@@ -184,7 +192,7 @@ func (r *Replay) isLast(at int) bool {
 // isFromFile reports whether a file's value takes the place of a definition.
 func (r *Replay) isFromFile(d definition) bool {
 	v := r.files.Find(d.name)
-	return v != nil && (v.Selected || d.position == inherited || r.agreed[d.name])
+	return v != nil && (r.replacesItems(v) || d.position == inherited || r.agreed[d.name])
 }
 
 func (r *Replay) changes(d definition) bool {

@@ -2,6 +2,7 @@ package kubeenv_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -97,6 +98,26 @@ func TestTangledReferencesAreBounded(t *testing.T) {
 		c.Files = layers{{Data: vars{"A": "1"}}}
 		if _, err := resolvetest.Model().Inject(t.Context(), c, t.TempDir()); !says(err, "TooLarge: precedence: the container's $(NAME) references") {
 			t.Errorf("%.200v: got %v", c, err)
+		}
+	}
+}
+
+// A chart's secretKeyRef to the placeholder, for any name of the files, changes nothing.
+func TestThePlaceholderIsAsIfItWereNotThere(t *testing.T) {
+	n, dir := resolvetest.Model(), t.TempDir()
+	for seed := range uint64(500) {
+		c := resolvetest.Ordinary(seed)
+		want := n.Run(c.Native())
+		for name := range c.Files[0].Data {
+			name = c.Files[0].Prefix + name
+			_, inImage := n.Image[name]
+			if !inImage && !slices.ContainsFunc(c.Env, func(item resolvetest.Item) bool { return item.Name == name }) {
+				c.Env = slices.Insert(c.Env, 0, resolvetest.Item{Name: name, Value: "replaced-by-nri-envfile", Fetched: true})
+			}
+		}
+		got, err := n.Inject(t.Context(), c, dir)
+		if diff := cmp.Diff(want.Vars(), got.Vars()) + cmp.Diff(want.Args, got.Args); err != nil || diff != "" {
+			t.Fatalf("%+v: %v (-want +got):\n%s", c, err, diff)
 		}
 	}
 }

@@ -20,7 +20,7 @@ type inventory struct {
 	pods       map[string]Pod // by sandbox
 	containers []Container
 	mounts     []podMount
-	guardPaths map[string]string // by container ID; gVisor's path if a container has both
+	guardPaths map[string]string // by container ID; spec.GuardPath if a container has both paths
 }
 
 // A podMount is a file or a volume that the kubelet seems to have made for a pod.
@@ -41,7 +41,7 @@ func (i *inventory) take(chunk *api.SynchronizeRequest) {
 		i.containers = append(i.containers, containerOf(c))
 		limit := len(i.mounts) + maxMounts
 		for _, mount := range c.GetMounts() {
-			if spec.IsGuard(mount.GetDestination()) && i.guardPaths[c.GetId()] != spec.GVisorGuardPath {
+			if spec.IsGuard(mount.GetDestination()) && i.guardPaths[c.GetId()] != spec.GuardPath {
 				i.guardPaths[c.GetId()] = path.Join("/", mount.GetDestination())
 			}
 			if len(i.mounts) < limit && kubeletdir.IsPodFile(mount.GetSource()) {

@@ -24,10 +24,10 @@ func (a attempt) run(t *testing.T) (vars, error) {
 // Each refusal gives its advice, and the attempt that follows it gives the value.
 func TestAdviceCanBeFollowed(t *testing.T) {
 	const (
-		whole      = "envFrom: [v/a]"
-		keep       = whole + "\nonConflict: keep"
-		expand     = whole + "\nexpand: true"
-		kubernetes = whole + "\nprecedence: kubernetes"
+		kubernetes = "envFrom: [v/a]"
+		whole      = kubernetes + "\nprecedence: file"
+		keep       = kubernetes + "\nonConflict: keep"
+		expand     = kubernetes + "\nexpand: true"
 	)
 	env := func(name, value string) pod { return pod{Env: items{{Name: name, Value: value}}} }
 	inherits := pod{EnvFrom: layers{{Data: vars{"IMAGE_A": "map"}}}}

@@ -92,27 +92,16 @@ func (d DenyList) check(vars []Var) error {
 	return nil
 }
 
-// check makes the refusals that need no file. Under Kubernetes' precedence it returns the container
-// as the Pod has it.
-func (c Container) check(s *spec.Spec) (*podspec.Container, error) {
+// check makes the refusals that need no file.
+func (c Container) check() error {
 	if len(c.Env) > compat.MaxEnv {
-		return nil, fault.New(fault.TooLarge, "the container has over %s variables of its own, which the runtime is too slow to change; "+
+		return fault.New(fault.TooLarge, "the container has over %s variables of its own, which the runtime is too slow to change; "+
 			"trim its envFrom, or set enableServiceLinks: false", fault.Grouped(compat.MaxEnv))
 	}
 	if c.Guarded {
-		if err := CheckGuard(c.Runtime); err != nil {
-			return nil, err
-		}
+		return CheckGuard(c.Runtime)
 	}
-	if s.Precedence != spec.KubernetesPrecedence {
-		return nil, nil
-	}
-	pod, _, err := c.View.Find(c.Name)
-	if err != nil {
-		return nil, err
-	}
-	inPod, _ := pod.Find(c.Name)
-	return inPod, nil
+	return nil
 }
 
 // CheckGuard refuses a guarded container on a runtime that would leave the guard in place.
@@ -160,6 +149,8 @@ func (c *change) adviceForRepeated(v *Var) string {
 		return "remove it from the image's ENV, or move it from the pod's env to a file, with its whole value, and set onConflict: override"
 	case v.Effect == Expanded:
 		return "remove it from the image's ENV, or move it from the pod's env to a file, with its whole value"
+	case c.own.values[v.Name] == spec.Placeholder:
+		return "remove it from the pod's env and envFrom"
 	case c.spec.Precedence == spec.FilePrecedence:
 		return "remove it from the pod's env or envFrom, or set onConflict: keep"
 	case podspec.IsLikeServiceLink(v.Name):

@@ -76,9 +76,34 @@ func TestKubernetesPrecedenceNeverGuesses(t *testing.T) {
 
 // Another plugin has removed a variable that the Pod sets.
 func TestKeptNameMustBeThere(t *testing.T) {
-	container := resolvetest.Model().Container(pod{Env: items{{Name: "A", Value: "pod"}}})
+	container := resolvetest.Model().Container(pod{Env: items{{Name: "A", Value: "pod"}}, Args: []string{"$(B)"}})
 	container.Env = nil
-	if _, err := run(t, "precedence: kubernetes\nenvFrom: [v/a]", vars{"a": "A=file"}, container); !says(err, "A: the runtime has another text") {
+	if _, err := run(t, "precedence: kubernetes\nenvFrom: [v/a]", vars{"a": "A=file\nB=1"}, container); !says(err, "A: the runtime has another text") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestThePodIsNeededOnlyWhereItMatters(t *testing.T) {
+	for name, c := range map[string]struct {
+		pod   pod
+		file  string
+		needs bool
+	}{
+		"other names and references": {pod{Env: items{{Name: "B", Value: "$(C)"}}, Args: []string{"$(B)", "$(D)", "$A"}}, "A=1", false},
+		"a name of env":              {pod{Env: items{{Name: "A", Value: "pod"}}}, "A=1", true},
+		"with the same value":        {pod{Env: items{{Name: "A", Value: "1"}}}, "A=1", true},
+		"a name of the image":        {pod{}, "IMAGE_A=1", true},
+		"a reference in env":         {pod{Env: items{{Name: "B", Value: "$$$(A)"}}}, "A=1", true},
+		"a reference in args":        {pod{Args: []string{"-$(A)"}}, "A=1", true},
+	} {
+		container := resolvetest.Model().Container(c.pod)
+		container.View = nil
+		_, err := run(t, "v/a", vars{"a": c.file}, container)
+		if c.needs != (err != nil) || c.needs && (!fault.Is(err, fault.PodUnavailable) || !says(err, "or set precedence: file")) {
+			t.Errorf("%s: got %v", name, err)
+		}
+		if result, err := run(t, "precedence: file\nenvFrom: [v/a]", vars{"a": c.file}, container); err != nil || result.Vars[0].Effect == resolve.Kept {
+			t.Errorf("%s, with the advice followed: got %v, %v", name, result.Vars, err)
+		}
 	}
 }

@@ -24,7 +24,7 @@ type Container struct {
 	Env     []string // NAME=value; the last of a name counts
 	Args    []string
 	Guarded bool
-	View    podspec.View   // called only under Kubernetes' precedence
+	View    podspec.View   // called only under Kubernetes' precedence, and only if the result depends on the Pod
 	Runtime compat.Runtime // the zero value stands for [compat.Current]
 	Lookup  source.Lookup  // of its own variables, for compose files; nil stands for source.LookupIn(Env)
 	Static  bool           // its pod is a static pod, so View gives a mirror, which admission may have changed
@@ -35,7 +35,6 @@ type Container struct {
 type Result struct {
 	Vars    []Var       // those of the files, then those that are Expanded
 	Args    []string    // nil if they stay as they are
-	Empty   []string    // as in [source.Set]
 	Sources *source.Set // what the files gave, before the merge with the container
 
 	replaced map[string]replacement // for StaleReferences
@@ -68,8 +67,7 @@ func (e Effect) Changes() bool { return e != Same && e != Kept }
 // the files of s from one snapshot. The error is a [*fault.Error], or that of ctx.
 func (p Policy) Resolve(ctx context.Context, s *spec.Spec, snapshot func() *volume.Snapshot, container Container) (Result, error) {
 	container.Runtime = cmp.Or(container.Runtime, compat.Current())
-	inPod, err := container.check(s)
-	if err != nil {
+	if err := container.check(); err != nil {
 		return Result{}, err
 	}
 	load := source.Load
@@ -83,14 +81,17 @@ func (p Policy) Resolve(ctx context.Context, s *spec.Spec, snapshot func() *volu
 	if err != nil {
 		return Result{}, err
 	}
-	c := &change{spec: s, container: container, Result: Result{Vars: make([]Var, 0, len(files.Vars)), Empty: files.Empty, Sources: files}}
+	c := &change{spec: s, container: container, Result: Result{Vars: make([]Var, 0, len(files.Vars)), Sources: files}}
+	if err := c.own.find(ctx, container.Env, files.Has); err != nil {
+		return Result{}, err
+	}
 	if s.Precedence == spec.KubernetesPrecedence {
-		err = c.byKubernetesPrecedence(ctx, inPod)
+		err = c.byKubernetesPrecedence(ctx)
 	} else {
 		err = c.byFilePrecedence(ctx)
 	}
 	if err == nil {
-		err = cmp.Or(p.Deny.check(c.Vars), c.checkProgram(), c.checkRuntime())
+		err = cmp.Or(p.Deny.check(c.Vars), c.checkProgram(), c.checkRuntime(), c.checkPlaceholder())
 	}
 	if err != nil {
 		return Result{}, err
@@ -111,11 +112,8 @@ type change struct {
 
 // byFilePrecedence lets onConflict decide each name that the container has already, and then expands.
 func (c *change) byFilePrecedence(ctx context.Context) error {
-	if err := c.own.find(ctx, c.container.Env, c.Sources.Has); err != nil {
-		return err
-	}
 	for i := range c.Sources.Vars {
-		if v := &c.Sources.Vars[i]; c.spec.OnConflict == spec.Fail && c.effect(v) == Overrides {
+		if v := &c.Sources.Vars[i]; c.spec.OnConflict == spec.Fail && c.conflicts(v) {
 			return fault.New(fault.Conflict, "%s: the image, the pod or a service link sets %s to another value; remove one of them or change onConflict",
 				v.Origin, fault.Clip(v.Name))
 		}
@@ -130,23 +128,39 @@ func (c *change) byFilePrecedence(ctx context.Context) error {
 	return c.expand(ctx)
 }
 
-// isKept reports whether onConflict lets the container keep its own value.
-func (c *change) isKept(v *source.Var) bool {
-	return c.spec.OnConflict == spec.Keep && c.effect(v) == Overrides
+// conflicts reports whether the container has another value for a file's variable, and means it.
+func (c *change) conflicts(v *source.Var) bool {
+	return c.effect(v) == Overrides && c.own.values[v.Name] != spec.Placeholder
 }
 
-// byKubernetesPrecedence gives the result that ConfigMaps in the place of the files would have given.
-func (c *change) byKubernetesPrecedence(ctx context.Context, inPod *podspec.Container) error {
+// isKept reports whether onConflict lets the container keep its own value.
+func (c *change) isKept(v *source.Var) bool { return c.spec.OnConflict == spec.Keep && c.conflicts(v) }
+
+// byKubernetesPrecedence gives the result that Secrets in the place of the files would have given.
+func (c *change) byKubernetesPrecedence(ctx context.Context) error {
+	files := expander(func(name string) (string, bool) { return "", c.Sources.Has(name) })
+	if !c.needsPod(files) {
+		return c.addFiles(func(*source.Var) bool { return false })
+	}
+	pod, _, err := c.container.View.Find(c.container.Name)
+	if err != nil {
+		return fault.New(fault.From(err).Reason, "%s; or set precedence: file, which needs no Pod, lets the files win and leaves $(NAME) as it is", fault.From(err).Detail)
+	}
+	inPod, _ := pod.Find(c.container.Name)
 	names, err := kubeenv.Names(inPod)
 	if err != nil {
 		return err
 	}
-	if err := c.own.find(ctx, c.container.Env, func(name string) bool { return names[name] || c.Sources.Has(name) }); err != nil {
+	if err := c.own.find(ctx, c.container.Env, func(name string) bool { return names[name] && !c.Sources.Has(name) }); err != nil {
 		return err
 	}
 	replay := kubeenv.New(inPod, c.Sources, c.own.values)
 	if c.container.Static {
-		if replay, err = c.checkMirror(ctx, replay); err != nil {
+		referring, _, err := files.referring(ctx, c.container.Env)
+		if err != nil {
+			return err
+		}
+		if err := replay.CheckMirror(ctx, c.container.Args, referring, files.changes); err != nil {
 			return err
 		}
 	}
@@ -164,20 +178,25 @@ func (c *change) byKubernetesPrecedence(ctx context.Context, inPod *podspec.Cont
 	})
 }
 
-// checkMirror returns the replay to use for a static pod, whose Pod may not be what the kubelet ran.
-// If the container neither has nor refers to a name of the files, every Pod gives the same result, so
-// the mirror is left out. Otherwise it must agree with the runtime.
-func (c *change) checkMirror(ctx context.Context, replay *kubeenv.Replay) (*kubeenv.Replay, error) {
-	files := expander(func(name string) (string, bool) { return "", c.Sources.Has(name) })
-	referring, _, err := files.referring(ctx, c.container.Env)
-	if err != nil {
-		return nil, err
+// needsPod reports whether the result depends on the Pod. It does if the container has a name of the
+// files, since only the Pod tells env from the image and envFrom, or if it refers to one. The kubelet
+// leaves a reference to a name that it does not know as $(NAME), so the runtime shows those.
+//
+// A name that has the placeholder loses wherever it was set. It matters only if a reference has
+// copied the placeholder to another text.
+func (c *change) needsPod(files expander) bool {
+	hasPlaceholder := false
+	for _, value := range c.own.values {
+		if value != spec.Placeholder {
+			return true
+		}
+		hasPlaceholder = true
 	}
-	hasName := slices.ContainsFunc(c.Sources.Vars, func(v source.Var) bool { return c.effect(&v) != Added })
-	if !hasName && len(referring) == 0 && !slices.ContainsFunc(c.container.Args, files.changes) {
-		return kubeenv.New(&podspec.Container{}, c.Sources, nil), nil
-	}
-	return replay, replay.CheckMirror(ctx, c.container.Args, referring, files.changes)
+	refers := func(text string) bool { return files.changes(text) || hasPlaceholder && holdsPlaceholder(text) }
+	return slices.ContainsFunc(c.container.Args, refers) || slices.ContainsFunc(c.container.Env, func(entry string) bool {
+		name, value, _ := strings.Cut(entry, "=")
+		return refers(value) && !c.Sources.Has(name)
+	})
 }
 
 // expand is expand: true. It replaces $(NAME), for the names that the files set, in the container's

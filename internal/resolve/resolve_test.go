@@ -53,6 +53,7 @@ func key(name, path, key, fields string) string {
 const optional = ", optional: true"
 
 func TestResolve(t *testing.T) {
+	const filesWin = "precedence: file\nenvFrom: [v/b]"
 	texts := map[string]string{"a": "A=1\nB=2\nE=", "b": "\nA=3", "empty": "", "comment": "#", "bad": "A=1\nB", "refs": "A='$(B)'\nB=b"}
 	for _, c := range []struct {
 		annotation string
@@ -62,18 +63,18 @@ func TestResolve(t *testing.T) {
 		{annotation: "v/a, v/b", want: "A=3 added v/b:2 [v/a:1], B=2 added v/a:2 [], E= added v/a:3 []"},
 		{annotation: "env: [" + key("A", "a", "E", "") + "]\nenvFrom: [" + whole("b", "") + "]", want: "A= added v/a:3 [v/b:2]"},
 		{annotation: "env: [" + key("X", "b", "A", "") + ", " + key("X", "b", "B", optional) + "]", want: "X=3 added v/b:2 []"},
-		{annotation: "v/comment", want: ""},
+		{annotation: "v/comment", want: "FileEmpty"},
 		{annotation: "envFrom: [" + whole("none", optional) + ", " + whole("empty", optional) + "]", want: ""},
 		{annotation: "envFrom: [" + whole("none", optional) + ", " + whole("none", "") + "]", want: "FileNotFound"},
 		{annotation: "env: [" + key("A", "empty", "A", optional) + ", " + key("B", "empty", "B", "") + "]", want: "FileEmpty"},
 		{annotation: "env: [" + key("A", "comment", "A", "") + "]", want: "KeyNotFound"},
 		{annotation: "env: [" + key("A", "bad", "A", optional) + "]", want: "ParseError"},
 		{annotation: "envFrom: [" + whole("a", optional+", format: dir") + "]", want: "ParseError"},
-		{"v/b", resolve.Container{Env: []string{"A=0"}}, "A=3 overrides v/b:2 []"},
-		{"v/b", resolve.Container{Env: []string{"A=3", "A=0"}}, "Unsupported"},
+		{filesWin, resolve.Container{Env: []string{"A=0"}}, "A=3 overrides v/b:2 []"},
+		{filesWin, resolve.Container{Env: []string{"A=3", "A=0"}}, "Unsupported"},
 		{"onConflict: fail\nenvFrom: [" + whole("b", "") + "]", resolve.Container{Env: []string{"A=0", "A=3"}}, "A=3 same v/b:2 []"},
 		{"onConflict: fail\nenvFrom: [" + whole("b", "") + "]", resolve.Container{Env: []string{"A="}}, "Conflict"},
-		{"v/b", resolve.Container{Env: []string{"X=$(A)"}, Args: []string{"$(A)"}}, "A=3 added v/b:2 []"},
+		{filesWin, resolve.Container{Env: []string{"X=$(A)"}, Args: []string{"$(A)"}}, "A=3 added v/b:2 []"},
 		{
 			"expand: true\nenvFrom: [" + whole("refs", "") + "]",
 			resolve.Container{Env: []string{"B=$(A)", "X=$(A)$(B)", "Y=$(X)"}, Args: []string{"sh", "$(echo $(B))", "$$(B) $(B $B $()", "("}},

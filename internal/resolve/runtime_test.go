@@ -1,6 +1,7 @@
 package resolve_test
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"testing"
@@ -81,7 +82,7 @@ func TestStaleReferences(t *testing.T) {
 		"Kubernetes' precedence":                    {pod: pod{EnvFrom: layers{{Data: vars{"HOST": "old"}}}, Env: url}, mode: "precedence: kubernetes"},
 	} {
 		container := resolvetest.Model().Container(c.pod)
-		result, err := run(t, "envFrom: [v/a]\n"+c.mode, vars{"a": "HOST=new\nIMAGE_A=file\nMODE=file"}, container)
+		result, err := run(t, "envFrom: [v/a]\n"+cmp.Or(c.mode, "precedence: file"), vars{"a": "HOST=new\nIMAGE_A=file\nMODE=file"}, container)
 		view, _ := container.View()
 		if got := resolve.StaleReferences(&view.Containers[0], result); err != nil || !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, %v", name, got, err)

@@ -13,7 +13,6 @@ import (
 // A Set holds the variables of all sources under their final names, each name once.
 type Set struct {
 	Vars    []Var               // in the order in which the names were first defined
-	Empty   []string            // the VOLUME/PATH of each envFrom item that is not optional and defined nothing
 	Shadows map[string][]Origin // by name, the earlier definitions that lost; only from [Trace]
 	Changed time.Time           // when the newest source was changed; zero if all are missing
 
@@ -95,7 +94,7 @@ func (l *loader) collectAll(ctx context.Context, from *FileEnvSource) error {
 	}
 	place, vars := from.String(), file.takeVars()
 	if len(vars) == 0 && !from.Optional {
-		l.set.Empty = append(l.set.Empty, place)
+		return Empty(place)
 	}
 	l.set.reserve(len(vars))
 	return from.Apply(place, vars, func(name string, v envfile.Var) error {

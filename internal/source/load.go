@@ -217,8 +217,6 @@ func (l *loader) read(ctx context.Context, file File, f *parsedFile) ([]envfile.
 		return nil, l.fileNotFound(ctx, file, err)
 	case err != nil:
 		return nil, err
-	case content.Empty():
-		return nil, fault.New(fault.FileEmpty, "%s: it is empty, so its writer failed or is not done; check the writer's log, or set optional: true", file)
 	}
 	l.bytesRead += content.Size()
 	return Parse(file.String(), content, request)

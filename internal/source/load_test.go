@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -95,9 +94,23 @@ func TestLoad(t *testing.T) {
 			t.Errorf("%s: got %q", annotation, got)
 		}
 	}
-	set, err := load(t, "envFrom: [v/a, v/comment, "+whole("comment", optional)+"]", v)
-	if must(t, err); !slices.Equal(set.Empty, []string{"v/comment"}) {
-		t.Errorf("the empty sources are %q", set.Empty)
+}
+
+func TestASourceThatDefinesNothing(t *testing.T) {
+	v := writeFiles(t, vars{
+		"a": "A=1", "bytes": "", "newline": "\n", "crlf": "\ufeff\r\n", "comment": "# A=1\n", "object": "{}\n", "array": "[]",
+		"inner": `{"data": {}}`, "error": `{"errors": ["denied"]}`, "export": "export A\n", "dir/.hidden": "1",
+	})
+	for path, fields := range map[string]string{
+		"bytes": "", "newline": "", "crlf": "", "comment": "", "object": "", "array": "", "dir": "",
+		"inner": ", select: /data", "error": ", nested: skip", "export": ", format: shell",
+	} {
+		if _, err := load(t, "envFrom: [v/a, "+whole(path, fields+optional)+", "+whole(path, fields)+"]", v); !fault.Is(err, fault.FileEmpty) {
+			t.Errorf("%s: got %v", path, err)
+		}
+		if got := show(load(t, "envFrom: [v/a, "+whole(path, fields+optional)+"]", v)); got != "A=1" {
+			t.Errorf("%s, if optional: got %q", path, got)
+		}
 	}
 }
 
@@ -162,8 +175,8 @@ func TestOptionalForgivesOnlyWhatIsMissing(t *testing.T) {
 // What was missing when it was looked for is there before the load ends.
 func TestMissingFileOrKeyThatAppears(t *testing.T) {
 	for annotation, want := range map[string]string{
-		"envFrom: [" + whole("late", optional) + ", v/last]":                                               "L=1 Z=1",
-		"env: [" + key("Z", "last", "Z", "") + ", " + key("L", "early", "L", "") + "]\nenvFrom: [v/early]": "L=1 Z=1",
+		"envFrom: [" + whole("late", optional) + ", v/last]":                                                                        "L=1 Z=1",
+		"env: [" + key("Z", "last", "Z", "") + ", " + key("L", "early", "L", "") + "]\nenvFrom: [" + whole("early", optional) + "]": "L=1 Z=1",
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			v, done := writeFiles(t, vars{"early": "#", "last": "Z=1"}), false
@@ -206,7 +219,7 @@ func TestManyKeysOfOneFileAreOneRead(t *testing.T) {
 func TestLimitsAreOverAllSources(t *testing.T) {
 	files := vars{"refs": "A=${B-}${C-}${D-}"}
 	for _, name := range "abcde" {
-		files[string(name)] = "#" + strings.Repeat("x", volume.MaxBytes-1)
+		files[string(name)] = "A=1\n#" + strings.Repeat("x", volume.MaxBytes-len("A=1\n#"))
 	}
 	var names strings.Builder
 	for i := range source.MaxVars {

@@ -48,17 +48,25 @@ func (r Request) parser() envfile.Options {
 }
 
 // Parse returns the variables. The error is a [*fault.Error]: that of Lookup, or else a ParseError,
-// a TooLarge or, if Select misses, a KeyNotFound, which name the place.
+// a TooLarge, a FileEmpty for no bytes or, if Select misses, a KeyNotFound, which name the place.
 func Parse(place string, content volume.Content, r Request) (vars []envfile.Var, err error) {
-	if content.IsDir {
+	switch {
+	case content.Empty():
+		return nil, Empty(place)
+	case content.IsDir:
 		vars, err = r.parser().ParseDir(content.Files)
-	} else {
+	default:
 		vars, err = r.parser().Parse(content.Data)
 	}
 	if err != nil {
 		return nil, asFault(place, err)
 	}
 	return vars, nil
+}
+
+// Empty is the fault for a source that defines no variable.
+func Empty(place string) error {
+	return fault.New(fault.FileEmpty, "%s: it defines no variable, so its writer failed or is not done; check the writer's log, or set optional: true", place)
 }
 
 func asFault(place string, err error) error {

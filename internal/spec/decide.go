@@ -22,6 +22,9 @@ const (
 type Decision struct {
 	Action     Action
 	Key, Value string
+	// NoPlaceholder is set for a container that gets no files, and yet must not hold the [Placeholder]:
+	// its pod uses the plugin, and it has no key of its own that says none.
+	NoPlaceholder bool
 }
 
 // Decide says what a pod's annotations mean for one of its containers. The error is a
@@ -37,26 +40,26 @@ func Decide(annotations map[string]string, container string, guard Guard, view p
 	key := Key(container)
 	_, named := annotations[key]
 	if !named && asks(annotations, PodKey) {
-		_, kind, err := view.Find(container)
+		covered, err := isCovered(container, view)
 		if err != nil {
 			return Decision{}, err
 		}
-		if kind == podspec.App {
+		if covered {
 			key = PodKey
 		}
 	}
 	switch {
 	case asks(annotations, key):
-		return Decision{Inject, key, annotations[key]}, nil
+		return Decision{Action: Inject, Key: key, Value: annotations[key]}, nil
 	case guard == NoGuard:
-		return Decision{}, nil
+		return Decision{NoPlaceholder: !named}, nil
 	case guard == PolicyGuard && annotated:
 		copied, err := isCopied(annotations, container, view)
 		if err != nil {
 			return Decision{}, err
 		}
 		if copied {
-			return Decision{Action: Lift}, nil
+			return Decision{Action: Lift, NoPlaceholder: !named}, nil
 		}
 	}
 	return Decision{}, strayGuard(key, named)
@@ -69,6 +72,21 @@ func IsNone(value string) bool { return strings.TrimSpace(value) == "none" }
 func asks(annotations map[string]string, key string) bool {
 	value, found := annotations[key]
 	return found && !IsNone(value)
+}
+
+// isCovered reports whether [PodKey] applies to a container: one that the pod's author wrote into
+// spec.containers. A proxy that a webhook has added must not get the app's secrets.
+func isCovered(container string, view podspec.View) (bool, error) {
+	pod, kind, err := view.Find(container)
+	if err != nil || kind != podspec.App {
+		return false, err
+	}
+	c, _ := pod.Find(container)
+	if c.Author == podspec.UnknownAuthor && len(pod.Containers) > 1 {
+		return false, annotationFault(fault.InvalidAnnotation, PodKey,
+			"the Pod has no managedFields that show which containers a webhook added; add the annotation "+Key(container)+", with its files or none")
+	}
+	return c.Author != podspec.Admission, nil
 }
 
 // isCopied reports whether the policy's guard can have come from another container of the pod. An
@@ -89,7 +107,7 @@ func isCopied(annotations map[string]string, container string, view podspec.View
 func strayGuard(key string, none bool) error {
 	if none {
 		return annotationFault(fault.InvalidAnnotation, key,
-			"the value is none, but the container has the guard mount; remove its mount at "+GuardPath+" or "+GVisorGuardPath+", or name a file")
+			"the value is none, but the container has the guard mount; remove its mount at "+GuardPath+" or "+ShortGuardPath+", or name a file")
 	}
 	return annotationFault(fault.InvalidAnnotation, key,
 		"the container has the guard mount, but the pod lacks this annotation; add it or remove the guard, "+

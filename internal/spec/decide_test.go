@@ -35,6 +35,9 @@ func TestDecide(t *testing.T) {
 		{keys{pod: "none"}, "app", spec.NoGuard, "ignore", false},
 		{keys{pod: "v/a"}, "writer", spec.NoGuard, "ignore", true},
 		{keys{pod: "v/a"}, "debugger", spec.NoGuard, "ignore", true},
+		{keys{pod: "v/a"}, "proxy", spec.NoGuard, "ignore", true},
+		{keys{pod: "v/a"}, "proxy", spec.PolicyGuard, "lift", true},
+		{keys{pod: "v/a", "envfile.nri/proxy": "v/b"}, "proxy", spec.NoGuard, "inject envfile.nri/proxy v/b", false},
 		{keys{pod: "v/a"}, "unknown", spec.NoGuard, "PodUnavailable", true},
 
 		{keys{app: "v/a", agent: "none"}, "agent", spec.OwnGuard, "the value is none, but the container has the guard mount; remove its mount", false},
@@ -43,7 +46,7 @@ func TestDecide(t *testing.T) {
 		{keys{"envfile.nri/writer": "v/a"}, "agent", spec.PolicyGuard, "lift", true},
 		{keys{pod: "v/a"}, "writer", spec.PolicyGuard, "lift", true},
 		{keys{pod: "v/a", agent: "none"}, "agent", spec.PolicyGuard, "lift", true},
-		{keys{pod: "v/a", app: "none", agent: "none"}, "agent", spec.PolicyGuard, "the value is none", true},
+		{keys{pod: "v/a", app: "none", agent: "none", "envfile.nri/proxy": "none"}, "agent", spec.PolicyGuard, "the value is none", true},
 		{keys{app: "none"}, "agent", spec.PolicyGuard, lacks, true},
 		{keys{"envfile.nri/agnet": "v/a"}, "agent", spec.PolicyGuard, lacks, true},
 		{keys{}, "agent", spec.PolicyGuard, lacks, false},
@@ -59,7 +62,7 @@ func TestDecide(t *testing.T) {
 			viewed = true
 			return &podspec.Pod{
 				InitContainers:      []podspec.Container{{Name: "writer"}},
-				Containers:          []podspec.Container{{Name: "app"}, {Name: "agent"}},
+				Containers:          []podspec.Container{{Name: "app"}, {Name: "agent"}, {Name: "proxy", Author: podspec.Admission}},
 				EphemeralContainers: []podspec.Container{{Name: "debugger"}},
 			}, nil
 		})
@@ -73,6 +76,22 @@ func TestDecide(t *testing.T) {
 		if _, err := spec.Decide(c.annotations, c.container, c.guard, nil); fault.Is(err, fault.PodUnavailable) != c.views {
 			t.Errorf("%+v: without a view, got %v", c, err)
 		}
+	}
+}
+
+func TestThePodsKeyWithoutManagedFields(t *testing.T) {
+	app, other := podspec.Container{Name: "app", Author: podspec.UnknownAuthor}, podspec.Container{Name: "other", Author: podspec.UnknownAuthor}
+	decide := func(annotations keys, containers ...podspec.Container) (spec.Decision, error) {
+		return spec.Decide(annotations, "app", spec.NoGuard, func() (*podspec.Pod, error) { return &podspec.Pod{Containers: containers}, nil })
+	}
+	if d, err := decide(keys{"envfile.nri": "v/a"}, app); err != nil || d.Action != spec.Inject {
+		t.Errorf("the only container: got %+v, %v", d, err)
+	}
+	if _, err := decide(keys{"envfile.nri": "v/a"}, app, other); !fault.Is(err, fault.InvalidAnnotation) || !strings.Contains(err.Error(), "add the annotation envfile.nri/app") {
+		t.Errorf("one of two: got %v", err)
+	}
+	if d, err := decide(keys{"envfile.nri": "v/a", "envfile.nri/app": "v/a"}, app, other); err != nil || d.Action != spec.Inject {
+		t.Errorf("with the advice followed: got %+v, %v", d, err)
 	}
 }
 

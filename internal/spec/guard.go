@@ -8,13 +8,12 @@ import (
 )
 
 const (
-	// GuardPath is where a guarded container mounts any volume. runc and crun cannot mount there, so
-	// the container starts only if the plugin has removed the mount.
-	GuardPath = "/proc/nri-envfile-required"
+	// GuardPath is where a guarded container mounts any volume. It lies beneath a file, where no runtime
+	// can mount, so the container starts only if the plugin has removed the mount.
+	GuardPath = "/proc/version/nri-envfile-required"
 
-	// GVisorGuardPath is the guard that also blocks under gVisor, which can mount at GuardPath. It lies
-	// beneath a file. Version 0.2.0 does not lift it, so only gVisor's pods get it from the chart.
-	GVisorGuardPath = "/proc/version/nri-envfile-required"
+	// ShortGuardPath is lifted too. It blocks under runc and crun, but gVisor can mount there.
+	ShortGuardPath = "/proc/nri-envfile-required"
 
 	// GuardVolume is the name of the volume that the chart's policy mounts as the guard.
 	GuardVolume = "nri-envfile-guard"
@@ -48,21 +47,12 @@ func IsGuard(mountPath string) bool {
 		return false
 	}
 	clean := path.Join("/", mountPath)
-	return clean == GuardPath || clean == GVisorGuardPath
-}
-
-// GuardPathUnder returns where a container should mount the guard under a RuntimeClass or runtime
-// handler. It knows gVisor by its two usual names.
-func GuardPathUnder(runtime string) string {
-	if runtime == "gvisor" || runtime == "runsc" {
-		return GVisorGuardPath
-	}
-	return GuardPath
+	return clean == GuardPath || clean == ShortGuardPath
 }
 
 // Blocks reports whether a mount at the path keeps a container from starting under that runtime.
 func Blocks(mountPath, runtime string) bool {
-	return IsGuard(mountPath) && (GuardPathUnder(runtime) == GuardPath || path.Join("/", mountPath) == GVisorGuardPath)
+	return IsGuard(mountPath) && (path.Join("/", mountPath) == GuardPath || !MayBeSandbox(runtime))
 }
 
 // IsGuardVolume reports whether the chart's policy could have given a volume the name. It adds a
@@ -71,18 +61,22 @@ func IsGuardVolume(name string) bool {
 	return name == GuardVolume || strings.HasPrefix(name, GuardVolume+"-")
 }
 
+// MayBeSandbox reports whether a runtime handler or RuntimeClass could be gVisor's, which can have any
+// name. That is every one but the node's default, runc, crun and NVIDIA's wrappers of runc.
+func MayBeSandbox(runtime string) bool {
+	return runtime != "" && runtime != "runc" && runtime != "crun" && !strings.HasPrefix(runtime, "nvidia")
+}
+
 // CheckVisible refuses an emptyDir that the pod's annotations tell gVisor to keep inside its sandbox.
-// The node sees such a volume as empty, which optional would otherwise forgive.
-//
-// runtime is the pod's runtime handler or RuntimeClass. gVisor's can have any name, so the
-// annotations count under every runtime but the node's default one, runc and crun.
+// The node sees such a volume as empty, which optional would otherwise forgive. runtime is the pod's
+// runtime handler or RuntimeClass.
 func CheckVisible(annotations map[string]string, runtime, emptyDir string) error {
 	const overlay = "dev.gvisor.flag.overlay2"
 	prefix := "dev.gvisor.spec.mount." + emptyDir
 	share, kind := annotations[prefix+".share"], annotations[prefix+".type"]
 	var way string
 	switch {
-	case runtime == "" || runtime == "runc" || runtime == "crun":
+	case !MayBeSandbox(runtime):
 		return nil
 	case share == "pod" || share == "container" || kind != "" && kind != "bind":
 		way = "remove the annotations " + prefix + ".*, or set their share to shared and their type to bind"

@@ -22,8 +22,8 @@ func TestGuardWith(t *testing.T) {
 		{spec.NoGuard, "/mainctrfs" + spec.GuardPath, "nri-envfile-guard", "csi", spec.NoGuard},
 		{spec.NoGuard, spec.GuardPath + "/below", "config", "emptyDir", spec.NoGuard},
 		{spec.PolicyGuard, "/data", "config", "emptyDir", spec.PolicyGuard},
-		{spec.PolicyGuard, spec.GVisorGuardPath, "config", "emptyDir", spec.OwnGuard},
-		{spec.OwnGuard, spec.GVisorGuardPath, "nri-envfile-guard", "csi", spec.OwnGuard},
+		{spec.PolicyGuard, spec.ShortGuardPath, "config", "emptyDir", spec.OwnGuard},
+		{spec.OwnGuard, spec.ShortGuardPath, "nri-envfile-guard", "csi", spec.OwnGuard},
 	} {
 		if got := c.before.With(c.path, c.volume, c.kind); got != c.want {
 			t.Errorf("%+v: got %d", c, got)

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// PodKey is the annotation for every container in spec.containers.
+	// PodKey is the annotation for every container that the pod's author wrote into spec.containers.
 	PodKey = "envfile.nri"
 
 	// Mark is the container annotation that records an injection. Its value is the container's ID:

@@ -19,7 +19,7 @@ func parseLong(value string) (*Spec, error) {
 		return nil, err
 	}
 	const ignore OnChange = "ignore"
-	s := &Spec{Precedence: FilePrecedence, OnConflict: Override}
+	s := &Spec{OnConflict: Override}
 	err = yamlnode.Fields{
 		"envFrom":    yamlnode.List(&s.EnvFrom, readSource),
 		"env":        yamlnode.List(&s.Env, readSelector),
@@ -36,8 +36,12 @@ func parseLong(value string) (*Spec, error) {
 		return nil, err
 	case len(s.EnvFrom)+len(s.Env) == 0:
 		return nil, errors.New("no file is named; add envFrom or env")
-	case s.Precedence == KubernetesPrecedence && (yamlnode.Has(root, "onConflict") || yamlnode.Has(root, "expand")):
+	case !yamlnode.Has(root, "onConflict") && !yamlnode.Has(root, "expand"):
+		s.Precedence = cmp.Or(s.Precedence, KubernetesPrecedence)
+	case s.Precedence == KubernetesPrecedence:
 		return nil, errors.New("precedence: kubernetes settles conflicts and expands $(NAME) by itself; remove onConflict and expand")
+	default:
+		s.Precedence = FilePrecedence
 	}
 	return s, nil
 }

@@ -18,7 +18,7 @@ func isShort(value string) bool {
 
 // parseShort reads VOLUME/PATH, or several with commas.
 func parseShort(value string) (*Spec, error) {
-	s := &Spec{Precedence: FilePrecedence, OnConflict: Override}
+	s := &Spec{Precedence: KubernetesPrecedence, OnConflict: Override}
 	for item := range strings.SplitSeq(value, ",") {
 		file, err := parseItem(strings.TrimSpace(item), "separate files with commas, and use the long form for such a path")
 		if err != nil {

@@ -46,10 +46,10 @@ func TestParse(t *testing.T) {
 		Precedence: spec.FilePrecedence, OnConflict: spec.Keep, Expand: true, OnChange: spec.OnChangeRestart,
 	}
 	for value, want := range map[string]*spec.Spec{
-		"config/a:b.env":                             {List: source.List{EnvFrom: []source.FileEnvSource{whole("config", "a:b.env")}}, Precedence: spec.FilePrecedence, OnConflict: spec.Override},
-		"\ta/x/y,\n b/, c/.\n":                       {List: source.List{EnvFrom: []source.FileEnvSource{whole("a", "x/y"), whole("b", "."), whole("c", ".")}}, Precedence: spec.FilePrecedence, OnConflict: spec.Override},
+		"config/a:b.env":                             {List: source.List{EnvFrom: []source.FileEnvSource{whole("config", "a:b.env")}}, Precedence: spec.KubernetesPrecedence, OnConflict: spec.Override},
+		"\ta/x/y,\n b/, c/.\n":                       {List: source.List{EnvFrom: []source.FileEnvSource{whole("a", "x/y"), whole("b", "."), whole("c", ".")}}, Precedence: spec.KubernetesPrecedence, OnConflict: spec.Override},
 		"precedence: kubernetes\nenvFrom: [a/x, b/]": {List: source.List{EnvFrom: []source.FileEnvSource{whole("a", "x"), whole("b", ".")}}, Precedence: spec.KubernetesPrecedence, OnConflict: spec.Override},
-		"onChange: ignore\nenvFrom: [a/x]":           {List: source.List{EnvFrom: []source.FileEnvSource{whole("a", "x")}}, Precedence: spec.FilePrecedence, OnConflict: spec.Override},
+		"onChange: ignore\nenvFrom: [a/x]":           {List: source.List{EnvFrom: []source.FileEnvSource{whole("a", "x")}}, Precedence: spec.KubernetesPrecedence, OnConflict: spec.Override},
 		longForm:                                     long,
 		longJSON:                                     long,
 		strings.ReplaceAll(longForm, "\n", "\r\n"):   long,
@@ -159,4 +159,15 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestPrecedenceByDefault(t *testing.T) {
+	for fields, want := range map[string]spec.Precedence{
+		"": "kubernetes", "onChange: warn": "kubernetes", "precedence: kubernetes": "kubernetes",
+		"precedence: file": "file", "onConflict: override": "file", "expand: false": "file", "expand: true\nprecedence: file": "file",
+	} {
+		if got, err := spec.Parse(spec.PodKey, "envFrom: [v/a]\n"+fields); err != nil || got.Precedence != want {
+			t.Errorf("%q: got %+v, %v", fields, got, err)
+		}
+	}
 }

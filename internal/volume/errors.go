@@ -20,6 +20,7 @@ const (
 	errLoops    unsafeError = "links loop, or are nested too deeply; link straight to the file"
 	errSpecial  unsafeError = "a FIFO, socket or device; write a regular file"
 	errLeased   unsafeError = "its writer holds a lease on it; close the file"
+	errWriting  unsafeError = "it is open for writing, so it may not be whole; close it, or write to another name and then rename"
 	errDangling unsafeError = "a link to nothing, or a file removed while the directory was read; remove the link, or finish writing first"
 	errChanged  unsafeError = "it changed while it was read; write to another name, then rename"
 )
@@ -63,8 +64,8 @@ func explain(place string, err error) error {
 	if _, known := errors.AsType[*fault.Error](err); known {
 		return err
 	}
-	if Changed(err) {
-		return changedError{fault.New(fault.UnsafeFile, "%s: %v", place, errChanged)}
+	if errors.Is(err, errChanged) || errors.Is(err, errWriting) || errors.Is(err, errLeased) {
+		return changedError{fault.New(fault.UnsafeFile, "%s: %v", place, err)}
 	}
 	if limit, ok := errors.AsType[limitError](err); ok {
 		return fault.New(fault.TooLarge, "%s: %v", place, limit)

@@ -75,8 +75,9 @@ func openRoot(dir string) (handle, status, error) {
 
 func (h handle) close() { unix.Close(h.fd) }
 
-// bytes reads a regular file, which must not have been written to since it had the status.
-func (h handle) bytes(before status) ([]byte, error) {
+// bytes reads a regular file, which must not have been written to since it had the status. With
+// mustBeClosed, no process may have it open for writing either.
+func (h handle) bytes(before status, mustBeClosed bool) ([]byte, error) {
 	fd, err := h.open()
 	if err != nil {
 		return nil, denied(err, before.access)
@@ -93,12 +94,29 @@ func (h handle) bytes(before status) ([]byte, error) {
 		}
 		rest = rest[n:]
 	}
+	// This comes between the read and the last stat, so a writer that has just closed shows in that.
+	if mustBeClosed && errors.Is(tryLease(fd), errWriting) {
+		return nil, errWriting
+	}
 	// Not the change time: a rename over the file moves that, and leaves these bytes whole.
 	after, err := fstat(fd)
 	if err == nil && (after.size != before.size || after.modified != before.modified) {
 		err = errChanged
 	}
 	return data, err
+}
+
+// CheckLeases returns why it cannot be told whether files beside this trusted one are open for writing.
+func CheckLeases(path string) error {
+	fd, err := restarted(func() (int, error) { return unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0) })
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	if err := tryLease(fd); !errors.Is(err, errWriting) {
+		return err
+	}
+	return nil
 }
 
 // names lists a directory in order. It stops once it is over maxEntries.

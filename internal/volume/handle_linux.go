@@ -46,6 +46,28 @@ func (h handle) open() (int, error) {
 	return fd, err
 }
 
+// tryLease returns errWriting if any process has the file open for writing, which is when the kernel
+// refuses a read lease. Any other error means that leases cannot be had: the process neither owns
+// the file nor has CAP_LEASE, or the file system has none.
+//
+// A writer's open waits while the lease is held, so it is given up at once. The kernel also sends
+// this process SIGIO then, which Go ignores.
+func tryLease(fd int) error {
+	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK)
+	if err == nil {
+		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK) // Closing the file ends it too.
+	}
+	var system unix.Statfs_t
+	if !errors.Is(err, unix.EAGAIN) || unix.Fstatfs(fd, &system) != nil {
+		return err
+	}
+	switch uint32(system.Type) { // These give EAGAIN for any file that their server has not delegated.
+	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC:
+		return errors.ErrUnsupported
+	}
+	return errWriting
+}
+
 func (h handle) onTmpfs() (bool, error) {
 	var system unix.Statfs_t
 	err := unix.Fstatfs(h.fd, &system)

@@ -45,4 +45,6 @@ func (h handle) open() (int, error) {
 	return unix.Dup(h.fd)
 }
 
+func tryLease(int) error { return unix.ENOTSUP }
+
 func (handle) onTmpfs() (bool, error) { return false, nil }

@@ -60,6 +60,9 @@ type Pod struct {
 	Allowed    []Type
 	CSIDrivers []string // whose inline volumes may be read
 	OnRead     Observer // may be nil
+	// Sandboxed turns off the refusal of files that are open for writing. gVisor keeps a running
+	// container's files open on the node after the container has closed them.
+	Sandboxed bool
 }
 
 // Exists reports whether the pod's directory is under KubeletDir.
@@ -87,7 +90,11 @@ func isElement(s string) bool {
 }
 
 // Snapshot starts a snapshot of the pod's volumes.
-func (p Pod) Snapshot() *Snapshot { return newSnapshot(p.open, p.OnRead) }
+func (p Pod) Snapshot() *Snapshot {
+	s := newSnapshot(p.open)
+	s.onRead, s.sandboxed = p.OnRead, p.Sandboxed
+	return s
+}
 
 func (p Pod) open(volume string) (handle, status, error) {
 	if !isElement(p.UID) || !isElement(volume) {
@@ -143,7 +150,7 @@ func (d Dirs) Snapshot() *Snapshot {
 			err = fault.New(fault.VolumeNotFound, "%s: no such directory", volume)
 		}
 		return h, found, err
-	}, nil)
+	})
 }
 
 // A Dir is one local directory.

@@ -52,17 +52,18 @@ type Observer func(place string, access Access)
 // for each, then Verify, then Close. It is for one goroutine.
 type Snapshot struct {
 	tree
-	open     func(volume string) (handle, status, error)
-	onRead   Observer // may be nil
-	roots    map[string]*node
-	started  time.Time
-	statOnly bool // for Fingerprint: files are visited, and not read
+	open      func(volume string) (handle, status, error)
+	onRead    Observer // may be nil
+	roots     map[string]*node
+	started   time.Time
+	sandboxed bool // see [Pod.Sandboxed]
+	statOnly  bool // for Fingerprint: files are visited, and not read
 
 	reads, filesRead int // calls of Read, and those that gave a file
 }
 
-func newSnapshot(open func(volume string) (handle, status, error), onRead Observer) *Snapshot {
-	return &Snapshot{tree: tree{nodes: map[entry]*node{}}, open: open, onRead: onRead, roots: map[string]*node{}, started: time.Now()}
+func newSnapshot(open func(volume string) (handle, status, error)) *Snapshot {
+	return &Snapshot{tree: tree{nodes: map[entry]*node{}}, open: open, roots: map[string]*node{}, started: time.Now()}
 }
 
 // Read returns a file or a directory. The bytes are shared with other reads, and must not be
@@ -208,7 +209,7 @@ func (r *reader) file(ctx context.Context, n *node, name string) ([]byte, error)
 		return nil, err
 	}
 	r.observe(n, name)
-	n.data, err = h.bytes(n.status)
+	n.data, err = h.bytes(n.status, !r.sandboxed)
 	n.loaded = err == nil
 	return n.data, err
 }

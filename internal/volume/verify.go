@@ -125,7 +125,7 @@ func (n *node) matches(h handle) (bool, error) {
 		names, err := h.names(n.access)
 		return slices.Equal(names, n.names), err
 	}
-	data, err := h.bytes(n.status)
+	data, err := h.bytes(n.status, false) // The first read has shown that it was closed.
 	return bytes.Equal(data, n.data), err
 }
 

@@ -71,7 +71,7 @@ type Watcher struct {
 
 // Options connect a [Watcher] to the plugin.
 type Options struct {
-	Volumes func(podUID string) volume.Pod
+	Volumes func(pod nriconn.Pod) volume.Pod
 	// Ready fails while the plugin would not hear that a container has ended. No look is made then.
 	Ready func() error
 	// Report sends a finding that is not Current, without waiting, and later calls done with the outcome.
@@ -120,7 +120,9 @@ func (w *Watcher) add(pod nriconn.Pod, c nriconn.Container) {
 		w.Log.Warn("cannot follow the container's files, as a later version of the plugin created it", pod.LogFields(c.Name)...)
 		return
 	}
-	w.containers[c.ID] = &container{Container: c, pod: nriconn.Pod{Ref: pod.Ref}, annotation: spec.AnnotationOf(pod.Annotations, c.Name), digest: d}
+	annotation := spec.AnnotationOf(pod.Annotations, c.Name)
+	pod.Annotations = nil
+	w.containers[c.ID] = &container{Container: c, pod: pod, annotation: annotation, digest: d}
 	select {
 	case w.added <- struct{}{}:
 	default:
@@ -232,7 +234,7 @@ type reading struct {
 // look examines a container's files. Its finding counts only if the look before found the same state,
 // so a file that is caught in the middle of a write is not reported.
 func (w *Watcher) look(ctx context.Context, c *container) {
-	volumes, before := w.Volumes(c.pod.UID), c.last
+	volumes, before := w.Volumes(c.pod), c.last
 	now, err := throttle.Read(ctx, &w.readers, c.pod.UID, lookLimit, func(ctx context.Context) (_ reading, err error) {
 		defer nriconn.Recover(&err, w.Log)
 		return c.read(ctx, volumes, before)

@@ -41,7 +41,7 @@ type node struct {
 func simulate(t *testing.T, test func(n *node)) {
 	synctest.Test(t, func(t *testing.T) {
 		n := &node{t: t, dir: t.TempDir(), reads: map[string]int{}, cost: map[string]time.Duration{}}
-		n.Watcher = New(Options{Volumes: n.volumes, Ready: n.ready, Report: n.report, Log: zap.NewNop()})
+		n.Watcher = New(Options{Volumes: func(pod nriconn.Pod) volume.Pod { return n.volumes(pod.UID) }, Ready: n.ready, Report: n.report, Log: zap.NewNop()})
 		go n.Run(t.Context())
 		time.Sleep(time.Second)
 		test(n)
@@ -94,7 +94,7 @@ func (n *node) write(pod, text string) {
 // create injects into a container as the plugin does, and has it watched.
 func (n *node) create(uid, annotation, file string, env ...string) (nriconn.Pod, nriconn.Container) {
 	n.write(uid, file)
-	annotation += "\nonChange: restart"
+	annotation += "\nonChange: restart\nprecedence: file"
 	pod := nriconn.Pod{Ref: podview.Ref{Sandbox: uid, UID: uid}, Annotations: map[string]string{spec.PodKey: annotation}}
 	c := nriconn.Container{Container: missed.Container{ID: fmt.Sprint(uid, n.generation), Name: "app", State: missed.Running}, Sandbox: uid}
 	wanted, err := spec.Parse(spec.PodKey, annotation)

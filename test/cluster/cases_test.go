@@ -73,15 +73,23 @@ func everyKindOfConsumer(s space) {
 	}
 }
 
+// Admission never sees a static pod, so the plugin asks for the guard.
 func staticPod(s space) {
-	c := cases.Basic("static")
-	pod := cases.Guard(c.Pod())
+	c, n := cases.Basic("static"), lastNode()
+	name := c.Name + "-" + n.Name()
+	s.runStatic(c.Pod())
+	s.expectWaiting(name, "app", "add {name: config, mountPath: "+cases.GuardPath+"} to the container's volumeMounts")
+	s.runStatic(cases.Guard(c.Pod()))
+	s.expect(name, "app", c)
+}
+
+// runStatic has the last node run a static pod in the namespace, until the test ends.
+func (s space) runStatic(pod *core.Pod) {
+	s.Helper()
 	pod.Namespace = s.name
-	n := lastNode()
 	manifest, err := yaml.Marshal(pod)
-	must(s, errors.Join(err, n.SetStaticPod(c.Name, string(manifest))))
-	defer func() { must(s, n.SetStaticPod(c.Name, "")) }()
-	s.expect(c.Name+"-"+n.Name(), "app", c)
+	must(s, errors.Join(err, lastNode().SetStaticPod(pod.Name, string(manifest))))
+	s.Cleanup(func() { must(s, lastNode().SetStaticPod(pod.Name, "")) })
 }
 
 func hooksProbesAndExec(s space) {

@@ -18,7 +18,7 @@ import (
 func TestWrongKubeletDir(t *testing.T) {
 	s := install(t)
 	system, good := s.system(), s.plugins("kube-system")
-	helmInstall(t, "kubeletDir=/var/lib/elsewhere")
+	helmInstall(t, "kubeletDir=/var/lib/elsewhere", surge)
 	var bad, node string
 	s.until(func() error {
 		for _, pod := range s.plugins(system.name) {
@@ -71,6 +71,7 @@ func TestPlainManifest(t *testing.T) {
 	uninstall(s)
 	run(t, "kubectl", "apply", "--kustomize", tools.Repo("deploy/manifest"))
 	s.awaitWorkloadWarning(app("config/a"), noGuard)
+	s.until(func() error { return s.refuses(app("config/a"), noGuard) })
 
 	// The only way to test the kustomization for 1.36 on 1.34 is to change the policy's version.
 	guarded := strings.ReplaceAll(run(t, "kubectl", "kustomize", tools.Repo("deploy")), "/v1\nkind: Mutating", "/"+s.mutatingVersion()+"\nkind: Mutating")
@@ -97,7 +98,7 @@ func (s space) mutatingVersion() string {
 
 func TestUpdateStrategiesAreValid(t *testing.T) {
 	s := newSpace(t)
-	for _, setting := range []string{"rollingUpdate.maxSurge=0", "rollingUpdate.maxSurge=0%", "rollingUpdate.maxSurge=10%", "type=OnDelete"} {
+	for _, setting := range []string{"rollingUpdate.maxSurge=1", "rollingUpdate.maxUnavailable=10%", "rollingUpdate.maxSurge=0%", "rollingUpdate.maxSurge=10%", "type=OnDelete"} {
 		set := run(t, "helm", "template", "rendered", tools.Repo("deploy/chart"), "--namespace="+s.name,
 			"--show-only=templates/daemonset.yaml", "--set=updateStrategy."+setting)
 		if _, err := tools.Pipe(set, "kubectl", "create", "--dry-run=server", "--filename=-"); err != nil {
@@ -111,7 +112,7 @@ func TestUpdateStrategiesAreValid(t *testing.T) {
 func TestPoliciesAreStoredAsRendered(t *testing.T) {
 	s := newSpace(t)
 	rendered := run(t, "helm", "template", "rendered", tools.Repo("deploy/chart"), "--namespace="+s.name,
-		"--set=restarter.enabled=true,validatingPolicy.requireGuard=true,mutatingPolicy.apiVersion="+s.mutatingVersion())
+		"--set=restarter.enabled=true,mutatingPolicy.apiVersion="+s.mutatingVersion())
 	type policy struct {
 		Kind     string
 		Metadata struct{ Name string }

@@ -55,6 +55,6 @@ func TestDoctor(t *testing.T) {
 
 	s.expectDoctor(lastNode().Name(),
 		`(ok|warn) +runtime +containerd `, `ok +NRI +listening`, `NRI validator +(on in|off in|this runtime has none)`,
-		`ok +kubelet directory`, `ok +permissions`, `ok +plugin +kube-system/nri-envfile-\w+ is ready`,
+		`ok +kubelet directory`, `ok +permissions`, `ok +file leases`, `ok +plugin +kube-system/nri-envfile-\w+ is ready`,
 		`ok +Pod view`, `ok +gate +open`, `ok +injection +[1-9]\d* injected, none missed`)
 }

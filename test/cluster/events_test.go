@@ -7,7 +7,6 @@ import (
 
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
@@ -38,15 +37,14 @@ func TestEvents(t *testing.T) {
 	s := install(t)
 	s.parallel("injected, with a stale reference", func(s space) {
 		c := cases.Case{
-			Name: "stale", Annotation: "config/app.env, config/none.env",
-			Files: map[string]string{"app.env": "HOST=" + cases.Canary + "\nNEW=1\n" + cases.Canary + "=\n", "none.env": "# " + cases.Canary},
+			Name: "stale", Annotation: cases.WholeFile("precedence: file"),
+			Files: map[string]string{"app.env": "HOST=" + cases.Canary + "\nNEW=1\n" + cases.Canary + "=\n"},
 			Env:   []core.EnvVar{{Name: "HOST", Value: "old"}, {Name: "URL", Value: "pg://$(HOST)/db"}},
 			Want:  map[string]string{"HOST": cases.Canary, "URL": "pg://old/db"},
 		}
 		s.create(c.Pod())
 		s.expect(c.Name, "app", c)
-		s.expectEvent(c.Name, "Normal EnvInjected", "Container app got 3 variables from config/app.env, config/none.env: HOST, NEW and 1 not shown; overridden: HOST")
-		s.expectEvent(c.Name, "Warning EnvEmpty", "Container app got no variable from config/none.env; ")
+		s.expectEvent(c.Name, "Normal EnvInjected", "Container app got 3 variables from config/app.env: HOST, NEW and 1 not shown; overridden: HOST")
 		s.expectEvent(c.Name, "Warning EnvStaleReference", "Container app has the value from before its files in $(HOST) in URL; "+
 			"remove the name from the pod's env, and set precedence: kubernetes")
 
@@ -87,13 +85,8 @@ func TestEvents(t *testing.T) {
 		w.expectUndisturbed(pod)
 	})
 	s.parallel("a static pod, through its mirror", func(s space) {
-		c, n := cases.Basic("mirrored"), lastNode()
-		c.Annotation = cases.WholeFile("precedence: kubernetes")
-		pod := cases.Guard(c.Pod())
-		pod.Namespace = s.name
-		manifest, err := yaml.Marshal(pod)
-		must(s, errors.Join(err, n.SetStaticPod(c.Name, string(manifest))))
-		defer func() { must(s, n.SetStaticPod(c.Name, "")) }()
+		c, n := needingItsPod("mirrored"), lastNode()
+		s.runStatic(cases.Guard(c.Pod()))
 		s.expect(c.Name+"-"+n.Name(), "app", c)
 		s.expectEvent(c.Name+"-"+n.Name(), "Normal EnvInjected", "Container app got 1 variable")
 	})
@@ -109,8 +102,7 @@ func TestWithoutThePodView(t *testing.T) {
 	s.expectEvent(missed.Name, "Warning EnvMissed", "Container app runs without its variables")
 
 	expectOnlyTheViewIsLost := func(name, says string) (waiting cases.Case) {
-		released, waiting := cases.Basic(name+"-released"), cases.Basic(name)
-		waiting.Annotation, waiting.Refusal = cases.WholeFile("precedence: kubernetes"), says
+		released, waiting := cases.Basic(name+"-released"), needingItsPod(name)
 		s.create(released.Pod())
 		s.create(waiting.Pod())
 		s.expect(released.Name, "app", released)
@@ -122,7 +114,7 @@ func TestWithoutThePodView(t *testing.T) {
 	}
 	run(t, "kubectl", "delete", "clusterrolebindings", "--selector=app.kubernetes.io/name=nri-envfile")
 	s.until(func() error {
-		answer, _ := tools.Run("kubectl", "auth", "can-i", "get", "pods", "--as=system:serviceaccount:kube-system:nri-envfile")
+		answer, _ := tools.Run("kubectl", "auth", "can-i", "create", "events", "--as=system:serviceaccount:kube-system:nri-envfile")
 		return contains(answer, "no")
 	})
 	refused := expectOnlyTheViewIsLost("refused", "403 Forbidden; give the plugin the chart's role")

@@ -25,13 +25,15 @@ func TestGate(t *testing.T) {
 	step("no plugin", func(s space) {
 		s.submitJob(checkingPod("early"))
 		s.submitJob(withHandWrittenGate(checkingPod("by-hand")))
+		s.submitJob(cases.Guard(checkingPod("own-guard")))
+		s.submitJob(cases.GuardAt(cases.ShortGuardPath, cases.Guard(checkingPod("own-guards"))))
 		s.submitJob(drainablePod("unwanted"))
 		s.submitJob(withArgoCopy(checkingPod("argo"), true))
 		once := checkingPod("once")
 		once.Spec.RestartPolicy, once.Spec.Containers[0].RestartPolicy = core.RestartPolicyAlways, new(core.ContainerRestartPolicyNever)
 		s.create(once)
 		s.kubectl("apply", "--filename", tools.Repo("examples/job.yaml"))
-		for _, job := range []string{"early", "by-hand", "unwanted", "migrate"} {
+		for _, job := range []string{"early", "by-hand", "own-guard", "own-guards", "unwanted", "migrate"} {
 			s.awaitAtGate(job, noDriver)
 		}
 		s.until(func() error {
@@ -47,7 +49,7 @@ func TestGate(t *testing.T) {
 	step("a ready plugin", func(s space) {
 		install(s, allTypes)
 		s.submitJob(drainablePod("long"))
-		for _, job := range []string{"early", "by-hand", "migrate", "later", "argo"} {
+		for _, job := range []string{"early", "by-hand", "own-guard", "own-guards", "migrate", "later", "argo"} {
 			s.awaitJobSuccess(job)
 		}
 		s.await("once", "app", func(status core.ContainerStatus) bool {
@@ -125,9 +127,9 @@ func refusesOtherGateMounts(s space) {
 	_, _, err = s.admit(subPath)
 	must(s, contains(fmt.Sprint(err), "with no subPath"))
 
-	gvisor := withHandWrittenGate(batchPod("second-path"))
-	gvisor.Spec.Containers[0].VolumeMounts[0].MountPath = cases.GVisorGuardPath
-	s.admitQuietly(gvisor)
+	short := withHandWrittenGate(batchPod("short-path"))
+	short.Spec.Containers[0].VolumeMounts[0].MountPath = cases.ShortGuardPath
+	s.admitQuietly(short)
 
 	for name, mount := range map[string]core.VolumeMount{
 		"another path": {MountPath: "/data"},

@@ -68,7 +68,7 @@ func TestUninstallWithGatedPods(t *testing.T) {
 		s.until(func() error { // The API server takes a moment to load a policy.
 			return contains(run(t, "sh", "-c", "kubectl delete daemonset nri-envfile -n kube-system --dry-run=server 2>&1"), "Warning")
 		})
-		must(t, contains(run(t, "sh", "-c", "helm uninstall nri-envfile -n kube-system 2>&1"), "guarded containers cannot restart"))
+		must(t, contains(run(t, "sh", "-c", "helm uninstall nri-envfile -n kube-system 2>&1"), "new pods start without their variables", "guarded containers cannot restart"))
 		s.awaitNoPlugin("kube-system")
 	})
 }

@@ -13,12 +13,12 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
-// Both RuntimeClasses run gVisor, but the chart's default values name only the first.
-const listedClass, unlistedClass = "gvisor", "sandboxed"
+// Both RuntimeClasses run gVisor.
+const usualClass, otherClass = "gvisor", "sandboxed"
 
 func createGVisorClasses(t *testing.T) {
 	t.Helper()
-	for _, class := range []string{listedClass, unlistedClass} {
+	for _, class := range []string{usualClass, otherClass} {
 		_, err := tools.Pipe(`{"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "`+class+`"}, "handler": "runsc"}`,
 			"kubectl", "apply", "--filename=-")
 		must(t, err)
@@ -34,17 +34,22 @@ func TestUnderGVisorGuard(t *testing.T) {
 	createGVisorClasses(t)
 	s := installNowhere(t)
 	guarded := []*core.Pod{
-		inClass(listedClass, cases.Basic("by-policy").Pod()),
-		inClass(listedClass, cases.GuardAt(cases.GuardPath, cases.Basic("by-policy-beside-first-path").Pod())),
-		inClass(unlistedClass, cases.GuardAt(cases.GVisorGuardPath, cases.Basic("by-hand").Pod())),
+		inClass(otherClass, cases.Basic("by-policy").Pod()),
+		inClass(usualClass, cases.GuardAt(cases.ShortGuardPath, cases.Basic("by-policy-beside-short-path").Pod())),
+		inClass(otherClass, cases.GuardAt(cases.GuardPath, cases.Basic("by-hand").Pod())),
 	}
-	firstPath := inClass(unlistedClass, cases.GuardAt(cases.GuardPath, cases.Basic("first-path").Pod()))
-	app := &firstPath.Spec.Containers[0]
-	app.Image, app.Args = images.Busybox, []string{"sh", "-c", `mounted=no; if [ -d ` + cases.GuardPath + ` ]; then mounted=yes; fi
+	shortPath := inClass(otherClass, cases.GuardAt(cases.ShortGuardPath, cases.Basic("short-path").Pod()))
+	app := &shortPath.Spec.Containers[0]
+	app.Image, app.Args = images.Busybox, []string{"sh", "-c", `mounted=no; if [ -d ` + cases.ShortGuardPath + ` ]; then mounted=yes; fi
 		echo "A: ${A:-unset}, guard: $mounted"; dmesg; trap exit TERM; sleep inf & wait`}
-	for _, pod := range append(guarded, firstPath) {
+	for _, pod := range guarded {
 		s.create(pod)
 	}
+	// Only without the policies can a pod have the short path alone.
+	helmInstall(t, nowhere, "mutatingPolicy.enabled=false", "validatingPolicy.enabled=false")
+	s.awaitGuardPolicy(false)
+	s.awaitValidatingPolicies()
+	s.create(shortPath)
 
 	for _, pod := range guarded {
 		status := s.await(pod.Name, "app", func(status core.ContainerStatus) bool { return started(status) || startError(status) != "" })
@@ -52,11 +57,11 @@ func TestUnderGVisorGuard(t *testing.T) {
 			t.Errorf("%s was not blocked: %v", pod.Name, err)
 		}
 	}
-	s.prints(firstPath.Name, "app", "A: unset, guard: yes", "gVisor")
+	s.prints(shortPath.Name, "app", "A: unset, guard: yes", "gVisor")
 
 	install(t)
-	s.signal(lastNode(), firstPath.Name, "app", "TERM")
-	s.prints(firstPath.Name, "app", "A: "+cases.Canary+", guard: no")
+	s.signal(lastNode(), shortPath.Name, "app", "TERM")
+	s.prints(shortPath.Name, "app", "A: "+cases.Canary+", guard: no")
 	for _, pod := range guarded {
 		s.expect(pod.Name, "app", cases.Basic(""))
 	}
@@ -102,7 +107,7 @@ func TestUnderGVisorVolumes(t *testing.T) {
 			c := cases.Basic(name)
 			c.Annotation = "envFrom: [{fileRef: {volumeName: config, path: app.env, optional: true}}]"
 			c.Memory, c.Refusal = volume.memory, "envfile: Unsupported: config: gVisor "
-			pod := inClass(listedClass, c.Pod())
+			pod := inClass(usualClass, c.Pod())
 			pod.Spec.Volumes = append(pod.Spec.Volumes, core.Volume{Name: "other"})
 			pod.Spec.InitContainers[0].VolumeMounts = append(pod.Spec.InitContainers[0].VolumeMounts, core.VolumeMount{Name: "other", MountPath: "/other"})
 			maps.Copy(pod.Annotations, volume.annotations)
@@ -120,5 +125,20 @@ func TestUnderGVisorVolumes(t *testing.T) {
 				s.expect(name, "app", c)
 			}
 		})
+	}
+}
+
+// The gofer keeps the file open on the node for as long as the sidecar runs, which is no fault of the writer's.
+func TestUnderGVisorASidecarsClosedFileIsRead(t *testing.T) {
+	createGVisorClasses(t)
+	s := install(t)
+	c := cases.Case{Name: "closed", Annotation: "config/app.env", Want: map[string]string{"A": "1", "B": "2"}}
+	pod := inClass(usualClass, slowSidecar(c))
+	pod.Spec.InitContainers[0].Command[2] = "{ echo A=1; echo B=2; } >/config/.new; mv /config/.new /config/app.env; touch /config/.half; trap exit TERM; sleep inf & wait"
+	s.create(pod)
+	s.expect(c.Name, "app", c)
+	open, err := lastNode().Exec("sh", "-c", "ls -l /proc/[0-9]*/fd 2>/dev/null | grep '^l.w.*app.env$'")
+	if err != nil {
+		t.Errorf("gVisor no longer holds the file open, so sandboxes may need no exception: %q, %v", open, err)
 	}
 }

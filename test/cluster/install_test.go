@@ -1,19 +1,24 @@
 package cluster_test
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
+	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nri-envfile/nri-envfile/internal/spec"
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
 const allTypes = "volumeTypes={emptyDir,secret,configMap,projected,downwardAPI}"
+
+const surge = "updateStrategy.rollingUpdate.maxSurge=1"
 
 // helmUpgrade is the README's command, which also installs. values is --reset-values or --reuse-values.
 func helmUpgrade(t testing.TB, chart, values string, settings ...string) {
@@ -43,7 +48,29 @@ func installed(t testing.TB, settings []string) space {
 	s := newSpace(t)
 	s.awaitPlugins("kube-system")
 	s.awaitGuardPolicy(!slices.Contains(settings, "mutatingPolicy.enabled=false"))
+	s.awaitValidatingPolicies()
 	return s
+}
+
+// awaitValidatingPolicies waits until the API server has loaded the validating policies as they are
+// now. It loads all of them at once, so this changes one more, and waits for that.
+func (s space) awaitValidatingPolicies() {
+	s.Helper()
+	nonce := rand.Text()
+	_, err := tools.Pipe(`apiVersion: v1
+kind: List
+items: [
+  {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: loaded},
+   spec: {policyName: loaded, validationActions: [Deny]}},
+  {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: loaded}, spec: {
+   matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [configmaps], resourceNames: [loaded]}]},
+   validations: [{expression: "false", message: "`+nonce+`"}]}}]`, "kubectl", "apply", "--validate=false", "--filename=-")
+	must(s, err)
+	s.until(func() error {
+		_, err := s.CoreV1().ConfigMaps(s.name).Create(s.Context(), &core.ConfigMap{ObjectMeta: meta.ObjectMeta{Name: "loaded"}},
+			meta.CreateOptions{DryRun: []string{meta.DryRunAll}})
+		return contains(fmt.Sprint(err), nonce)
+	})
 }
 
 // awaitPlugins waits until each node has one plugin pod, which is ready and of the newest template.
@@ -73,7 +100,8 @@ func (s space) awaitGuardPolicy(inForce bool) {
 		if !inForce && err != nil && strings.Contains(err.Error(), noGuard) {
 			return nil // The guard is required, and nothing added it.
 		}
-		if err == nil && (guards(pod.Spec.Containers[0]) == 1) != inForce {
+		isGuard := func(mount core.VolumeMount) bool { return spec.IsGuard(mount.MountPath) } // The release's policy writes the short path.
+		if err == nil && slices.ContainsFunc(pod.Spec.Containers[0].VolumeMounts, isGuard) != inForce {
 			err = fmt.Errorf("want the guard policy in force: %t", inForce)
 		}
 		return err
@@ -89,6 +117,7 @@ func (s space) awaitNoPlugin(namespace string) {
 		return nil
 	})
 	s.awaitGuardPolicy(false)
+	s.awaitValidatingPolicies()
 }
 
 func uninstall(s space) {

@@ -38,7 +38,7 @@ func TestMain(m *testing.M) {
 	cluster.Main(func(c cluster.Cluster) int {
 		theNodes = c
 		return m.Run()
-	})
+	}, "jq")
 }
 
 func must(t testing.TB, err error) {
@@ -171,6 +171,17 @@ func (s space) expect(pod, container string, c cases.Case) {
 		return err
 	})
 	must(s, c.Check(report))
+}
+
+// expectWaiting waits until the plugin has refused a container with the words.
+func (s space) expectWaiting(pod, container, words string) {
+	s.Helper()
+	status := s.await(pod, container, func(status core.ContainerStatus) bool {
+		return started(status) || status.State.Waiting != nil && strings.Contains(status.State.Waiting.Message, words)
+	})
+	if started(status) {
+		s.Fatalf("%s started", container)
+	}
 }
 
 // expectRefusal checks the app's status, and that the pod's events say the same.

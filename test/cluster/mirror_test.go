@@ -1,11 +1,9 @@
 package cluster_test
 
 import (
-	"errors"
 	"testing"
 
 	core "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 )
@@ -35,15 +33,13 @@ func TestChangedMirror(t *testing.T) {
 		}, nil},
 	} {
 		s.parallel(c.Name, func(s space) {
-			c.Annotation = "precedence: kubernetes\nenvFrom: [config/app.env]"
+			c.Annotation = "config/app.env"
 			if c.Files == nil {
 				c.Files = map[string]string{"app.env": "A=file"}
 			}
 			pod, name := cases.Guard(c.Pod()), c.Name+"-"+n.Name()
-			pod.Namespace, pod.Labels = s.name, c.labels
-			manifest, err := yaml.Marshal(pod)
-			must(s, errors.Join(err, n.SetStaticPod(c.Name, string(manifest))))
-			defer func() { must(s, n.SetStaticPod(c.Name, "")) }()
+			pod.Labels = c.labels
+			s.runStatic(pod)
 			if c.Refusal == "" {
 				s.expect(name, "app", c.Case)
 				return

@@ -1,6 +1,8 @@
 package cluster_test
 
 import (
+	"fmt"
+	"maps"
 	"testing"
 
 	core "k8s.io/api/core/v1"
@@ -38,4 +40,61 @@ func podKeyNoneWithGuard(s space) {
 	c := cases.Case{Name: "guarded", Annotation: "none", Refusal: "envfile: InvalidAnnotation: envfile.nri/app: the value is none, but the container has the guard"}
 	s.create(cases.Guard(c.Pod()))
 	s.expectRefusal(c.Name, c)
+}
+
+// meshed returns a pod with the pod's key and two guarded containers, to which changeAsNamed adds a proxy.
+func meshed(name string) *core.Pod {
+	pod := cases.Case{Name: name, Files: map[string]string{"app.env": "A=" + cases.Canary, "proxy.env": "A=proxy"}}.Pod()
+	pod.Annotations["envfile.nri"] = "config/app.env"
+	worker := cases.Probe("worker", "wait")
+	worker.Env = []core.EnvVar{{Name: "TWICE", Value: "1"}, {Name: "TWICE", Value: "2"}} // It must not cost the pod its managedFields.
+	pod.Spec.Containers = append(pod.Spec.Containers, worker)
+	for i := range pod.Spec.Containers {
+		pod.Spec.Containers[i].VolumeMounts = []core.VolumeMount{{Name: "config", MountPath: cases.GuardPath}}
+	}
+	return pod
+}
+
+func TestPodKeyAndAWebhooksProxy(t *testing.T) {
+	for name, settings := range map[string][]string{
+		"by default": nil, "without the mutating policy": {"mutatingPolicy.enabled=false"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := install(t, settings...)
+			s.addWebhook(changeAsNamed)
+			s.parallel("gets nothing", proxyGetsNothing)
+			s.parallel("gets the file of its own key", func(s space) {
+				pod := meshed("add-with-a-key")
+				pod.Annotations["envfile.nri/proxy"] = "config/proxy.env"
+				if settings != nil { // Nothing gives it the guard.
+					_, _, err := s.admit(pod)
+					must(s, contains(fmt.Sprint(err), "container proxy would start without its variables"))
+					return
+				}
+				s.create(pod)
+				s.expect(pod.Name, "proxy", value("proxy"))
+			})
+			s.parallel("is refused where nothing tells who added it", func(s space) {
+				pod := meshed("add-and-strip")
+				_, _, err := s.admit(pod)
+				must(s, contains(fmt.Sprint(err), "add the annotation envfile.nri/proxy, with its files or none"))
+				maps.Copy(pod.Annotations, map[string]string{"envfile.nri/proxy": "none", "envfile.nri/app": "config/app.env", "envfile.nri/worker": "config/app.env"})
+				s.create(pod)
+				s.expect(pod.Name, "worker", cases.Basic(""))
+				s.expect(pod.Name, "proxy", cases.Case{Absent: []string{"A"}})
+			})
+		})
+	}
+}
+
+func proxyGetsNothing(s space) {
+	pod := meshed("add-a-container")
+	pod.Spec.SchedulingGates = []core.PodSchedulingGate{{Name: "test/held"}} // It starts only after the edit below.
+	s.create(pod)
+	// An edit gives the proxy a manager, but not of its name.
+	s.kubectl("set", "image", "pod/"+pod.Name, "proxy="+images.ProbeWithEnv)
+	s.kubectl("patch", "pod/"+pod.Name, "--type=json", `--patch=[{"op": "remove", "path": "/spec/schedulingGates"}]`)
+	s.expect(pod.Name, "app", cases.Basic(""))
+	s.expect(pod.Name, "worker", cases.Basic(""))
+	s.expect(pod.Name, "proxy", cases.Case{Absent: []string{"A"}})
 }

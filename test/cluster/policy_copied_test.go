@@ -18,6 +18,7 @@ func injectAgent(pod *core.Pod) {
 }
 
 func testCopiedGuards(s space) {
+	const strayGuard = "the container has the guard mount"
 	bare := cases.Case{Absent: []string{"A"}}
 	for name, change := range map[string]func(*core.Pod){
 		"vault":     func(*core.Pod) {},
@@ -40,7 +41,7 @@ func testCopiedGuards(s space) {
 	}
 	s.parallel("keeps the copy of a hand-written guard", func(s space) {
 		pod := s.create(cases.Guard(cases.Basic("vault-own-guard").Pod()))
-		s.expectStrayGuard(pod.Name, "agent-init")
+		s.expectWaiting(pod.Name, "agent-init", strayGuard)
 	})
 	s.parallel("keeps a guard that an ephemeral container copied", func(s space) {
 		c := cases.Basic("debugged")
@@ -60,17 +61,6 @@ func testCopiedGuards(s space) {
 			return err
 		})
 		s.expect(c.Name, "plain", bare)
-		s.expectStrayGuard(c.Name, "copied")
+		s.expectWaiting(c.Name, "copied", strayGuard)
 	})
-}
-
-// expectStrayGuard waits until the plugin has refused a container for a guard that has no annotation.
-func (s space) expectStrayGuard(pod, container string) {
-	s.Helper()
-	status := s.await(pod, container, func(status core.ContainerStatus) bool {
-		return started(status) || status.State.Waiting != nil && contains(status.State.Waiting.Message, "the container has the guard mount") == nil
-	})
-	if started(status) {
-		s.Fatalf("%s started", container)
-	}
 }

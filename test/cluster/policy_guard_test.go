@@ -3,7 +3,6 @@ package cluster_test
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -22,6 +21,7 @@ func TestMutatingPolicy(t *testing.T) {
 	testGuardPath(s)
 	testLargePodsAreGuarded(s)
 	testPodsLeftAlone(s)
+	testPodsThatCannotBeGuarded(s)
 	testRequiredPlugins(s)
 }
 
@@ -110,37 +110,50 @@ func filledTo(pod *core.Pod, size int, character string) *core.Pod {
 }
 
 func testPodsLeftAlone(s space) {
-	byField, bySelector := app("config/a"), app("config/a")
-	byField.Spec.OS, bySelector.Spec.NodeSelector = &core.PodOS{Name: core.Windows}, map[string]string{core.LabelOSStable: "windows"}
-	byField.Spec.InitContainers, byField.Spec.Containers[0].SecurityContext = nil, nil
-	byField.Spec.SecurityContext = &core.PodSecurityContext{RunAsNonRoot: new(true)}
-	mounts := app("config/a")
-	for i := range 1025 {
-		mounts.Spec.Containers[0].VolumeMounts = append(mounts.Spec.Containers[0].VolumeMounts, core.VolumeMount{Name: "config", MountPath: fmt.Sprint("/", i)})
-	}
-	for name, c := range map[string]struct {
-		pod   *core.Pod
-		warns string
-	}{
-		"no annotations":              {pod: annotated(nil)},
-		"other annotations":           {pod: annotated(map[string]string{"x.envfile.nri/app": "none/a", "envfile.example/app": "none/a"})},
-		"20,000 other annotations":    {pod: withForeignAnnotations(annotated(nil), 20000)},
-		"only none":                   {pod: annotated(map[string]string{"envfile.nri": "none", "envfile.nri/writer": "none"})},
-		"a mirror pod":                {pod: annotated(map[string]string{"kubernetes.io/config.mirror": "x", "envfile.nri/app": "none/a", "envfile.nri/typo": ""})},
-		"a pod with 1,025 containers": {withAnnotatedContainers(app("config/a"), 1023, 10), "neither guards nor checks"},
-		"a pod with 1,025 mounts":     {mounts, "neither guards nor checks"},
-		"a Windows pod":               {byField, "does not run on Windows"},
-		"a pod for Windows nodes":     {bySelector, "does not run on Windows"},
+	for name, pod := range map[string]*core.Pod{
+		"no annotations":            annotated(nil),
+		"other annotations":         annotated(map[string]string{"x.envfile.nri/app": "none/a", "envfile.example/app": "none/a"}),
+		"20,000 other annotations":  withForeignAnnotations(annotated(nil), 20000),
+		"only none":                 annotated(map[string]string{"envfile.nri": "none", "envfile.nri/writer": "none"}),
+		"a mirror pod":              annotated(map[string]string{"kubernetes.io/config.mirror": "x", "envfile.nri/app": "none/a", "envfile.nri/typo": ""}),
+		"a plain pod for Windows":   onWindows(annotated(nil)),
+		"a plain pod, however huge": withMounts(annotated(nil), 1025),
 	} {
 		s.parallel("leaves alone "+name, func(s space) {
-			c.pod.Spec.NodeName, c.pod.Spec.Volumes = "any", c.pod.Spec.Volumes[:1]
-			admitted, warned, err := s.admit(c.pod)
-			must(s, errors.Join(err, contains(warned, c.warns)))
-			lines := slices.Collect(strings.Lines(warned))
-			if len(admitted.Annotations) != len(c.pod.Annotations) || len(admitted.Spec.Volumes) != 1 || guardedContainers(admitted) != nil ||
-				len(lines) != min(1, len(c.warns)) {
+			pod.Spec.NodeName, pod.Spec.Volumes = "any", pod.Spec.Volumes[:1]
+			admitted, warned, err := s.admit(pod)
+			must(s, err)
+			if len(admitted.Annotations) != len(pod.Annotations) || len(admitted.Spec.Volumes) != 1 || guardedContainers(admitted) != nil || warned != "" {
 				s.Errorf("warnings %q about %.2000v", warned, admitted.String())
 			}
+		})
+	}
+}
+
+func withMounts(pod *core.Pod, n int) *core.Pod {
+	for i := range n {
+		pod.Spec.Containers[0].VolumeMounts = append(pod.Spec.Containers[0].VolumeMounts, core.VolumeMount{Name: "config", MountPath: fmt.Sprint("/", i)})
+	}
+	return pod
+}
+
+func testPodsThatCannotBeGuarded(s space) {
+	byField := app("config/a")
+	byField.Spec.OS, byField.Spec.InitContainers, byField.Spec.Containers[0].SecurityContext = &core.PodOS{Name: core.Windows}, nil, nil
+	byField.Spec.SecurityContext = &core.PodSecurityContext{RunAsNonRoot: new(true)}
+	for name, c := range map[string]struct {
+		pod  *core.Pod
+		says string
+	}{
+		"a pod with 1,025 containers": {withAnnotatedContainers(app("config/a"), 1023, 10), "split the pod, or remove its envfile.nri annotations"},
+		"a pod with 1,025 mounts":     {withMounts(app("config/a"), 1025), "split the pod"},
+		"a Windows pod":               {byField, "does not run on Windows, so the pod would start without its variables; remove its envfile.nri annotations"},
+		"a pod for Windows nodes":     {onWindows(app("config/a")), "does not run on Windows"},
+	} {
+		s.parallel("refuses "+name, func(s space) {
+			must(s, errors.Join(s.refuses(c.pod, c.says), s.checkWarning(workloads(c.pod, nil)["Deployment"], c.says)))
+			c.pod.Annotations = nil
+			s.admitQuietly(c.pod)
 		})
 	}
 }

@@ -35,20 +35,17 @@ func appInClass(class string, paths ...string) *core.Pod {
 }
 
 func testGuardPath(s space) {
-	for _, class := range []string{"gvisor", "runsc", "other"} {
-		s.declareRuntimeClass(class)
-	}
+	s.declareRuntimeClass("any")
+	const respelt = "/proc//version/nri-envfile-required/"
 	for name, c := range map[string]struct {
 		pod  *core.Pod
 		want []string
 	}{
-		"gVisor's in the class gvisor":       {appInClass("gvisor"), []string{cases.GVisorGuardPath}},
-		"gVisor's in the class runsc":        {appInClass("runsc"), []string{cases.GVisorGuardPath}},
-		"gVisor's beside the first":          {appInClass("gvisor", cases.GuardPath), []string{cases.GuardPath, cases.GVisorGuardPath}},
-		"none beside gVisor's":               {appInClass("gvisor", "/proc//version/nri-envfile-required/"), []string{"/proc//version/nri-envfile-required/"}},
-		"the first in another class":         {appInClass("other"), []string{cases.GuardPath}},
-		"none beside gVisor's in that class": {appInClass("other", cases.GVisorGuardPath), []string{cases.GVisorGuardPath}},
-		"one beside Argo's copy of a guard":  {appInClass("other", "/mainctrfs"+cases.GuardPath), []string{"/mainctrfs" + cases.GuardPath, cases.GuardPath}},
+		"the same in any class":             {appInClass("any"), []string{cases.GuardPath}},
+		"it beside the short one":           {appInClass("any", cases.ShortGuardPath), []string{cases.ShortGuardPath, cases.GuardPath}},
+		"it without a class too":            {cases.GuardAt(cases.ShortGuardPath, app("config/a")), []string{cases.ShortGuardPath, cases.GuardPath}},
+		"none beside another spelling":      {appInClass("any", respelt), []string{respelt}},
+		"one beside Argo's copy of a guard": {appInClass("any", "/mainctrfs"+cases.GuardPath), []string{"/mainctrfs" + cases.GuardPath, cases.GuardPath}},
 	} {
 		s.parallel("of the guard's paths, adds "+name, func(s space) {
 			var paths []string

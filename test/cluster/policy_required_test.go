@@ -41,21 +41,21 @@ func testRequiredPlugins(s space) {
 		has         lists
 		app, writer string // what each then requires
 	}{
-		"nothing":                   {nil, "envfile", ""},
-		"the bare key":              {lists{"": `["a"]`}, "envfile a", "a"},
-		"the pod's key":             {lists{"": `["a"]`, "/pod": `[b, 'c']`}, "envfile b c", "b c"},
-		"the container's key":       {lists{"/pod": `["a"]`, "/container.app": `["b"]`}, "envfile b", "a"},
-		"another container's key":   {lists{"/container.writer": `["a"]`}, "envfile", "a"},
-		"an exemption":              {lists{"": `["a"]`, "/container.app": `["envfile"]`}, "envfile", "a"},
-		"an empty list":             {lists{"": `["a"]`, "/container.app": `[]`}, "envfile", "a"},
-		"an empty text":             {lists{"": `["a"]`, "/container.app": ""}, "envfile", "a"},
-		"a null":                    {lists{"": "null"}, "envfile", ""},
-		"a block":                   {lists{"": "- a\n- b\n"}, "envfile a b", "a b"},
-		"an indented block":         {lists{"": "# [é]\n\n  - a # envfile\n  - b"}, "envfile a b", "a b"},
-		"a document's start":        {lists{"": "---\n- a"}, "envfile a", "a"},
-		"similar names":             {lists{"": `[envfile2, my-envfile]`}, "envfile envfile2 my-envfile", "envfile2 my-envfile"},
-		"a list that has it":        {lists{"": "- a\n- envfile"}, "a envfile", "a envfile"},
-		"what version 0.1.0 writes": {lists{"": `["envfile"]`}, "envfile", "envfile"},
+		"nothing":                         {nil, "envfile", ""},
+		"the bare key":                    {lists{"": `["a"]`}, "envfile a", "a"},
+		"the pod's key":                   {lists{"": `["a"]`, "/pod": `[b, 'c']`}, "envfile b c", "b c"},
+		"the container's key":             {lists{"/pod": `["a"]`, "/container.app": `["b"]`}, "envfile b", "a"},
+		"another container's key":         {lists{"/container.writer": `["a"]`}, "envfile", "a"},
+		"an exemption":                    {lists{"": `["a"]`, "/container.app": `["envfile"]`}, "envfile", "a"},
+		"an empty list":                   {lists{"": `["a"]`, "/container.app": `[]`}, "envfile", "a"},
+		"an empty text":                   {lists{"": `["a"]`, "/container.app": ""}, "envfile", "a"},
+		"a null":                          {lists{"": "null"}, "envfile", ""},
+		"a block":                         {lists{"": "- a\n- b\n"}, "envfile a b", "a b"},
+		"an indented block":               {lists{"": "# [é]\n\n  - a # envfile\n  - b"}, "envfile a b", "a b"},
+		"a document's start":              {lists{"": "---\n- a"}, "envfile a", "a"},
+		"similar names":                   {lists{"": `[envfile2, my-envfile]`}, "envfile envfile2 my-envfile", "envfile2 my-envfile"},
+		"a list that has it":              {lists{"": "- a\n- envfile"}, "a envfile", "a envfile"},
+		"a pod-wide list with the plugin": {lists{"": `["envfile"]`}, "envfile", "envfile"},
 	} {
 		s.parallel("requires the plugin beside "+name, func(s space) {
 			pod := app("config/a")

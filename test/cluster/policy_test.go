@@ -24,6 +24,17 @@ func (s space) admit(pod *core.Pod) (*core.Pod, string, error) {
 	return admitted, w.String(), err
 }
 
+// refuses checks that a policy denies a pod with the words.
+func (s space) refuses(pod *core.Pod, words string) error {
+	_, _, err := s.admit(pod)
+	return contains(fmt.Sprint(err), "denied", words)
+}
+
+func onWindows(pod *core.Pod) *core.Pod {
+	pod.Spec.NodeSelector = map[string]string{core.LabelOSStable: "windows"}
+	return pod
+}
+
 func guards(c core.Container) (n int) {
 	for _, mount := range c.VolumeMounts {
 		if mount.MountPath == cases.GuardPath {

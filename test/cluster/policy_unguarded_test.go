@@ -22,7 +22,7 @@ import (
 
 const noGuard = "container app would start without its variables"
 
-// This is a cluster before Kubernetes 1.36, or one whose chart came from helm template.
+// This is a cluster before Kubernetes 1.36.
 func TestWithoutTheMutatingPolicy(t *testing.T) {
 	s := install(t, "mutatingPolicy.enabled=false")
 	step := func(name string, test func(space)) {
@@ -35,8 +35,8 @@ func TestWithoutTheMutatingPolicy(t *testing.T) {
 		s.awaitWorkloadWarning(app("config/a"), noGuard)
 		s.expectOfWorkloads(app("config/a"), nil, noGuard)
 		s.expectOfWorkloads(annotated(map[string]string{"envfile.nri": "config/a"}), nil, noGuard)
-		s.expectOfWorkloads(appInClass("gvisor", cases.GuardPath), nil, "mountPath: "+cases.GVisorGuardPath)
-		s.expectOfWorkloads(appInClass("gvisor", cases.GVisorGuardPath), nil, "")
+		s.expectOfWorkloads(appInClass("gvisor", cases.ShortGuardPath), nil, "mountPath: "+cases.GuardPath)
+		s.expectOfWorkloads(appInClass("gvisor", cases.GuardPath), nil, "")
 		must(s, s.checkWarning(workloads(app("config/a"), nil)["CronJob"], "csi: {driver: envfile.nri}"))
 		testWorkloadWarnings(s)
 	})
@@ -50,13 +50,16 @@ func TestWithoutTheMutatingPolicy(t *testing.T) {
 	})
 	step("the guard is required", func(s space) {
 		older := app("config/a")
-		older.Spec.SchedulingGates = []core.PodSchedulingGate{{Name: "test"}}
+		older.Name, older.Spec.SchedulingGates = "older", []core.PodSchedulingGate{{Name: "test"}}
+		install(s, "mutatingPolicy.enabled=false", "validatingPolicy.requireGuard=false")
+		for want, pod := range map[string]*core.Pod{noGuard: older, "does not run on Windows": onWindows(app("config/a"))} {
+			_, warned, err := s.admit(pod)
+			must(s, errors.Join(err, contains(warned, want)))
+		}
 		s.create(older)
-		helmInstall(s, "mutatingPolicy.enabled=false", "validatingPolicy.requireGuard=true", nowhere)
-		s.until(func() error {
-			_, _, err := s.admit(app("config/a"))
-			return contains(fmt.Sprint(err), "denied", noGuard)
-		})
+		helmInstall(s, "mutatingPolicy.enabled=false", nowhere)
+		s.until(func() error { return s.refuses(app("config/a"), noGuard) })
+		s.admitQuietly(cases.GuardAt(cases.ShortGuardPath, app("config/a")))
 		s.kubectl("label", "pod", older.Name, "still=editable")
 		s.kubectl("delete", "pod", older.Name)
 		s.expectOfWorkloads(app("config/a"), nil, noGuard)
@@ -86,7 +89,7 @@ func testAdviceOnTheGuard(s space) {
 	}{
 		"two containers": {two, cases.GuardPath, false},
 		"a Job's pod":    {batchPod("job"), cases.GuardPath, true},
-		"gVisor":         {appInClass("gvisor", cases.GuardPath), cases.GVisorGuardPath, false},
+		"gVisor":         {appInClass("gvisor", cases.ShortGuardPath), cases.GuardPath, false},
 	} {
 		for i := range c.pod.Spec.Containers {
 			container := &c.pod.Spec.Containers[i]

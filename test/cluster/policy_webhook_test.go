@@ -17,8 +17,11 @@ func changeAsNamed(pod *core.Pod) {
 	switch pod.Name {
 	case "annotate":
 		meta.SetMetaDataAnnotation(&pod.ObjectMeta, "envfile.nri/app", "config/a")
-	case "add-a-container":
-		pod.Spec.Containers = append([]core.Container{cases.Probe("proxy")}, pod.Spec.Containers...)
+	case "add-a-container", "add-with-a-key", "add-and-strip":
+		pod.Spec.Containers = append([]core.Container{cases.Probe("proxy", "wait")}, pod.Spec.Containers...)
+		if pod.Name == "add-and-strip" {
+			pod.ManagedFields = []meta.ManagedFieldsEntry{}
+		}
 	case "vault", "vault-job", "vault-namesake", "vault-own-guard":
 		injectAgent(pod)
 	case "require-another-plugin":
@@ -27,33 +30,35 @@ func changeAsNamed(pod *core.Pod) {
 }
 
 // expectAfterWebhook admits a pod under a name, and checks who is guarded and waits.
-func (s space) expectAfterWebhook(name string, pod *core.Pod, guarded ...string) (admitted *core.Pod, warned string) {
+func (s space) expectAfterWebhook(name string, pod *core.Pod, guarded ...string) *core.Pod {
 	s.Helper()
 	pod.Name = name
-	admitted, warned, err := s.admit(pod)
+	admitted, _, err := s.admit(pod)
 	must(s, err)
 	if diff := cmp.Diff(guarded, guardedContainers(admitted)) + cmp.Diff(guarded, waitingFor(s, admitted, "envfile")); diff != "" {
 		s.Error(diff)
 	}
-	return admitted, warned
+	return admitted
 }
 
 func TestPoliciesAndWebhooks(t *testing.T) {
 	s := install(t)
 	s.addWebhook(changeAsNamed)
 	testCopiedGuards(s)
-	s.parallel("warns of a pod's first annotation", func(s space) {
-		_, warned := s.expectAfterWebhook("annotate", annotated(nil))
-		must(s, contains(warned, "container app would start without its variables", "set mutatingPolicy.everyPod"))
+	s.parallel("refuses a pod whose first key comes from the webhook", func(s space) {
+		pod := annotated(nil)
+		pod.Name = "annotate"
+		must(s, errors.Join(s.refuses(pod, noGuard), s.refuses(pod, "put envfile.nri: none into the pod, or set mutatingPolicy.everyPod")))
 	})
 	s.parallel("guards a pod that had the key with none", func(s space) {
 		s.expectAfterWebhook("annotate", annotated(map[string]string{"envfile.nri": "none"}), "app")
 	})
-	s.parallel("guards a new container under the pod's key", func(s space) {
-		s.expectAfterWebhook("add-a-container", annotated(map[string]string{"envfile.nri": "config/a"}), "proxy", "app")
+	s.parallel("guards a new container only if it has its own key", func(s space) {
+		s.expectAfterWebhook("add-a-container", annotated(map[string]string{"envfile.nri": "config/a"}), "app")
+		s.expectAfterWebhook("add-a-container", annotated(map[string]string{"envfile.nri": "config/a", "envfile.nri/proxy": "config/a"}), "proxy", "app")
 	})
 	s.parallel("hides no list of required plugins", func(s space) {
-		admitted, _ := s.expectAfterWebhook("require-another-plugin", app("config/a"), "app")
+		admitted := s.expectAfterWebhook("require-another-plugin", app("config/a"), "app")
 		if diff := cmp.Diff([]string{"writer", "app"}, waitingFor(s, admitted, "other")); diff != "" {
 			s.Error(diff)
 		}
@@ -74,7 +79,7 @@ func TestPolicyForEveryPod(t *testing.T) {
 	})
 	s.expectAfterWebhook("annotate", annotated(nil), "app")
 	for _, pod := range []*core.Pod{annotated(nil), withForeignAnnotations(annotated(nil), 20000)} {
-		if admitted, _ := s.expectAfterWebhook("other", pod); len(admitted.Annotations) != len(pod.Annotations) || len(admitted.Spec.Volumes) != len(pod.Spec.Volumes) {
+		if admitted := s.expectAfterWebhook("other", pod); len(admitted.Annotations) != len(pod.Annotations) || len(admitted.Spec.Volumes) != len(pod.Spec.Volumes) {
 			t.Errorf("a pod without the annotation changed: %v", admitted.Spec)
 		}
 	}

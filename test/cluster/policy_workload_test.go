@@ -96,7 +96,8 @@ func testWorkloadWarnings(s space) {
 	s.expectOfWorkloads(app("none"), nil, "")
 	s.expectOfWorkloads(cases.Guard(app("config/a")), nil, "")
 	s.expectOfWorkloads(cases.Guard(app("config/a")), key, "")
+	s.expectOfWorkloads(annotated(map[string]string{"envfile.nri/ap": "config/a"}), nil, "envfile.nri/ap names no container of the pod template")
 	// A webhook may add the volume, or the container, to the pods.
 	s.expectOfWorkloads(cases.Guard(app("later/a")), nil, "")
-	s.expectOfWorkloads(annotated(map[string]string{"envfile.nri/later": "config/a"}), nil, "")
+	s.expectOfWorkloads(annotated(map[string]string{"envfile.nri/istio-proxy": "none", "envfile.nri/debugger": "config/a"}), nil, "")
 }

@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -22,6 +23,36 @@ func stubborn(name string, grace int64) *core.Pod {
 	pod.Spec.InitContainers, pod.Spec.TerminationGracePeriodSeconds = nil, &grace
 	pod.Spec.Containers[0] = cases.Shell("slow", `trap 'echo ignored' TERM; echo ready; while :; do sleep 3600 & wait || :; done`)
 	return pinTo(lastNode(), pod)
+}
+
+// endingIn returns a pod like a stubborn one, which ends some seconds after SIGTERM.
+func endingIn(name string, seconds int, grace int64) *core.Pod {
+	pod := stubborn(name, grace)
+	pod.Spec.Containers[0].Command[2] = fmt.Sprintf("trap 'sleep %d; exit' TERM; echo ready; sleep inf & wait", seconds)
+	return pod
+}
+
+// churn deletes a pod every 5 s until stop is called. Each has 60 s of grace, and ends in 8.
+func (s space) churn() (stop func()) {
+	const running = 3
+	name := func(i int) string { return fmt.Sprint("churn-", i) }
+	for i := range running {
+		s.create(endingIn(name(i), 8, 60))
+		s.prints(name(i), "slow", "ready")
+	}
+	ctx, cancel := context.WithCancel(s.Context())
+	var churning sync.WaitGroup
+	churning.Go(func() {
+		for i, tick := 0, time.Tick(5*time.Second); ctx.Err() == nil; i++ {
+			pods := s.CoreV1().Pods(s.name)
+			_, err := pods.Create(s.Context(), endingIn(name(i+running), 8, 60), meta.CreateOptions{})
+			if err := errors.Join(err, pods.Delete(s.Context(), name(i), meta.DeleteOptions{})); err != nil {
+				s.Error(err)
+			}
+			<-tick
+		}
+	})
+	return func() { cancel(); churning.Wait() }
 }
 
 // asSidecar makes "slow" a sidecar of an app, which exits once the sidecar is set to ignore SIGTERM.
@@ -127,7 +158,7 @@ func (s space) expectServed(name string) {
 // A plugin that registered during any of these stops would keep every new container waiting for the
 // rest of its grace period. The plugin names the longest, so ending that one shows the next.
 func TestUpgradeDoesNotFreezeTheNode(t *testing.T) {
-	s := install(t)
+	s := install(t, surge)
 	failedInit := asSidecar(stubborn("failed-init", 1000))
 	failedInit.Spec.InitContainers = append(failedInit.Spec.InitContainers, cases.Shell("init", failedInit.Spec.Containers[0].Command[2]+"; exit 1"))
 	s.create(failedInit)
@@ -179,6 +210,35 @@ func TestNoNeedlessWaitToRegister(t *testing.T) {
 	must(t, n.WithoutRuntime(func() {}))
 	s.awaitPage(plugin, "/metrics", "\nnri_envfile_connections_total 2\n")
 	s.expectServed("afterwards")
+}
+
+// Under churn some pod always has most of its grace left.
+func TestRegisteringUnderChurn(t *testing.T) {
+	s := install(t)
+	defer s.churn()()
+	plugin := s.crashPlugin()
+	s.awaitPage(plugin, "/readyz", "while pod "+s.name+"/churn-")
+	time.Sleep(45 * time.Second)
+	kill := s.stopSlowly(stubborn("hour", 3600))
+	defer kill()
+
+	time.Sleep(30 * time.Second) // By now the plugin knows that the others end quickly.
+	s.awaitPage(plugin, "/readyz", "while pod "+s.name+"/hour ends")
+	s.create(pinTo(lastNode(), cases.Case{Name: "plain"}.Pod()))
+	s.await("plain", "app", running)
+	kill()
+	s.awaitPage(plugin, "/metrics", "\nnri_envfile_connected 1\n")
+	s.expectServed("afterwards")
+}
+
+// BenchmarkReturnUnderChurn reports how long a plugin that is killed under churn stays away.
+func BenchmarkReturnUnderChurn(b *testing.B) {
+	s := install(b)
+	defer s.churn()()
+	began := time.Now()
+	s.awaitPage(s.crashPlugin(), "/metrics", "\nnri_envfile_connected 1\n")
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(time.Since(began).Seconds(), "s-away")
 }
 
 // Each decoy claims to be the mirror of the victim, and has an init container of its app's name.

@@ -1,81 +1,93 @@
-//go:build kind
+//go:build kind || current
 
 package cluster_test
 
 import (
+	"os"
+	"regexp"
+	"strings"
 	"testing"
 
-	core "k8s.io/api/core/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nri-envfile/nri-envfile/internal/version"
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/cluster"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
-// What ran under a release must keep running through an upgrade from it, and through a rollback.
-func TestUpgradeFromRelease(t *testing.T) {
-	for _, version := range cluster.Releases() {
-		t.Run(version, func(t *testing.T) {
-			installRelease(t, version, "denyEnv={DENIED}")
-			_ = t.Run("reuse values", reuseValues) && t.Run("roll back", rollBack) && t.Run("reset values", resetValues)
-		})
+// installRelease is install with the chart and the image of the last release.
+func installRelease(t *testing.T, settings ...string) space {
+	t.Helper()
+	release, err := cluster.BuildRelease()
+	if tools.MaySkip(err) {
+		t.Skip(err)
 	}
+	must(t, err)
+	must(t, theNodes.Load(release.Image))
+	helmUpgrade(t, release.Chart, "--reset-values", settings...)
+	return installed(t, settings)
 }
 
-func reuseValues(t *testing.T) {
-	s := newSpace(t)
-	changeVersion(s, true, func() { helmUpgrade(t, tools.Repo("deploy/chart"), "--reuse-values") })
-	s.expectRefusal("denied", deniedCase())
-}
-
-func resetValues(t *testing.T) {
-	s := newSpace(t)
-	changeVersion(s, true, func() { helmInstall(t) })
-	s.expect("denied", "app", deniedCase())
-}
-
-// Containers that use what the release does not know keep running. Once they end, they cannot start
-// again, and above all they do not start without their variables.
-func rollBack(t *testing.T) {
-	s, n := newSpace(t), lastNode()
-	onChange, secondPath := cases.Basic("on-change"), cases.Basic("second-path")
-	onChange.Annotation, onChange.Refusal = cases.WholeFile("onChange: warn"), `unknown field "onChange"`
-	s.create(pinTo(n, onChange.Pod()))
-	s.create(pinTo(n, cases.GuardAt(cases.GVisorGuardPath, secondPath.Pod())))
-	for _, c := range []cases.Case{onChange, secondPath} {
-		s.expect(c.Name, "app", c)
-	}
-
-	changeVersion(s, false, func() { run(t, "helm", "rollback", "nri-envfile", "--namespace=kube-system") })
-	s.expectRefusal("denied", deniedCase())
-
-	for _, name := range []string{onChange.Name, secondPath.Name} {
-		if status := s.await(name, "app", running); status.RestartCount > 0 {
-			t.Errorf("the rollback restarted %s", name)
-		}
-		s.signal(n, name, "app", "TERM")
-	}
-	s.await(onChange.Name, "app", func(status core.ContainerStatus) bool {
-		return status.State.Waiting != nil && onChange.CheckRefusal(status.State.Waiting.Message) == nil
-	})
-	s.await(secondPath.Name, "app", func(status core.ContainerStatus) bool {
-		return contains(startError(status), "nri-envfile-required", "not a directory") == nil
+// What ran under the release must keep running through an upgrade from it, and through a rollback.
+// With its values, which include a surge, no container notices either.
+func TestUpgradeFromReleaseWithItsValues(t *testing.T) {
+	installRelease(t, "denyEnv={DENIED}")
+	_ = t.Run("upgrade", func(t *testing.T) {
+		changeVersion(newSpace(t), true, func() { helmUpgrade(t, tools.Repo("deploy/chart"), "--reuse-values") })
+	}) && t.Run("roll back", func(t *testing.T) {
+		changeVersion(newSpace(t), false, func() { run(t, "helm", "rollback", "nri-envfile", "--namespace=kube-system") })
 	})
 }
 
-// deniedCase shows whether the value of denyEnv that the release was installed with is still in force.
-func deniedCase() cases.Case {
-	return cases.Case{Name: "denied", Annotation: "config/a", Files: map[string]string{"a": "DENIED=x"}, Want: map[string]string{"DENIED": "x"}, Refusal: "DENIED"}
-}
-
-// changeVersion replaces the plugins, by this checkout's if current is set, while containers start.
-// It checks that an older pod can restart afterwards, and creates the pod of deniedCase.
+// changeVersion replaces the plugins, by this checkout's if current is set, while containers start. It
+// checks that an older pod can restart afterwards, and that the release's denyEnv is still in force.
 func changeVersion(s space, current bool, change func()) {
 	s.Helper()
-	older := cases.Basic("older")
+	older := needingItsPod("older")
+	older.Annotation = cases.WholeFile("precedence: kubernetes")
 	s.create(pinTo(lastNode(), older.Pod()))
 	s.expect(older.Name, "app", older)
 	rollOutUnderLoad(s, current, change)
-	s.create(deniedCase().Pod())
+	denied := cases.Case{Name: "denied", Annotation: "config/a", Files: map[string]string{"a": "DENIED=x"}, Refusal: "DENIED"}
+	s.create(denied.Pod())
+	s.expectRefusal(denied.Name, denied)
 	s.expectAfterRestart(lastNode(), older)
+}
+
+func inCheckout(t *testing.T, command string) {
+	t.Helper()
+	run(t, "bash", "-ec", "cd "+tools.Repo()+"\n"+command)
+}
+
+// The changelog's commands, and then the manual's, keep what was set and bring the new defaults.
+func TestUpgradeFromReleaseAsPrinted(t *testing.T) {
+	s := installRelease(t, "restarter.enabled=true", "volumeTypes={emptyDir,secret}")
+	for command := range strings.Lines(s.block("Upgrade in two steps", "sh")) {
+		inCheckout(t, command)
+		// No instance of the release may be left without the role that it knows.
+		for _, pod := range s.plugins("kube-system") {
+			if answer, _ := tools.Run("kubectl", "auth", "can-i", "list", "pods", "--as=system:serviceaccount:kube-system:nri-envfile"); !strings.Contains(answer, "yes") &&
+				!strings.HasSuffix(pod.Spec.Containers[0].Image, ":"+version.Version) {
+				t.Errorf("after %q, %s has no Pod view", command, pod.Name)
+			}
+		}
+	}
+	page, err := os.ReadFile(tools.Repo("docs/upgrading.md"))
+	must(t, err)
+	inCheckout(t, regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(string(page))[1])
+	s.awaitPlugins("kube-system")
+
+	set, err := s.AppsV1().DaemonSets("kube-system").Get(t.Context(), "nri-envfile", meta.GetOptions{})
+	must(t, err)
+	plugin := set.Spec.Template.Spec.Containers[0]
+	must(t, contains(plugin.Image+strings.Join(plugin.Args, " "), ":"+version.Version, "--volume-types=emptyDir,secret", "--restarter=*"))
+	s.system().kubectl("get", "deployment/nri-envfile-restarter")
+	if surge := set.Spec.UpdateStrategy.RollingUpdate.MaxSurge.IntValue(); surge != 0 {
+		t.Errorf("maxSurge is %d", surge)
+	}
+	s.until(func() error { return s.refuses(onWindows(app("config/a")), "does not run on Windows") })
+	s.expectPodView("upgraded")
+	s.createScopedPods()
+	s.expectScope(s.hasNodeScope())
 }

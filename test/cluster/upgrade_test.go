@@ -1,11 +1,13 @@
 package cluster_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	core "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -15,12 +17,12 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 )
 
-func TestUpgradeUnderLoad(t *testing.T) {
-	rollOutUnderLoad(install(t), true, func() { helmInstall(t, "podAnnotations.restarted=yes") })
+func TestUpgradeWithASurgeUnderLoad(t *testing.T) {
+	rollOutUnderLoad(install(t, surge), true, func() { helmInstall(t, surge, "podAnnotations.restarted=yes") })
 }
 
+// The node is full, a pod on it takes 15 s to end, and Jobs without retries arrive all the while.
 func TestUpgradeOnAFullNode(t *testing.T) {
-	const noSurge = "updateStrategy.rollingUpdate.maxSurge=0"
 	s, n := install(t), lastNode()
 	filler := cases.Case{Name: "filler"}.Pod()
 	filler.Spec.InitContainers = nil
@@ -30,23 +32,52 @@ func TestUpgradeOnAFullNode(t *testing.T) {
 	isEvicted := func() bool {
 		return s.kubectl("get", "events", "--output=name", "--field-selector=involvedObject.name=filler,reason=Killing") != ""
 	}
+	s.create(endingIn("slow", 15, 30))
+	s.prints("slow", "slow", "ready")
 
-	// The stop keeps the new plugin away, so a container is sure to start while the node has none.
-	func() {
-		defer s.stopSlowly(stubborn("stubborn", 3600))()
-		s.awaitNewPlugin(func() { helmInstall(t, noSurge, "podAnnotations.restarted=yes") }, "waiting to register")
-		s.create(pinTo(n, cases.Basic("guarded").Pod()))
-		s.await("guarded", "app", blockedByGuard)
-	}()
+	const jobs = 12
+	inits := func(i int) time.Duration { return time.Duration(20-i%4*5) * time.Second }
+	_, old := s.pluginOn(n)
+	for i := range jobs {
+		if i == 4 {
+			helmInstall(t, "podAnnotations.restarted=yes")
+		}
+		job := checkingPod(fmt.Sprint("job-", i))
+		job.Spec.InitContainers = append(job.Spec.InitContainers, cases.Shell("init", fmt.Sprint("sleep ", inits(i).Seconds())))
+		s.submitJob(job)
+		time.Sleep(time.Second)
+	}
+	// The slow pod begins to end as the last Job that has passed the gate gets its app, and so keeps the new plugin away.
+	s.system().prints(old, "plugin", "serving until the pods that have passed the gate")
+	s.awaitJobSuccess("job-1")
+	s.kubectl("delete", "pod", "slow", "--wait=false")
+	s.until(func() error {
+		if plugins := s.plugins("kube-system"); slices.ContainsFunc(plugins, func(pod core.Pod) bool { return pod.Name == old && pod.Status.Phase == core.PodRunning }) {
+			return errors.New("the old plugin still runs")
+		}
+		return nil
+	})
+	guarded := s.create(pinTo(n, cases.Basic("guarded").Pod()))
+
+	var delays []time.Duration
+	for i := range jobs {
+		name := fmt.Sprint("job-", i)
+		s.awaitJobSuccess(name)
+		pod, err := s.CoreV1().Pods(s.name).Get(t.Context(), s.podOfJob(name), meta.GetOptions{})
+		must(t, err)
+		delays = append(delays, pod.Status.ContainerStatuses[0].State.Terminated.StartedAt.Sub(pod.CreationTimestamp.Time)-inits(i))
+	}
+	s.expect(guarded.Name, "app", cases.Basic(""))
+	t.Logf("from creation to the app's start, less the init containers' sleep: the Jobs %v, and a pod with the guard alone %v",
+		delays, s.await(guarded.Name, "app", running).State.Running.StartedAt.Sub(guarded.CreationTimestamp.Time))
 	s.awaitPlugins("kube-system")
-	s.expect("guarded", "app", cases.Basic("guarded"))
 	s.expectNoneMissed()
 	if s.await(filler.Name, "app", running); isEvicted() {
-		t.Fatal("an upgrade without a surge evicted a pod")
+		t.Fatal("the upgrade evicted a pod")
 	}
 
-	// With the default, the second plugin pod makes room for itself.
-	helmInstall(t)
+	// With a surge, the second plugin pod makes room for itself.
+	helmInstall(t, surge)
 	s.awaitPlugins("kube-system")
 	if !isEvicted() {
 		t.Error("an upgrade with a surge evicted nothing, so the node was not full")

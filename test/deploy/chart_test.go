@@ -19,7 +19,7 @@ import (
 )
 
 func template(args ...string) (string, error) {
-	return tools.Run("helm", append([]string{"template", "test", tools.Repo("deploy/chart")}, args...)...)
+	return tools.Run("helm", append([]string{"template", "test", tools.Repo("deploy/chart"), "--kube-version=1.34.0"}, args...)...)
 }
 
 func render(t *testing.T, file string, args ...string) []byte {
@@ -55,13 +55,13 @@ func TestDaemonSet(t *testing.T) {
 	for claim, holds := range map[string]bool{
 		"names the image of make image": c.Image == "localhost/nri-envfile:"+version.Version,
 		"is not privileged":             !*c.SecurityContext.Privileged && !*c.SecurityContext.AllowPrivilegeEscalation && !pod.HostPID && !pod.HostNetwork,
-		"has one capability":            cmp.Equal(c.SecurityContext.Capabilities, &core.Capabilities{Add: []core.Capability{"DAC_READ_SEARCH"}, Drop: []core.Capability{"ALL"}}),
+		"has two capabilities":          cmp.Equal(c.SecurityContext.Capabilities, &core.Capabilities{Add: []core.Capability{"DAC_READ_SEARCH", "LEASE"}, Drop: []core.Capability{"ALL"}}),
 		"writes only its socket":        *c.SecurityContext.ReadOnlyRootFilesystem && slices.Equal(writable(c), []string{"/var/lib/kubelet/plugins_registry"}),
 		"has no sidecar":                len(pod.Containers) == 1 && len(pod.InitContainers) == 0,
 		"is spc_t":                      c.SecurityContext.SELinuxOptions.Type == "spc_t",
 		"runs on every Linux node":      pod.NodeSelector["kubernetes.io/os"] == "linux" && cmp.Equal(pod.Tolerations, []core.Toleration{{Operator: "Exists"}}),
 		"is critical":                   pod.PriorityClassName == "system-node-critical",
-		"surges":                        update.MaxSurge.IntValue() == 1 && update.MaxUnavailable.IntValue() == 0,
+		"needs no room for an upgrade":  update.MaxSurge.IntValue() == 0 && update.MaxUnavailable.IntValue() == 1,
 		"denies what the binary does":   slices.Contains(c.Args, "--deny-env="+strings.Join(defaults.DenyEnv, ",")),
 	} {
 		if !holds {
@@ -81,7 +81,7 @@ func TestSchema(t *testing.T) {
 	for _, setting := range []string{
 		"kubeletdir=/x", "kubeletDir=relative", "index=9", "logLevel=loud", "volumeTypes={hostPath}", "port=80", "validatingPolicy.actions={Deny,Warn}",
 		"gate.enable=true", "podAPI.enabled=no", "image.digest=abc", "csiDrivers={a/b}",
-		"mutatingPolicy.apiVersion=v2", "mutatingPolicy.gvisorClasses={}", "updateStrategy.rollingUpdate.maxSurge=none", "restarter.minInterval=2",
+		"mutatingPolicy.apiVersion=v2", "podAPI.scope=namespace", "updateStrategy.rollingUpdate.maxSurge=none", "restarter.minInterval=2",
 	} {
 		if _, err := template("--set", setting); err == nil || !strings.Contains(err.Error(), "schema") {
 			t.Errorf("%s: got %v", setting, err)
@@ -98,17 +98,24 @@ func TestPoliciesFollowTheCluster(t *testing.T) {
 		holds, lacks string
 	}{
 		{nil, "kind: ValidatingAdmissionPolicy\n", "MutatingAdmissionPolicy"},
-		{[]string{"--kube-version=1.29.0"}, "kind: DaemonSet", "AdmissionPolicy"},
-		{[]string{serves("v1alpha1")}, mutating("v1alpha1"), "PodMonitor"},
-		{[]string{serves("v1"), serves("v1beta1")}, mutating("v1"), "v1beta1"},
-		{[]string{"--kube-version=1.20.0", "--set=mutatingPolicy.apiVersion=v1"}, mutating("v1"), "v1beta1"},
-		{[]string{serves("v1"), "--set=mutatingPolicy.apiVersion=v1beta1"}, mutating("v1beta1"), mutating("v1")},
+		{[]string{serves("v1beta1")}, mutating("v1beta1"), "PodMonitor"},
+		{[]string{"--kube-version=1.33.4", serves("v1beta1")}, "kind: DaemonSet", "MutatingAdmissionPolicy"},
+		{[]string{"--kube-version=1.36.0"}, mutating("v1"), "v1beta1"},
+		{[]string{"--kube-version=v1.36.1-gke.1", serves("v1beta1")}, mutating("v1"), "v1beta1"},
+		{[]string{"--set=mutatingPolicy.apiVersion=v1"}, mutating("v1"), "v1beta1"},
+		{[]string{"--kube-version=1.36.0", "--set=mutatingPolicy.apiVersion=v1beta1"}, mutating("v1beta1"), mutating("v1")},
 		{[]string{"--set=mutatingPolicy.apiVersion=v1,mutatingPolicy.enabled=false"}, "kind: DaemonSet", "MutatingAdmissionPolicy"},
-		{[]string{serves("v1"), "--set=mutatingPolicy.enabled=false,validatingPolicy.enabled=false"}, "kind: DaemonSet", "AdmissionPolicy"},
+		{[]string{serves("v1beta1"), "--set=mutatingPolicy.enabled=false,validatingPolicy.enabled=false"}, "kind: DaemonSet", "AdmissionPolicy"},
 	} {
 		if out, err := template(c.args...); err != nil || !strings.Contains(out, c.holds) || strings.Contains(out, c.lacks) {
 			t.Errorf("%v: want %q and no %q; %v", c.args, c.holds, c.lacks, err)
 		}
+	}
+}
+
+func TestOldKubernetesIsRefused(t *testing.T) {
+	if _, err := template("--kube-version=1.29.9"); err == nil || !strings.Contains(err.Error(), ">=1.30.0") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -13,35 +13,32 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/nri-envfile/nri-envfile/internal/gate"
-	"github.com/nri-envfile/nri-envfile/internal/version"
 	"github.com/nri-envfile/nri-envfile/test/internal/require"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
-const servesMutation = "--api-versions=admissionregistration.k8s.io/v1/MutatingAdmissionPolicy"
+const servesMutation = "--api-versions=admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy"
 
 func TestSwitches(t *testing.T) {
 	digest := "sha256:" + strings.Repeat("ab", 32)
 	podAPI := []string{"--node-name=", "kind: ServiceAccount", "kind: ClusterRole", "serviceAccountName:", "automountServiceAccountToken: true"}
 	served := []string{"- --gate\n", "plugins_registry", "kind: CSIDriver\nmetadata:\n  name: " + gate.Driver + "\n"}
 	for settings, c := range map[string]struct{ holds, lacks []string }{
-		"logLevel=info":                  {slices.Concat(podAPI, served), []string{"--csi-drivers", "--restarter"}},
-		"podAPI.enabled=false":           {append([]string{"automountServiceAccountToken: false"}, served...), podAPI},
-		"gate.enabled=false":             {podAPI, served},
-		"mutatingPolicy.addGate=false":   {served, nil},
-		"csiDrivers={a.example,b}":       {[]string{`"--csi-drivers=a.example,b"`}, nil},
-		"image.digest=" + digest:         {[]string{`"localhost/nri-envfile@` + digest + `"`}, nil},
-		"image.tag=0.1.0,csiDrivers={a}": {[]string{"nri-envfile:0.1.0"}, slices.Concat(podAPI, served, []string{"--csi-drivers"})},
-		"image.tag=0.1.0-mine":           {nil, slices.Concat(podAPI, served)},
-		"image.tag=0.10.0":               {slices.Concat(podAPI, served), nil},
+		"logLevel=info":                {slices.Concat(podAPI, served), []string{"--csi-drivers", "--restarter"}},
+		"podAPI.enabled=false":         {append([]string{"automountServiceAccountToken: false"}, served...), podAPI},
+		"gate.enabled=false":           {podAPI, served},
+		"mutatingPolicy.addGate=false": {served, nil},
+		"csiDrivers={a.example,b}":     {[]string{`"--csi-drivers=a.example,b"`}, nil},
+		"image.digest=" + digest:       {[]string{`"localhost/nri-envfile@` + digest + `"`}, nil},
 
 		"restarter.enabled=true":                            {[]string{`"--restarter=*"`}, nil},
 		"restarter.namespaces={a,b}":                        {nil, []string{"--restarter"}},
 		"restarter.enabled=true,restarter.namespaces={a,b}": {[]string{`"--restarter=a,b"`}, nil},
 
-		"updateStrategy.rollingUpdate.maxSurge=0":   {[]string{"maxSurge: 0\n", "maxUnavailable: 1\n"}, nil},
-		"updateStrategy.rollingUpdate.maxSurge=10%": {[]string{"maxSurge: 10%\n", "maxUnavailable: 0\n"}, nil},
-		"updateStrategy.type=OnDelete":              {[]string{"type: OnDelete\n"}, []string{"rollingUpdate:"}},
+		"updateStrategy.rollingUpdate.maxUnavailable=5": {[]string{"maxSurge: 0\n", "maxUnavailable: 5\n"}, nil},
+		"updateStrategy.rollingUpdate.maxSurge=1":       {[]string{"maxSurge: 1\n", "maxUnavailable: 0\n"}, nil},
+		"updateStrategy.rollingUpdate.maxSurge=10%":     {[]string{"maxSurge: 10%\n", "maxUnavailable: 0\n"}, nil},
+		"updateStrategy.type=OnDelete":                  {[]string{"type: OnDelete\n"}, []string{"rollingUpdate:"}},
 	} {
 		out, err := template(servesMutation, "--set", settings)
 		require.NoError(t, err)
@@ -55,40 +52,42 @@ func TestSwitches(t *testing.T) {
 
 // With --reuse-values, Helm puts the old chart's values in the place of the new one's.
 func TestReusedValues(t *testing.T) {
-	for _, old := range []string{"0.1.0", "0.2.0"} {
-		chart := filepath.Join(t.TempDir(), "chart")
-		require.NoError(t, os.CopyFS(chart, os.DirFS(tools.Repo("deploy/chart"))))
-		require.NoError(t, os.WriteFile(filepath.Join(chart, "values.yaml"), []byte(require.Read(t, "testdata/values-"+old+".yaml")), 0o600))
-		for _, setting := range []string{"logLevel=info", "updateStrategy.rollingUpdate.maxSurge=0", "restarter.enabled=true"} {
-			want, err := template(servesMutation, "--set", setting)
-			require.NoError(t, err)
-			if diff := cmp.Diff(want, require.Run(t, "helm", "template", "test", chart, servesMutation, "--set", setting)); diff != "" {
-				t.Errorf("the values of %s with %s do not give the defaults:\n%s", old, setting, diff)
-			}
+	chart := filepath.Join(t.TempDir(), "chart")
+	require.NoError(t, os.CopyFS(chart, os.DirFS(tools.Repo("deploy/chart"))))
+	require.NoError(t, os.WriteFile(filepath.Join(chart, "values.yaml"), []byte(require.Read(t, "testdata/values-0.3.0.yaml")), 0o600))
+	for _, setting := range []string{"logLevel=info", "restarter.enabled=true"} {
+		want, err := template("--kube-version=1.36.0", "--set", setting,
+			"--set=updateStrategy.rollingUpdate.maxSurge=1,validatingPolicy.requireGuard=false,podAPI.scope=cluster")
+		require.NoError(t, err)
+		if diff := cmp.Diff(want, require.Run(t, "helm", "template", "test", chart, "--kube-version=1.36.0", "--set", setting)); diff != "" {
+			t.Errorf("the release's values with %s do not give its behaviour:\n%s", setting, diff)
 		}
 	}
 }
 
 func TestRestarterThatCouldNotAct(t *testing.T) {
-	for setting, advice := range map[string]string{"podAPI.enabled=false": "podAPI.enabled=true", "image.tag=0.2.0": "image.tag=" + version.Version} {
-		args := []string{"--set=restarter.enabled=true", "--set", setting}
-		if _, err := template(args...); err == nil || !strings.Contains(err.Error(), "set "+advice) {
-			t.Errorf("%s: got %v", setting, err)
-		}
-		_, err := template(append(args, "--set", advice)...)
-		require.NoError(t, err)
+	if _, err := template("--set=restarter.enabled=true,podAPI.enabled=false"); err == nil || !strings.Contains(err.Error(), "set podAPI.enabled=true") {
+		t.Errorf("got %v", err)
 	}
 }
 
 func TestRole(t *testing.T) {
-	var role rbac.ClusterRole
-	require.NoError(t, yaml.UnmarshalStrict([]byte(strings.Split(string(render(t, "rbac.yaml")), "\n---\n")[1]), &role))
-	want := []rbac.PolicyRule{
-		{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get", "list"}},
-		{APIGroups: []string{""}, Resources: []string{"events"}, Verbs: []string{"create"}},
+	events := rbac.PolicyRule{APIGroups: []string{""}, Resources: []string{"events"}, Verbs: []string{"create"}}
+	cluster := []rbac.PolicyRule{{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get", "list"}}, events}
+	node := []rbac.PolicyRule{
+		{APIGroups: []string{"authentication.k8s.io"}, Resources: []string{"nodes"}, Verbs: []string{"impersonate:associated-node"}},
+		{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"impersonate-on:associated-node:get", "impersonate-on:associated-node:list"}},
+		events,
 	}
-	if diff := cmp.Diff(want, role.Rules); diff != "" {
-		t.Error(diff)
+	for args, want := range map[string][]rbac.PolicyRule{
+		"--kube-version=1.35.9": cluster, "--kube-version=1.35.9 --set=podAPI.scope=node": node,
+		"--kube-version=1.36.0": node, "--kube-version=1.36.0 --set=podAPI.scope=cluster": cluster,
+	} {
+		var role rbac.ClusterRole
+		require.NoError(t, yaml.UnmarshalStrict([]byte(strings.Split(string(render(t, "rbac.yaml", strings.Fields(args)...)), "\n---\n")[1]), &role))
+		if diff := cmp.Diff(want, role.Rules); diff != "" {
+			t.Errorf("%s: %s", args, diff)
+		}
 	}
 }
 

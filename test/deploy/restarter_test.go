@@ -1,7 +1,6 @@
 package deploy_test
 
 import (
-	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -30,8 +29,5 @@ func TestRestarterObjects(t *testing.T) {
 		if got := strings.Join(kinds, " "); got != want || denies != (want != "") {
 			t.Errorf("%s: got %q, want %q; denies: %t", settings, got, want, denies)
 		}
-	}
-	if _, err := template("--set=restarter.enabled=true", "--kube-version=1.29.0"); !strings.Contains(fmt.Sprint(err), "needs Kubernetes 1.30") {
-		t.Errorf("without policies: got %v", err)
 	}
 }

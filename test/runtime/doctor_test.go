@@ -71,7 +71,7 @@ func TestDoctor(t *testing.T) {
 	} else if r.Validator {
 		validator = validatorOn()
 	}
-	r.doctor(t, "+all", address, 0, runtime, validator, `ok +NRI +listening`, `ok +kubelet directory`, `ok +permissions`,
+	r.doctor(t, "+all", address, 0, runtime, validator, `ok +NRI +listening`, `ok +kubelet directory`, `ok +permissions`, `ok +file leases`,
 		`ok +plugin .* is ready`, `warn +Pod view .*\n +fix: .*--node-name`, `warn +gate +off`, `ok +injection +1 injected, none missed`)
 	r.doctor(t, "+all", []string{"--kubelet-dir", "/var/lib/none"}, 1, `FAIL +kubelet directory .*\n +fix: .* to `+r.KubeletDir)
 	r.doctor(t, node.NoCapabilities, nil, 1, `FAIL +permissions .*\n +fix: .*CAP_DAC_READ_SEARCH`)

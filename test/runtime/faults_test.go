@@ -33,7 +33,7 @@ func TestPluginKilledInMidCall(t *testing.T) {
 	r := newRig(t)
 	plugin := r.plugin(t)
 	b := r.bystander(t)
-	plugin.Signal(syscall.SIGSTOP) // It holds the call until it is killed.
+	must(t, plugin.Freeze()) // It holds the call until it is killed.
 	time.AfterFunc(time.Second, func() { plugin.Signal(syscall.SIGKILL) })
 	expectNoStart(t, b.pod)
 	r.plugin(t)
@@ -45,7 +45,7 @@ func TestPluginFrozen(t *testing.T) {
 	r := newRig(t)
 	plugin := r.plugin(t)
 	b := r.bystander(t)
-	plugin.Signal(syscall.SIGSTOP)
+	must(t, plugin.Freeze())
 	_, err := b.pod.Start("app")
 	wantError(t, err, cases.GuardError) // The validator too lets this one through.
 	plugin.Signal(syscall.SIGCONT)

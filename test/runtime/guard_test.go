@@ -13,13 +13,12 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
-// The path was chosen for gVisor, and must also work under runc and crun.
-func TestSecondGuardPath(t *testing.T) {
+func TestShortGuardPath(t *testing.T) {
 	t.Parallel()
-	r, c := newRig(t), cases.Basic("second-path")
-	pod := r.pod(t, cases.GuardAt(cases.GVisorGuardPath, c.Pod()))
+	r, c := newRig(t), cases.Basic("short-path")
+	pod := r.pod(t, cases.GuardAt(cases.ShortGuardPath, c.Pod()))
 	_, err := pod.Start("app")
-	wantError(t, err, "nri-envfile-required", "ot a directory") // crun writes "Not".
+	wantError(t, err, cases.ShortGuardPath)
 	r.plugin(t)
 	expect(t, pod, c)
 }

@@ -2,6 +2,7 @@ package runtime_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -16,8 +17,7 @@ import (
 
 func TestShared(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
-	r.plugin(t)
+	r, _ := newRigWithPodView(t)
 	for _, c := range cases.Shared() {
 		t.Run(c.Name, func(t *testing.T) { expect(t, r.guarded(t, c), c) })
 	}
@@ -25,8 +25,7 @@ func TestShared(t *testing.T) {
 
 func TestInjection(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
-	plugin := r.plugin(t)
+	r, plugin := newRigWithPodView(t)
 
 	t.Run("exec, the mark, the guard and the log", func(t *testing.T) {
 		c := cases.Basic("logged")
@@ -66,6 +65,19 @@ func TestInjection(t *testing.T) {
 		for _, value := range []string{"first", "second"} {
 			write(t, pod.Path("config/app.env"), "A="+value)
 			expect(t, pod, cases.Case{Want: map[string]string{"A": value}})
+		}
+	})
+
+	t.Run("a file that is open for writing", func(t *testing.T) {
+		for _, memory := range []bool{false, true} {
+			c := cases.Basic(fmt.Sprint("open-", memory))
+			c.Memory = memory
+			pod := r.guarded(t, c) // The file is another user's, so the lease takes CAP_LEASE.
+			writer, err := os.OpenFile(pod.Path("config/app.env"), os.O_WRONLY, 0)
+			must(t, err)
+			expect(t, pod, cases.Case{Refusal: "envfile: UnsafeFile: config/app.env: it is open for writing"})
+			must(t, writer.Close())
+			expect(t, pod, c)
 		}
 	})
 
@@ -132,6 +144,17 @@ func TestPermissionDenied(t *testing.T) {
 	expect(t, pod, cases.Case{Refusal: "envfile: PermissionDenied: config/sub/app.env: a directory above it has owner 1000, group 0, mode 0700; "})
 	must(t, os.Chmod(pod.Path("config/sub"), 0o755))
 	expect(t, pod, cases.Case{Refusal: "config/sub/app.env: it has owner 1000, group 0, mode 0600; run the plugin as UID 0 with CAP_DAC_READ_SEARCH"})
+}
+
+func TestWithoutCapLeaseAnOpenFileIsRead(t *testing.T) {
+	t.Parallel()
+	r, c := newRig(t), cases.Basic("open")
+	must(t, r.launch(t, "-all,+dac_read_search").AwaitReady())
+	pod := r.guarded(t, c)
+	writer, err := os.OpenFile(pod.Path("config/app.env"), os.O_WRONLY, 0)
+	must(t, err)
+	defer writer.Close()
+	expect(t, pod, c)
 }
 
 func TestDenyEnv(t *testing.T) {

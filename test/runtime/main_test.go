@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/nri-envfile/nri-envfile/internal/podview/apitest"
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/node"
 	"github.com/nri-envfile/nri-envfile/test/internal/seal"
@@ -50,7 +51,10 @@ func wantText(t testing.TB, text string, parts ...string) {
 }
 
 // A rig is a containerd that one test has to itself.
-type rig struct{ *node.Node }
+type rig struct {
+	*node.Node
+	api *apitest.Server // has each of the rig's pods; nil unless the rig is from newRigWithPodView
+}
 
 // stoppedRig does not start containerd. When the test ends, its log is searched for the canary.
 func stoppedRig(t *testing.T, options node.Options) rig {
@@ -64,7 +68,7 @@ func stoppedRig(t *testing.T, options node.Options) rig {
 			checkLog(t, "containerd", n.Containerd.Log())
 		}
 	})
-	return rig{n}
+	return rig{Node: n}
 }
 
 func newRig(t *testing.T) rig {
@@ -72,6 +76,14 @@ func newRig(t *testing.T) rig {
 	r := stoppedRig(t, node.Options{})
 	must(t, r.Start())
 	return r
+}
+
+// newRigWithPodView returns a rig whose plugin runs and can read Pods, as it does with the chart's defaults.
+func newRigWithPodView(t *testing.T) (rig, *node.Plugin) {
+	t.Helper()
+	r := newRig(t)
+	r.api = apitest.New(t)
+	return r, r.plugin(t, r.api.Flags()...)
 }
 
 func checkLog(t *testing.T, whose, log string) {

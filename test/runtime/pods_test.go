@@ -1,6 +1,7 @@
 package runtime_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"testing"
 
 	core "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/images"
@@ -27,6 +29,12 @@ func (r rig) pod(t *testing.T, spec *core.Pod) *node.Pod {
 	}
 	pod, err := r.RunSandbox(spec)
 	must(t, err)
+	if r.api != nil {
+		spec.UID = types.UID(pod.UID)
+		object, err := json.Marshal(spec)
+		must(t, err)
+		r.api.Put(spec.Name, string(object))
+	}
 	must(t, pod.Init())
 	return pod
 }
@@ -37,8 +45,10 @@ func (r rig) guarded(t *testing.T, c cases.Case) *node.Pod {
 	return r.pod(t, cases.Guard(c.Pod()))
 }
 
-// isTimeout reports the plugin's time limit, which a busy machine can run into. Like the kubelet, the tests try again then.
-func isTimeout(err error) bool { return strings.Contains(fmt.Sprint(err), "envfile: Timeout: ") }
+// isTimeout reports the plugin's time limits, which a busy machine can run into. Like the kubelet, the tests try again then.
+func isTimeout(err error) bool {
+	return strings.Contains(fmt.Sprint(err), "envfile: Timeout: ") || strings.Contains(fmt.Sprint(err), "envfile: PodUnavailable: the container needs its Pod")
+}
 
 // start starts the pod's app, and returns what it saw.
 func start(t *testing.T, pod *node.Pod) (*node.Container, images.Report) {

@@ -2,7 +2,6 @@ package runtime_test
 
 import (
 	"maps"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -17,8 +16,7 @@ import (
 // The explain package's tests run the same samples offline.
 func TestSamples(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
-	r.plugin(t)
+	r, _ := newRigWithPodView(t)
 	_, bare := start(t, r.pod(t, cases.Case{Name: "bare"}.Pod()))
 	samples, err := resolvetest.Samples()
 	must(t, err)
@@ -30,6 +28,7 @@ func TestSamples(t *testing.T) {
 				return
 			}
 			want := maps.Clone(bare.Env)
+			maps.Copy(want, sample.Env)
 			maps.Copy(want, sample.Want)
 			_, report := start(t, pod)
 			if diff := cmp.Diff(want, report.Env); diff != "" {
@@ -61,7 +60,7 @@ func lastingRefusal(t *testing.T, pod *node.Pod) (message string) {
 			t.Fatal("the app started")
 		}
 		message = err.Error()
-		if strings.Contains(message, "envfile: Timeout: ") || strings.Contains(message, "envfile: PodUnavailable: ") {
+		if isTimeout(err) {
 			return err
 		}
 		return nil

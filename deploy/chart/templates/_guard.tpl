@@ -5,20 +5,15 @@
 m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$')
 {{- end }}
 
-{{/* CEL: the container c has a guard that blocks it. Under gVisor only the path beneath /proc/version does. */}}
-{{- define "nri-envfile.isGuarded" -}}
-c.?volumeMounts.orValue([]).exists(m, {{ include "nri-envfile.isGuardPath" . }} && (!variables.gvisor || m.mountPath.contains('version')))
+{{- define "nri-envfile.guardPath" }}/proc/version/nri-envfile-required{{ end }}
+
+{{/* CEL: the mount m is at the path that blocks under every runtime. gVisor can mount at the other. */}}
+{{- define "nri-envfile.isFullGuard" -}}
+{{ include "nri-envfile.isGuardPath" . }} && m.mountPath.contains('version')
 {{- end }}
 
-{{/* CEL variables that say which guard a pod needs. They follow the podVariables. */}}
+{{/* The CEL variable that says which volume a pod's guard needs. It follows the podVariables. */}}
 {{- define "nri-envfile.guardVariables" -}}
-{{- $classes := dig "mutatingPolicy" "gvisorClasses" (list "gvisor" "runsc") .Values.AsMap }}
-{{- if include "nri-envfile.imageBefore030" . }}{{ $classes = list }}{{ end -}}
-- name: gvisor
-  expression: variables.pod.spec.?runtimeClassName.orValue('') in {{ toJson $classes }}
-# Other pods keep the first path, as plugins before 0.3.0 lift no other.
-- name: guardPath
-  expression: "variables.gvisor ? '/proc/version/nri-envfile-required' : '/proc/nri-envfile-required'"
 # A blocked start fails a Job, and ends a container that is never restarted, so such pods wait at the gate. The others
 # get a downwardAPI volume, which needs no driver. An emptyDir would hold up drains and autoscalers.
 - name: gated
@@ -38,35 +33,62 @@ c.?volumeMounts.orValue([]).exists(m, {{ include "nri-envfile.isGuardPath" . }} 
 - name: huge
   expression: >-
     {{- include "nri-envfile.isHuge" "variables.pod" | nindent 4 }}
+# gVisor's RuntimeClass can have any name. The plugin has the same list of those that are not gVisor's.
+- name: maySandbox
+  expression: "!variables.pod.spec.?runtimeClassName.orValue('').matches('^(runc|crun|nvidia.*)?$')"
 - name: unguarded
   expression: >-
-    variables.huge ? [] : variables.injected.filter(c, variables.windows || !{{ include "nri-envfile.isGuarded" . }})
+    variables.huge || variables.windows ? [] : variables.injected.filter(c, !c.?volumeMounts.orValue([]).exists(m,
+      {{ include "nri-envfile.isGuardPath" . }} && (!variables.maySandbox || m.mountPath.contains('version'))))
 {{- end }}
 
-{{/* The validation that fails for a container without a guard. The API server takes no line break in its message. */}}
+{{/*
+The validations that fail for a pod which no guard can protect. It takes the start of their expressions, which is
+empty or a condition under which they pass anyway.
+*/}}
+{{- define "nri-envfile.unguardableChecks" -}}
+- expression: {{ quote (printf "%s!variables.huge" .) }}
+  message: >-
+    nri-envfile cannot guard a pod with over {{ include "nri-envfile.maxItems" . }} containers, volumes, or mounts in a container;
+    split the pod, or remove its envfile.nri annotations
+- expression: {{ quote (printf "%svariables.huge || !variables.windows || size(variables.injected) == 0" .) }}
+  message: nri-envfile does not run on Windows, so the pod would start without its variables; remove its envfile.nri annotations
+{{- end }}
+
+{{/*
+The validation that fails for a container without a guard. The API server takes no line break in its message.
+It takes the chart's context, and the start of the expression.
+*/}}
 {{- define "nri-envfile.guardCheck" -}}
-- expression: variables.windows || size(variables.unguarded) == 0
+- expression: {{ last . }}size(variables.unguarded) == 0
   messageExpression: >-
     'container ' + variables.unguarded[0].name + ' would start without its variables while nri-envfile is down; ' +
-    'add {name: nri-envfile-guard, mountPath: ' + variables.guardPath + '} to its volumeMounts' +
+    'add {name: nri-envfile-guard, mountPath: {{ include "nri-envfile.guardPath" . }}} to its volumeMounts' +
     (variables.volumes.exists(v, v.name == 'nri-envfile-guard') ? '' :
       ', and {name: nri-envfile-guard, ' + (variables.gated ? 'csi: {driver: envfile.nri}' : 'downwardAPI: {}') + '} to volumes')
-    {{- if include "nri-envfile.mutatingAPI" . }} +
-    '; if a webhook added the annotation, set mutatingPolicy.everyPod in the chart instead'
+    {{- if include "nri-envfile.mutatingAPI" (first .) }} +
+    '; if a webhook added the annotation, put envfile.nri: none into the pod, or set mutatingPolicy.everyPod in the chart'
     {{- end }}
 {{- end }}
 
 {{/* The guardVariables, and those that the guardPatch needs besides. */}}
 {{- define "nri-envfile.guardPatchVariables" -}}
 {{ include "nri-envfile.guardVariables" . }}
-# For each container that lacks the guard: the JSON path of its volumeMounts, and whether that list exists.
+- name: gates
+  expression: variables.volumes.filter(v, v.?csi.?driver.orValue('') == 'envfile.nri').map(v, v.name)
+# For each container that lacks the guard, or the gate that it needs: the JSON path of its volumeMounts, whether that
+# list exists, and where to mount. A hand-written guard stays, since it may be its volume's only mount. The gate then
+# takes a path that is still free, as a container cannot have two mounts at one.
 - name: mountLists
   expression: >-
     {{- range $n, $list := list "initContainers" "containers" }}
     variables.{{ $list }}.transformList(i, c,
       {{ include "nri-envfile.isInjected" $list }} &&
-      !{{ include "nri-envfile.isGuarded" $ }},
-      {'path': dyn('/spec/{{ $list }}/' + string(i) + '/volumeMounts'), 'exists': dyn(has(c.volumeMounts))}){{ if not $n }} +{{ end }}
+      (!c.?volumeMounts.orValue([]).exists(m, {{ include "nri-envfile.isFullGuard" $ }}) ||
+        variables.gated && !c.volumeMounts.exists(m, m.name in variables.gates)),
+      {'path': dyn('/spec/{{ $list }}/' + string(i) + '/volumeMounts'), 'exists': dyn(has(c.volumeMounts)),
+        'at': dyn(['{{ include "nri-envfile.guardPath" $ }}', '/proc/nri-envfile-required', '{{ include "nri-envfile.guardPath" $ }}/']
+          .filter(at, !c.?volumeMounts.orValue([]).exists(m, m.mountPath == at))[0])}){{ if not $n }} +{{ end }}
     {{- end }}
 # The pod may already use the name nri-envfile-guard for a volume of another kind, and a number is then added to it.
 # If n names are taken, n + 1 candidates include a free one. The plugin knows a copied guard by these names.
@@ -88,5 +110,5 @@ size(variables.mountLists) == 0 ? [] :
   {'name': dyn(variables.volumeName), 'downwardAPI': dyn({})}}]) +
 variables.mountLists.filter(mounts, !mounts.exists).map(mounts, JSONPatch{op: 'add', path: mounts.path, value: []}) +
 variables.mountLists.map(mounts, JSONPatch{op: 'add', path: mounts.path + '/-',
-  value: {'name': dyn(variables.volumeName), 'mountPath': dyn(variables.guardPath)}})
+  value: {'name': dyn(variables.volumeName), 'mountPath': mounts.at}})
 {{- end }}

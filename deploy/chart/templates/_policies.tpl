@@ -56,6 +56,11 @@ matchConditions:
 k == 'envfile.nri' || k.startsWith('envfile.nri/')
 {{- end }}
 
+{{/* CEL: the key k may name an ephemeral container, which is not in the pod yet. */}}
+{{- define "nri-envfile.isEphemeralKey" -}}
+k.matches('^envfile[.]nri/debug[-a-z0-9]*$')
+{{- end }}
+
 {{/* CEL: the key k is the plugin's, or a near miss. One pattern finds both, so that other pods pay for one search. */}}
 {{- define "nri-envfile.looksLikeKey" -}}
 k.matches('(?i)^(env[-_.]?files?[-_.]?nri|nri[-_.]?env[-_.]?files?)([-_./]|$)')
@@ -93,9 +98,15 @@ has({{ $annotations }}) && (
 ({{ . }}.spec.?os.?name.orValue('') == 'windows' || {{ . }}.spec.?nodeSelector[?'kubernetes.io/os'].orValue('') == 'windows')
 {{- end }}
 
-{{/* CEL: the container c of the given list gets variables. The pod's key counts if c has none, and is no init container. */}}
+{{/* CEL: the container c of the given list gets variables. The pod's key counts if c has none, and is one of the author's containers. */}}
 {{- define "nri-envfile.isInjected" -}}
-variables.annotations[?('envfile.nri/' + c.name)].orValue({{ if eq . "containers" }}variables.podValue{{ else }}'none'{{ end }}).trim() != 'none'
+variables.annotations[?('envfile.nri/' + c.name)].orValue(
+{{- if eq . "containers" }}variables.hasPodKey && {{ include "nri-envfile.isAuthors" . }} ? '' : {{ end }}'none').trim() != 'none'
+{{- end }}
+
+{{/* CEL: no webhook added the container c, as far as can be told. */}}
+{{- define "nri-envfile.isAuthors" -}}
+(size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys))
 {{- end }}
 
 {{/* CEL variables for the parts of the given pod, which may be absent. The API server evaluates only those that are used. */}}
@@ -108,9 +119,14 @@ variables.annotations[?('envfile.nri/' + c.name)].orValue({{ if eq . "containers
 - name: {{ . }}
   expression: variables.pod.spec.?{{ . }}.orValue([])
 {{- end }}
-# Holds only whether the pod's key is none, so that a long value is not trimmed again for each container.
-- name: podValue
-  expression: "variables.annotations[?'envfile.nri'].orValue('none').trim() == 'none' ? 'none' : ''"
+- name: hasPodKey
+  expression: variables.annotations[?'envfile.nri'].orValue('none').trim() != 'none'
+# The API server fills in managedFields before admission, so they list only the containers of the request. The plugin
+# goes by them too. A new pod has one entry, and a template has none.
+- name: managedContainers
+  expression: >-
+    [dyn(variables.pod).?metadata.?managedFields.orValue([])].map(all, size(all) > 32 ? [] :
+      all.map(entry, entry.?fieldsV1[?'f:spec'][?'f:containers'].orValue({})).filter(keys, size(keys) > 0))[0]
 - name: injected
   expression: >-
     variables.initContainers.filter(c, {{ include "nri-envfile.isInjected" "initContainers" }}) +

@@ -1,5 +1,5 @@
-{{- $podAPI := include "nri-envfile.podAPI" . }}
-{{- $gate := include "nri-envfile.servesGate" . }}
+{{- $podAPI := .Values.podAPI.enabled }}
+{{- $gate := .Values.gate.enabled }}
 {{- $registry := printf "%s/plugins_registry" .Values.kubeletDir | clean | quote -}}
 apiVersion: apps/v1
 kind: DaemonSet
@@ -12,13 +12,13 @@ spec:
   selector:
     matchLabels:
       {{- include "nri-envfile.selector" . | nindent 6 }}
-  {{- $strategy := dig "updateStrategy" "type" "RollingUpdate" .Values.AsMap }}
+  {{- $strategy := .Values.updateStrategy.type }}
   updateStrategy:
     type: {{ $strategy }}
     {{- if eq $strategy "RollingUpdate" }}
-    {{- $surge := dig "updateStrategy" "rollingUpdate" "maxSurge" 1 .Values.AsMap | toString }}
-    {{- $unavailable := dig "updateStrategy" "rollingUpdate" "maxUnavailable" 0 .Values.AsMap | toString }}
-    {{- /* The API server refuses two zeros. This lets maxSurge=0 work on its own. */}}
+    {{- $surge := toString .Values.updateStrategy.rollingUpdate.maxSurge }}
+    {{- $unavailable := toString .Values.updateStrategy.rollingUpdate.maxUnavailable }}
+    {{- /* The API server wants exactly one of them to be zero. This lets either be set on its own. */}}
     {{- if regexMatch "^[0%]+$" (print $surge $unavailable) }}{{ $unavailable = 1 }}{{ end }}
     rollingUpdate:
       maxSurge: {{ $surge }}
@@ -38,8 +38,10 @@ spec:
       # The API server fills in this alias. Unless it is named here, it stays when the account is removed.
       serviceAccount: {{ include "nri-envfile.name" . }}
       {{- end }}
-      automountServiceAccountToken: {{ not (empty $podAPI) }}
+      automountServiceAccountToken: {{ $podAPI }}
       enableServiceLinks: false
+      # The plugin uses this only while a pod that has passed the gate still lacks a container.
+      terminationGracePeriodSeconds: 120
       {{- range $field := list "priorityClassName" "nodeSelector" "tolerations" "affinity" "imagePullSecrets" }}
       {{- with index $.Values $field }}
       {{- dict $field . | toYaml | nindent 6 }}
@@ -62,14 +64,14 @@ spec:
             - "--volume-types={{ join "," .Values.volumeTypes }}"
             - "--log-level={{ .Values.logLevel }}"
             - "--listen=:{{ .Values.port }}"
-            {{- if and .Values.csiDrivers (not (include "nri-envfile.oldImage" .)) }}
+            {{- if .Values.csiDrivers }}
             - "--csi-drivers={{ join "," .Values.csiDrivers }}"
             {{- end }}
             {{- if $gate }}
             - --gate
             {{- end }}
             {{- if include "nri-envfile.restarter" . }}
-            - "--restarter={{ dig "restarter" "namespaces" list .Values.AsMap | join "," | default "*" }}"
+            - "--restarter={{ .Values.restarter.namespaces | join "," | default "*" }}"
             {{- end }}
             {{- if $podAPI }}
             - --node-name=$(NODE_NAME)
@@ -103,7 +105,8 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              add: [DAC_READ_SEARCH]
+              # To read any user's files, and to tell whether one is open for writing.
+              add: [DAC_READ_SEARCH, LEASE]
             seccompProfile:
               type: RuntimeDefault
             seLinuxOptions:

@@ -1,4 +1,4 @@
-{{- if include "nri-envfile.servesGate" . }}
+{{- if .Values.gate.enabled }}
 apiVersion: storage.k8s.io/v1
 kind: CSIDriver
 metadata:
@@ -12,7 +12,7 @@ spec:
   # The driver mounts nothing, so there is no directory to give to a group.
   fsGroupPolicy: None
   volumeLifecycleModes: [Ephemeral]
-{{- if include "nri-envfile.validates" . }}
+{{- if .Values.validatingPolicy.enabled }}
 ---
 # The plugin lifts a mount of the gate at the guard's path. Any other mount is a plain directory of the kubelet's, and
 # a file in it would keep the pod from being deleted. So it must be read-only, which the kubelet ensures if the volume
@@ -43,8 +43,7 @@ spec:
           !has(m.subPath) && !has(m.subPathExpr) &&
           (m.name in variables.readOnlyVolumes || {{ include "nri-envfile.isGuardPath" $ }})))
       message: >-
-        a volume of the driver envfile.nri holds no files; mount it only at /proc/nri-envfile-required or
-        /proc/version/nri-envfile-required, with no subPath;
+        a volume of the driver envfile.nri holds no files; mount it only at /proc/version/nri-envfile-required, with no subPath;
         if a tool such as Argo Workflows copies the mount to another path, write csi: {driver: envfile.nri, readOnly: true}
     {{- end }}
 ---

@@ -6,7 +6,7 @@ metadata:
   labels:
     {{- include "nri-envfile.labels" $ | nindent 4 }}
 spec:
-  # An error here must not refuse a valid pod. The policy {{ include "nri-envfile.name" $ }}-unguarded warns of a missing guard.
+  # An error here must not refuse a valid pod. The validating policies notice a missing guard.
   failurePolicy: Ignore
   # A webhook may add an annotated container later. The API server then runs the policy again, if it matched the first time.
   reinvocationPolicy: IfNeeded
@@ -14,7 +14,7 @@ spec:
     # One condition, since the API server evaluates each even after one has failed.
     - name: can-be-guarded
       expression: >-
-        {{- if not (dig "everyPod" false $.Values.mutatingPolicy) }}
+        {{- if not $.Values.mutatingPolicy.everyPod }}
         {{- include "nri-envfile.hasKey" (dict "pod" "object" "test" (include "nri-envfile.isKey" $)) | nindent 8 }} &&
         {{- end }}
         !{{ include "nri-envfile.isWindows" "object" }} &&

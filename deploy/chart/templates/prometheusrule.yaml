@@ -23,6 +23,12 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: {{`A new plugin on {{ $labels.node }} is waiting for a pod there to stop.`}}
+        - alert: NriEnvfileGateUnregistered
+          expr: max by (node) (nri_envfile_gate_registered) == 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: {{`The kubelet of {{ $labels.node }} has not registered the gate, so pods that use it neither start nor end.`}}
         - alert: NriEnvfileMissedContainers
           expr: max by (node) (nri_envfile_missed_containers) > 0
           for: 2m

@@ -1,4 +1,4 @@
-{{- if include "nri-envfile.podAPI" . }}
+{{- if .Values.podAPI.enabled }}
 {{- $name := include "nri-envfile.name" . }}
 apiVersion: v1
 kind: ServiceAccount
@@ -15,9 +15,19 @@ metadata:
   labels:
     {{- include "nri-envfile.labels" . | nindent 4 }}
 rules:
+  {{- if include "nri-envfile.nodeScope" . }}
+  # The token may act as the node that its pod runs on, and only to read Pods. The Node authorizer then decides which.
+  - apiGroups: [authentication.k8s.io]
+    resources: [nodes]
+    verbs: ["impersonate:associated-node"]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: ["impersonate-on:associated-node:get", "impersonate-on:associated-node:list"]
+  {{- else }}
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list]
+  {{- end }}
   - apiGroups: [""]
     resources: [events]
     verbs: [create]

@@ -3,9 +3,6 @@ The right to patch a workload is the right to run anything in its namespace. So 
 in the same file as its role, under the same condition, and validatingPolicy's values do not apply to it.
 */}}
 {{- if include "nri-envfile.restarter" . }}
-{{- if semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version }}
-{{- fail "the restarter needs Kubernetes 1.30, for the policy that limits its role; set restarter.enabled=false" }}
-{{- end }}
 {{- $name := include "nri-envfile.restarterName" . }}
 {{- $labels := include "nri-envfile.restarterLabels" . }}
 {{- $restartedAt := "kubectl.kubernetes.io/restartedAt" }}
@@ -18,7 +15,7 @@ metadata:
   labels:
     {{- $labels | nindent 4 }}
 {{- /* A Role in each of the namespaces, or else one ClusterRole. */}}
-{{- range $namespace := dig "restarter" "namespaces" list .Values.AsMap | default (list "") }}
+{{- range $namespace := .Values.restarter.namespaces | default (list "") }}
 {{- $kind := ternary "ClusterRole" "Role" (empty $namespace) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

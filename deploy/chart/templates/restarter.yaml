@@ -1,6 +1,6 @@
 {{- if include "nri-envfile.restarter" . }}
 {{- $name := include "nri-envfile.restarterName" . }}
-{{- $namespaces := dig "restarter" "namespaces" list .Values.AsMap }}
+{{- $namespaces := .Values.restarter.namespaces }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -36,7 +36,7 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [/usr/bin/nri-envfile-restarter]
           args:
-            - "--min-interval={{ dig "restarter" "minInterval" "2m" .Values.AsMap }}"
+            - "--min-interval={{ .Values.restarter.minInterval }}"
             - "--log-level={{ .Values.logLevel }}"
             {{- with $namespaces }}
             - "--namespaces={{ join "," . }}"

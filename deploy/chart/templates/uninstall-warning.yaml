@@ -1,4 +1,4 @@
-{{- if include "nri-envfile.validates" . }}
+{{- if .Values.validatingPolicy.enabled }}
 # Helm prints no notes when it uninstalls, but it does print the API server's warnings.
 {{ include "nri-envfile.policy" (list . "uninstall") }}
 spec:
@@ -14,7 +14,8 @@ spec:
   validations:
     - expression: "false"
       message: >-
-        without nri-envfile, guarded containers cannot restart, and pods with its gate cannot start or finish being deleted;
+        without nri-envfile, an annotated workload's new pods start without their variables unless it has a guard of its own,
+        guarded containers cannot restart, and pods with the gate cannot start or finish being deleted;
         docs/upgrading.md has a command that lists them, under Uninstalling
 ---
 {{ include "nri-envfile.binding" (list . "uninstall" (list "Warn")) }}

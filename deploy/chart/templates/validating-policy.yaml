@@ -1,7 +1,6 @@
-{{- $requireGuard := include "nri-envfile.requireGuard" . }}
-{{- if include "nri-envfile.validates" . }}
+{{- if .Values.validatingPolicy.enabled }}
 {{- $isKey := include "nri-envfile.isKey" . }}
-{{- $drivers := .Values.csiDrivers | default list }}
+{{- $drivers := .Values.csiDrivers }}
 {{- $allowed := join " or " .Values.volumeTypes }}
 {{- if $drivers }}
 {{- $allowed = printf "%s, or csi with the driver %s" $allowed (join " or " $drivers) }}
@@ -15,27 +14,24 @@ spec:
       expression: >-
         ({{ include "nri-envfile.hasKey" (dict "pod" "object" "test" $isKey) | indent 8 | trim }} ||
         oldObject != null &&
-        {{- include "nri-envfile.hasKey" (dict "pod" "oldObject" "test" $isKey) | nindent 8 }}) &&
-        !{{ include "nri-envfile.isHuge" "object" | indent 8 | trim }}
+        {{- include "nri-envfile.hasKey" (dict "pod" "oldObject" "test" $isKey) | nindent 8 }})
   variables:
     {{- include "nri-envfile.podVariables" "object" | nindent 4 }}
-    {{- if $requireGuard }}
     {{- include "nri-envfile.guardCheckVariables" . | nindent 4 }}
-    {{- end }}
     - name: oldAnnotations
       expression: oldObject.metadata.?annotations.orValue({})
-    {{- /* A plugin of version 0.1 refuses each container of a pod that has the pod's key. */}}
     - name: usableKeys
       expression: >-
-        {{ if not (include "nri-envfile.oldImage" .) }}['envfile.nri'] + {{ end }}(variables.initContainers + variables.containers).map(c, 'envfile.nri/' + c.name)
+        ['envfile.nri'] + (variables.initContainers + variables.containers).map(c, 'envfile.nri/' + c.name)
     {{- range $keys, $annotations := dict "keys" "variables.annotations" "oldKeys" "variables.oldAnnotations" }}
     - name: {{ $keys }}
       expression: >-
+        variables.huge ? [] :
         size({{ $annotations }}) <= {{ include "nri-envfile.maxKeys" $ }} ? {{ $annotations }}.filter(k, {{ $isKey }}) :
         variables.usableKeys.filter(k, k in {{ $annotations }})
     {{- end }}
     - name: strayKeys
-      expression: variables.keys.filter(k, !(k in variables.usableKeys) && !k.matches('^envfile[.]nri/debug[-a-z0-9]*$'))
+      expression: variables.keys.filter(k, !(k in variables.usableKeys) && !{{ include "nri-envfile.isEphemeralKey" . }})
     # The values that the plugin will read. It does not read the pod's key if each container has its own.
     - name: values
       expression: >-
@@ -47,7 +43,16 @@ spec:
         variables.volumes.filter(v, {{ range .Values.volumeTypes }}has(v.{{ . }}) || {{ end }}has(v.csi) && v.csi.driver in {{ toJson $drivers }}).map(v, v.name)
     - name: badVolumes
       expression: variables.namedVolumes.filter(name, name != '' && !(name in variables.allowedVolumes))
+    # Without managedFields, the pod's key cannot be kept from a container that a webhook added.
+    - name: undecided
+      expression: >-
+        !variables.huge && variables.hasPodKey && size(variables.containers) > 1 && size(variables.managedContainers) == 0 ?
+        variables.containers.filter(c, !(('envfile.nri/' + c.name) in variables.annotations)) : []
   validations:
+    - expression: request.operation != 'CREATE' || size(variables.undecided) == 0
+      messageExpression: >-
+        'the pod has no managedFields that show which containers a webhook added, so envfile.nri cannot cover them; ' +
+        'add the annotation envfile.nri/' + variables.undecided[0].name + ', with its files or none'
     - expression: request.operation != 'CREATE' || size(variables.strayKeys) == 0
       messageExpression: >-
         variables.strayKeys[0] + ' names no container of the pod; write envfile.nri/<container name>, and start the name of an ephemeral container with debug'
@@ -59,9 +64,11 @@ spec:
         request.operation != 'UPDATE' ||
         (variables.keys + variables.oldKeys).all(k, variables.annotations[?k] == variables.oldAnnotations[?k])
       message: the runtime keeps the envfile.nri annotations that the pod started with; edit its template, or create a new pod
-    {{- if $requireGuard }}
+    {{- if .Values.validatingPolicy.requireGuard }}
     {{- /* A running pod cannot get a guard, and must stay editable: its finalizers are removed by an update. */}}
-    {{- include "nri-envfile.guardCheck" . | replace "- expression: " "- expression: request.operation != 'CREATE' || " | nindent 4 }}
+    {{- $unlessCreated := "request.operation != 'CREATE' || " }}
+    {{- include "nri-envfile.guardCheck" (list . $unlessCreated) | nindent 4 }}
+    {{- include "nri-envfile.unguardableChecks" $unlessCreated | nindent 4 }}
     {{- end }}
 ---
 {{ include "nri-envfile.binding" (list . "annotations" .Values.validatingPolicy.actions) }}

@@ -15,13 +15,9 @@ controller, where nobody reads it, so the second checks the pod template for who
 - expression: size(variables.nearMisses) == 0
   messageExpression: >-
     'nri-envfile ignores the annotation ' + variables.nearMisses[0] + '; write envfile.nri/<container name>, or envfile.nri for all containers'
-- expression: "!variables.huge"
-  message: nri-envfile neither guards nor checks a pod with over {{ include "nri-envfile.maxItems" . }} containers, volumes, or mounts in a container
-- expression: "!variables.windows || size(variables.unguarded) == 0"
-  message: nri-envfile does not run on Windows, so this pod starts without its variables
 {{- end }}
 
-{{- if include "nri-envfile.validates" . }}
+{{- if .Values.validatingPolicy.enabled }}
 {{- $looksLikeKey := include "nri-envfile.looksLikeKey" . }}
 {{ include "nri-envfile.policy" (list . "unguarded") }}
 spec:
@@ -34,8 +30,9 @@ spec:
     {{- include "nri-envfile.podVariables" "object" | nindent 4 }}
     {{- include "nri-envfile.warningVariables" . | nindent 4 }}
   validations:
-    {{- if not (include "nri-envfile.requireGuard" .) }}
-    {{- include "nri-envfile.guardCheck" . | nindent 4 }}
+    {{- if not .Values.validatingPolicy.requireGuard }}
+    {{- include "nri-envfile.guardCheck" (list . "") | nindent 4 }}
+    {{- include "nri-envfile.unguardableChecks" "" | nindent 4 }}
     {{- end }}
     {{- include "nri-envfile.warnings" . | nindent 4 }}
 ---
@@ -67,12 +64,21 @@ spec:
       expression: >-
         {{ $outerAnnotations }}
           .map(a, a.filter(k, {{ $looksLikeKey }} && !(k in variables.annotations))).filter(keys, size(keys) > 0)
+    # A key with the value none is taken to be for a container that a webhook will add.
+    - name: strayKeys
+      expression: >-
+        variables.huge || size(variables.annotations) > {{ include "nri-envfile.maxKeys" . }} ? [] :
+        variables.annotations.filter(k, k.startsWith('envfile.nri/') && variables.annotations[k].trim() != 'none' &&
+          !{{ include "nri-envfile.isEphemeralKey" . }} && !(variables.initContainers + variables.containers).exists(c, k == 'envfile.nri/' + c.name))
   validations:
-    {{- /* deploy/kustomization.yaml removes this check by its place in the list. */}}
     {{- if not (include "nri-envfile.mutatingAPI" .) }}
-    {{- include "nri-envfile.guardCheck" . | nindent 4 }}
+    {{- include "nri-envfile.guardCheck" (list . "") | nindent 4 }}
     {{- end }}
+    {{- include "nri-envfile.unguardableChecks" "" | nindent 4 }}
     {{- include "nri-envfile.warnings" . | nindent 4 }}
+    - expression: size(variables.strayKeys) == 0
+      messageExpression: >-
+        variables.strayKeys[0] + ' names no container of the pod template, so its pods will be refused unless a webhook adds that container; correct the name'
     - expression: size(variables.misplacedKeys) == 0
       messageExpression: >-
         'nri-envfile ignores the annotation ' + variables.misplacedKeys[0][0] + ' on a ' + request.kind.kind + '; move it to the metadata of the pod template'

@@ -37,6 +37,7 @@ func Fetched(items []Item) map[string]string {
 }
 
 // Annotate returns the annotation and its files, which are in the volume config and start with the stem.
+// It sets no precedence, and has the short form unless the case selects keys.
 func (c Case) Annotate(stem string) (annotation string, files map[string]string) {
 	files = map[string]string{}
 	write := func(suffix string, data map[string]string) string {
@@ -46,13 +47,20 @@ func (c Case) Annotate(stem string) (annotation string, files map[string]string)
 	}
 	var envFrom, env []string
 	for i, source := range c.Files {
-		envFrom = append(envFrom, fmt.Sprintf("{prefix: %q, fileRef: {volumeName: config, path: %s}}", source.Prefix, write("-"+strconv.Itoa(i), source.Data)))
+		prefixed := map[string]string{}
+		for name, value := range source.Data {
+			prefixed[source.Prefix+name] = value
+		}
+		envFrom = append(envFrom, "config/"+write("-"+strconv.Itoa(i), prefixed))
+	}
+	if len(c.Keys) == 0 {
+		return strings.Join(envFrom, ", "), files
 	}
 	for i, key := range c.Keys {
 		env = append(env, fmt.Sprintf("{name: %s, valueFrom: {fileKeyRef: {volumeName: config, path: %s, key: '%d', optional: %t}}}",
 			key.Name, write("-keys", Fetched(c.Keys)), i, key.Optional))
 	}
-	return fmt.Sprintf("precedence: kubernetes\nenvFrom: [%s]\nenv: [%s]", strings.Join(envFrom, ", "), strings.Join(env, ", ")), files
+	return fmt.Sprintf("envFrom: [%s]\nenv: [%s]", strings.Join(envFrom, ", "), strings.Join(env, ", ")), files
 }
 
 // Container returns what the plugin is told of the case's container.

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// A Case is a container, and the files that its annotation names under Kubernetes' precedence.
+// A Case is a container, and the files that its annotation names.
 type Case struct {
 	EnvFrom       []Source
 	Env           []Item

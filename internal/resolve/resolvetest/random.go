@@ -15,8 +15,8 @@ func Random(seed uint64) Case {
 		EnvFrom: repeat(g.IntN(3), g.source),
 		Env:     repeat(g.IntN(7), g.item),
 		Args:    append([]string{"report"}, repeat(g.IntN(4), g.text)...),
-		Files:   repeat(1+g.IntN(2), g.source),
-		Keys:    repeat(g.IntN(3), g.fetched),
+		Files:   repeat(1+g.IntN(2), g.file),
+		Keys:    repeat(g.IntN(2)*g.IntN(3), g.fetched),
 	}
 	if g.IntN(2) == 0 {
 		split := 1 + g.IntN(len(c.Args))
@@ -91,6 +91,13 @@ func (g generator) source() Source {
 	for range g.IntN(5) {
 		source.Data[g.name()] = g.value()
 	}
+	return source
+}
+
+// file is never empty, since the plugin would refuse that.
+func (g generator) file() Source {
+	source := g.source()
+	source.Data[g.name()] = g.value()
 	return source
 }
 

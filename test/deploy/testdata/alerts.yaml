@@ -17,7 +17,15 @@ tests:
       - {series: 'nri_envfile_connected{job="nri-envfile", node="well", pod="new"}', values: 0+0x30}
       - {series: 'nri_envfile_registration_waiting{node="well", pod="new"}', values: 1+0x30}
       - {series: 'nri_envfile_registration_waiting{node="sick"}', values: 0+0x30}
+      - {series: 'nri_envfile_gate_registered{node="well"}', values: 1+0x30}
+      - {series: 'nri_envfile_gate_registered{node="well", pod="new"}', values: 0+0x30}
+      - {series: 'nri_envfile_gate_registered{node="sick"}', values: 0+0x30}
     alert_rule_test:
+      - alertname: NriEnvfileGateUnregistered
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {node: sick, severity: warning}
+            exp_annotations: {summary: "The kubelet of sick has not registered the gate, so pods that use it neither start nor end."}
       - alertname: NriEnvfileRegistrationWaiting
         eval_time: 5m
       - alertname: NriEnvfileRegistrationWaiting

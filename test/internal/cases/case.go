@@ -18,9 +18,11 @@ const (
 	// Canary is a part of secret values. It must show in no error, event, metric or log.
 	Canary = "c4nary"
 	// GuardPath is spelled out here, so that a change to the contract fails a test.
-	GuardPath = "/proc/nri-envfile-required"
-	// GuardError is the part of a blocked start's message that runc and crun share.
-	GuardError = GuardPath
+	GuardPath = "/proc/version/nri-envfile-required"
+	// ShortGuardPath is lifted too, and does not block under gVisor.
+	ShortGuardPath = "/proc/nri-envfile-required"
+	// GuardError is the part of a blocked start's message that runc and crun share, at either guard path.
+	GuardError = "/nri-envfile-required"
 )
 
 // A Case is a pod whose init container "writer" puts files into the emptyDir "config", for the
@@ -98,6 +100,13 @@ func Guard(pod *core.Pod) *core.Pod {
 			}
 		}
 	}
+	return pod
+}
+
+// GuardAt adds a guard with the given path to the app of a case's pod.
+func GuardAt(path string, pod *core.Pod) *core.Pod {
+	app := &pod.Spec.Containers[0]
+	app.VolumeMounts = append(app.VolumeMounts, core.VolumeMount{Name: "config", MountPath: path})
 	return pod
 }
 

@@ -57,7 +57,11 @@ func injected() []Case {
 			Absent: []string{"A", "B", "C"},
 		},
 		{
-			Name: "override", Annotation: "config/app.env", Files: conflicting, Env: own,
+			Name: "like-a-secret", Annotation: "config/app.env", Files: conflicting, Env: append([]core.EnvVar{{Name: "URL", Value: "db://$(NEW)"}}, own...),
+			Want: texts{"OWN": "pod", "SAME": "same", "FROM_IMAGE": "file", "NEW": Canary, "URL": "db://" + Canary},
+		},
+		{
+			Name: "override", Annotation: WholeFile("precedence: file"), Files: conflicting, Env: own,
 			Want: texts{"OWN": "file", "SAME": "same", "FROM_IMAGE": "file", "NEW": Canary},
 		},
 		{
@@ -96,7 +100,7 @@ func refused() []Case {
 		},
 		{Name: "unknown-field", Annotation: WholeFile("onconflict: keep"), Files: one, Refusal: `envfile: InvalidAnnotation: envfile.nri/app: line 2: unknown field "onconflict"`},
 		{
-			Name: "set-by-image-and-pod", Annotation: "config/app.env", Files: texts{"app.env": "FROM_IMAGE=" + Canary},
+			Name: "set-by-image-and-pod", Annotation: WholeFile("precedence: file"), Files: texts{"app.env": "FROM_IMAGE=" + Canary},
 			Env: []core.EnvVar{{Name: "FROM_IMAGE", Value: "pod"}}, Refusal: "envfile: Unsupported: config/app.env:1: both the image and the pod set FROM_IMAGE",
 		},
 	}

@@ -55,13 +55,11 @@ func kindMain(run func(Cluster) int, extraTools []string) {
 	}
 }
 
-// prepareKind also builds the releases, from which the tests on kind upgrade. Without git's history,
+// prepareKind also builds the last release, from which the tests on kind upgrade. Without git's history,
 // only those tests cannot run.
 func prepareKind(extraTools []string) error {
-	for _, version := range Releases() {
-		if _, err := BuildRelease(version); err != nil && !tools.MaySkip(err) {
-			return err
-		}
+	if _, err := BuildRelease(); err != nil && !tools.MaySkip(err) {
+		return err
 	}
 	return prepare(append(extraTools, "kind")...)
 }

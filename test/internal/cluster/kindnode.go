@@ -15,7 +15,7 @@ func (k kindNode) Load(archive string) error {
 func (k kindNode) SetStaticPod(name, manifest string) error {
 	script := `printf %s "$2" >"$0/.new" && mv "$0/.new" "$0/$1"`
 	if manifest == "" {
-		script = `rm "$0/$1"`
+		script = `rm -f "$0/$1"`
 	}
 	_, err := k.Exec("sh", "-c", script, "/etc/kubernetes/manifests", name+".yaml", manifest)
 	return err

@@ -65,13 +65,8 @@ func startLocal() (_ Node, err error) {
 				l.runtime.Start())
 		},
 		kubectlWorks("get", "--raw=/readyz"),
-		func() error {
-			client := []string{"--kubeconfig=" + kubeconfig, "--leader-elect=false", "--secure-port=0"}
-			return errors.Join(
-				l.start("kube-controller-manager", append(client, "--root-ca-file="+dir+"/certs/apiserver.crt", "--flex-volume-plugin-dir="+dir+"/volume-plugins")...),
-				l.start("kube-scheduler", client...),
-				l.startKubelet())
-		},
+		l.startControllers,
+		l.startKubelet,
 		kubectlWorks("wait", "--for=condition=Ready", "node/"+seal.Hostname, "--timeout=5s"),
 	} {
 		if err := step(); err != nil {
@@ -96,6 +91,13 @@ func (l *local) start(program string, args ...string) (err error) {
 	return err
 }
 
+func (l *local) startControllers() error {
+	client := []string{"--kubeconfig=" + os.Getenv("KUBECONFIG"), "--leader-elect=false", "--secure-port=0"}
+	return errors.Join(
+		l.start("kube-controller-manager", append(client, "--root-ca-file="+dir+"/certs/apiserver.crt", "--flex-volume-plugin-dir="+dir+"/volume-plugins")...),
+		l.start("kube-scheduler", client...))
+}
+
 func (l *local) startKubelet() error {
 	return l.start("kubelet", "--kubeconfig="+os.Getenv("KUBECONFIG"), "--config="+dir+"/kubelet.yaml", "--node-ip="+nodeIP)
 }
@@ -116,9 +118,10 @@ func (l *local) Load(archive string) error { return l.runtime.Load(archive) }
 func (l *local) SetStaticPod(name, manifest string) error {
 	path := filepath.Join(dir, "static", name+".yaml")
 	if manifest == "" {
-		return os.Remove(path)
+		return os.RemoveAll(path)
 	}
-	return errors.Join(os.WriteFile(dir+"/new.yaml", []byte(manifest), 0o600), os.Rename(dir+"/new.yaml", path))
+	draft := filepath.Join(dir, name+".draft") // Tests write manifests side by side.
+	return errors.Join(os.WriteFile(draft, []byte(manifest), 0o600), os.Rename(draft, path))
 }
 
 func (l *local) Logs() (string, error) {

@@ -45,7 +45,7 @@ func addBridge() error {
 // The certificate that the API server makes for itself names its Service's address too.
 func apiServerFlags() []string {
 	flags := strings.Fields(strings.ReplaceAll(`
-		--etcd-servers=http://127.0.0.1:2379 --cert-dir=DIR/certs --token-auth-file=DIR/tokens.csv --authorization-mode=RBAC
+		--etcd-servers=http://127.0.0.1:2379 --cert-dir=DIR/certs --token-auth-file=DIR/tokens.csv --authorization-mode=Node,RBAC
 		--service-account-key-file=DIR/sa.key --service-account-signing-key-file=DIR/sa.key --service-account-issuer=https://cluster.test
 		--service-cluster-ip-range=10.96.0.0/24 --kubelet-preferred-address-types=InternalIP --advertise-address=`+nodeIP+`
 		--secure-port=443 --allow-privileged`, "DIR", dir))

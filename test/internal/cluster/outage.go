@@ -44,12 +44,16 @@ func (l *local) WithoutRuntime(during func()) error {
 	}, during, l.runtime.Start)
 }
 
+// WithoutAPIServer restarts the controllers too, as the loss of their leader's lease does on a real cluster.
+// Their watches could otherwise stay behind for a minute, and the node be taken for dead in a later test.
 func (l *local) WithoutAPIServer(during func()) error {
 	return outage(func() error {
-		l.processes["kube-apiserver"].Stop(syscall.SIGKILL)
+		for _, program := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
+			l.processes[program].Stop(syscall.SIGKILL)
+		}
 		return nil
 	}, during, func() error {
-		return errors.Join(l.start("kube-apiserver", apiServerFlags()...), awaitAPIServer(true))
+		return errors.Join(l.start("kube-apiserver", apiServerFlags()...), awaitAPIServer(true), l.startControllers())
 	})
 }
 

@@ -48,7 +48,7 @@ func (n *Node) StartPlugin(capabilities string, flags ...string) (*Plugin, error
 
 // Capability sets for [Node.Command].
 const (
-	ReadAnyFile    = "-all,+dac_read_search"
+	ReadAnyFile    = "-all,+dac_read_search,+lease"
 	NoCapabilities = "-all"
 )
 

@@ -1,8 +1,11 @@
 package tools
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -38,6 +41,18 @@ func (p *Process) PID() int { return p.cmd.Process.Pid }
 
 // Signal sends a signal, unless the process has exited.
 func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
+
+// Freeze sends SIGSTOP, and returns once it has taken effect. On a busy machine, other threads run on
+// until the one that got the signal is scheduled.
+func (p *Process) Freeze() error {
+	p.Signal(syscall.SIGSTOP)
+	return Until(func() error {
+		if !strings.Contains(ReadLog(fmt.Sprintf("/proc/%d/status", p.PID())), "\nState:\tT") {
+			return errors.New("the process has not stopped")
+		}
+		return nil
+	})
+}
 
 // Stop sends a signal, waits for the process to end, and returns its exit code, or -1 if it was killed.
 func (p *Process) Stop(signal syscall.Signal) int {

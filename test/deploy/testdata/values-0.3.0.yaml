@@ -1,10 +1,10 @@
-# The defaults of the chart 0.2.0.
 image:
   repository: localhost/nri-envfile
   tag: ""
   digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
+
 kubeletDir: /var/lib/kubelet
 nriSocket: /var/run/nri/nri.sock
 index: "90"
@@ -13,10 +13,18 @@ volumeTypes: [emptyDir]
 csiDrivers: []
 logLevel: info
 port: 9797
+
 podAPI:
   enabled: true
+
 gate:
   enabled: true
+
+restarter:
+  enabled: false
+  minInterval: 2m
+  namespaces: []
+
 resources:
   requests:
     cpu: 50m
@@ -24,6 +32,11 @@ resources:
   limits:
     memory: 128Mi
 priorityClassName: system-node-critical
+updateStrategy:
+  type: RollingUpdate
+  rollingUpdate:
+    maxSurge: 1
+    maxUnavailable: 0
 nodeSelector:
   kubernetes.io/os: linux
 tolerations:
@@ -31,13 +44,19 @@ tolerations:
 affinity: {}
 podAnnotations: {}
 podLabels: {}
+
 mutatingPolicy:
   enabled: true
+  apiVersion: ""
   addGate: true
+  gvisorClasses: [gvisor, runsc]
   everyPod: false
+
 validatingPolicy:
   enabled: true
   actions: [Deny]
+  requireGuard: false
+
 podMonitor:
   enabled: false
   interval: 30s

@@ -1,0 +1,73 @@
+package cluster_test
+
+import (
+	"errors"
+	"os"
+	"regexp"
+
+	core "k8s.io/api/core/v1"
+
+	"github.com/nri-envfile/nri-envfile/test/internal/cases"
+	"github.com/nri-envfile/nri-envfile/test/internal/tools"
+)
+
+// createPlaceholder runs the manual's command, and returns a variable that a chart takes from that Secret.
+func (s space) createPlaceholder() []core.EnvVar {
+	s.Helper()
+	page, err := os.ReadFile(tools.Repo("docs/installing.md"))
+	command := regexp.MustCompile(`(?m)^kubectl create secret .*`).Find(page)
+	must(s, errors.Join(err, contains(string(command), "shop-db")))
+	run(s, "sh", "-c", string(command)+" --namespace="+s.name)
+	return []core.EnvVar{{Name: "ADMIN_PASSWORD", ValueFrom: &core.EnvVarSource{
+		SecretKeyRef: &core.SecretKeySelector{LocalObjectReference: core.LocalObjectReference{Name: "shop-db"}, Key: "password"},
+	}}}
+}
+
+func testPlaceholder(s space) {
+	const kept = "envfile: KeyNotFound: ADMIN_PASSWORD: it holds the placeholder"
+	fromSecret := s.createPlaceholder()
+	recipe := func(name string) cases.Case {
+		return cases.Case{
+			Name: name, Annotation: "config/app.env", Env: fromSecret,
+			Files: map[string]string{"app.env": "ADMIN_PASSWORD=" + cases.Canary}, Want: map[string]string{"ADMIN_PASSWORD": cases.Canary},
+		}
+	}
+	s.parallel("the placeholder loses, in references too", func(s space) {
+		c := recipe("placeholder")
+		c.Args, c.WantArgs = []string{"--password=$(ADMIN_PASSWORD)"}, []string{"--password=" + cases.Canary}
+		s.create(c.Pod())
+		s.expect(c.Name, "app", c)
+	})
+	s.parallel("the placeholder beside a misspelt key", func(s space) {
+		c := recipe("misspelt")
+		c.Files, c.Refusal = map[string]string{"app.env": "ADMIN_PASWORD=" + cases.Canary}, kept
+		s.create(c.Pod())
+		s.expectRefusal(c.Name, c)
+	})
+	s.parallel("the placeholder under onConflict: keep", func(s space) {
+		c := recipe("keep")
+		c.Annotation = cases.WholeFile("onConflict: keep")
+		s.create(c.Pod())
+		s.expect(c.Name, "app", c)
+	})
+	for name, key := range map[string]string{"sidecar-bare": "", "sidecar-with-a-file": "config/app.env", "sidecar-none": "none"} {
+		s.parallel("the placeholder in "+name, func(s space) {
+			c, sidecar := recipe(name), cases.Probe("reloader", "wait")
+			pod := c.Pod()
+			sidecar.Env = fromSecret
+			if pod.Spec.Containers = append(pod.Spec.Containers, sidecar); key != "" {
+				pod.Annotations["envfile.nri/reloader"] = key
+			}
+			s.create(pod)
+			s.expect(name, "app", c)
+			switch key {
+			case "":
+				s.expectWaiting(name, "reloader", kept)
+			case "none":
+				s.expect(name, "reloader", cases.Case{Want: map[string]string{"ADMIN_PASSWORD": "replaced-by-nri-envfile"}})
+			default:
+				s.expect(name, "reloader", c)
+			}
+		})
+	}
+}
