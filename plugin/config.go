@@ -10,8 +10,8 @@ import (
 	"github.com/containerd/nri/pkg/api"
 	"go.uber.org/zap"
 
-	"github.com/nri-envfile/nri-envfile/internal/resolve"
-	"github.com/nri-envfile/nri-envfile/internal/volume"
+	"github.com/nri-envfile/nri-envfile/internal/node/volume"
+	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
 )
 
 // Config holds the plugin's settings. Start from [DefaultConfig].

@@ -8,16 +8,16 @@ import (
 	"github.com/containerd/nri/pkg/api"
 	"go.uber.org/zap"
 
-	"github.com/nri-envfile/nri-envfile/internal/fault"
-	"github.com/nri-envfile/nri-envfile/internal/kubeletdir"
-	"github.com/nri-envfile/nri-envfile/internal/nriconn"
-	"github.com/nri-envfile/nri-envfile/internal/podspec"
-	"github.com/nri-envfile/nri-envfile/internal/podview"
-	"github.com/nri-envfile/nri-envfile/internal/resolve"
-	"github.com/nri-envfile/nri-envfile/internal/spec"
-	"github.com/nri-envfile/nri-envfile/internal/throttle"
-	"github.com/nri-envfile/nri-envfile/internal/volume"
-	"github.com/nri-envfile/nri-envfile/internal/watch"
+	"github.com/nri-envfile/nri-envfile/internal/node/kubeletdir"
+	"github.com/nri-envfile/nri-envfile/internal/node/nriconn"
+	"github.com/nri-envfile/nri-envfile/internal/node/podview"
+	"github.com/nri-envfile/nri-envfile/internal/node/throttle"
+	"github.com/nri-envfile/nri-envfile/internal/node/volume"
+	"github.com/nri-envfile/nri-envfile/internal/node/watch"
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
+	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
+	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
 // CreateContainer gives a container its variables, or refuses it. The runtime holds a lock for the

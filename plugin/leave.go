@@ -9,8 +9,8 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/nri-envfile/nri-envfile/internal/gate"
-	"github.com/nri-envfile/nri-envfile/internal/podview"
+	"github.com/nri-envfile/nri-envfile/internal/node/gate"
+	"github.com/nri-envfile/nri-envfile/internal/node/podview"
 )
 
 // leaveTimeout is just inside the chart's terminationGracePeriodSeconds.

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nri-envfile/nri-envfile/internal/gate"
-	"github.com/nri-envfile/nri-envfile/internal/podview/apitest"
+	"github.com/nri-envfile/nri-envfile/internal/node/gate"
+	"github.com/nri-envfile/nri-envfile/internal/node/podview/apitest"
 	"github.com/nri-envfile/nri-envfile/plugin"
 )
 

@@ -6,9 +6,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
-	"github.com/nri-envfile/nri-envfile/internal/fault"
+	"github.com/nri-envfile/nri-envfile/internal/node/watch"
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 	"github.com/nri-envfile/nri-envfile/internal/version"
-	"github.com/nri-envfile/nri-envfile/internal/watch"
 )
 
 // metrics has no label that a tenant chooses. Every series exists from the start, so that a rate

@@ -9,9 +9,9 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/nri-envfile/nri-envfile/internal/events"
-	"github.com/nri-envfile/nri-envfile/internal/missed"
-	"github.com/nri-envfile/nri-envfile/internal/nriconn"
+	"github.com/nri-envfile/nri-envfile/internal/node/events"
+	"github.com/nri-envfile/nri-envfile/internal/node/missed"
+	"github.com/nri-envfile/nri-envfile/internal/node/nriconn"
 )
 
 // missedList holds the containers that missed injection, or may have, until they end.

@@ -12,14 +12,14 @@ import (
 	"github.com/containerd/nri/pkg/api"
 	"go.uber.org/zap"
 
-	"github.com/nri-envfile/nri-envfile/internal/events"
-	"github.com/nri-envfile/nri-envfile/internal/gate"
-	"github.com/nri-envfile/nri-envfile/internal/health"
-	"github.com/nri-envfile/nri-envfile/internal/nriconn"
-	"github.com/nri-envfile/nri-envfile/internal/podview"
-	"github.com/nri-envfile/nri-envfile/internal/resolve"
-	"github.com/nri-envfile/nri-envfile/internal/throttle"
-	"github.com/nri-envfile/nri-envfile/internal/watch"
+	"github.com/nri-envfile/nri-envfile/internal/node/events"
+	"github.com/nri-envfile/nri-envfile/internal/node/gate"
+	"github.com/nri-envfile/nri-envfile/internal/node/health"
+	"github.com/nri-envfile/nri-envfile/internal/node/nriconn"
+	"github.com/nri-envfile/nri-envfile/internal/node/podview"
+	"github.com/nri-envfile/nri-envfile/internal/node/throttle"
+	"github.com/nri-envfile/nri-envfile/internal/node/watch"
+	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
 )
 
 // Run connects to the runtime and serves it until ctx ends, reconnecting whenever the connection is

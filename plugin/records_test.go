@@ -5,11 +5,11 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/nri-envfile/nri-envfile/internal/events"
-	"github.com/nri-envfile/nri-envfile/internal/nriconn"
-	"github.com/nri-envfile/nri-envfile/internal/podview"
-	"github.com/nri-envfile/nri-envfile/internal/podview/apitest"
-	"github.com/nri-envfile/nri-envfile/internal/watch"
+	"github.com/nri-envfile/nri-envfile/internal/node/events"
+	"github.com/nri-envfile/nri-envfile/internal/node/nriconn"
+	"github.com/nri-envfile/nri-envfile/internal/node/podview"
+	"github.com/nri-envfile/nri-envfile/internal/node/podview/apitest"
+	"github.com/nri-envfile/nri-envfile/internal/node/watch"
 )
 
 func TestAPodThatIsGoneLeavesNoRecord(t *testing.T) {

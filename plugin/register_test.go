@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nri-envfile/nri-envfile/internal/podview/apitest"
+	"github.com/nri-envfile/nri-envfile/internal/node/podview/apitest"
 )
 
 func TestRegistrationWaitsForAPodToEnd(t *testing.T) {

@@ -6,13 +6,13 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/nri-envfile/nri-envfile/internal/events"
-	"github.com/nri-envfile/nri-envfile/internal/fault"
-	"github.com/nri-envfile/nri-envfile/internal/nriconn"
-	"github.com/nri-envfile/nri-envfile/internal/podspec"
-	"github.com/nri-envfile/nri-envfile/internal/podview"
-	"github.com/nri-envfile/nri-envfile/internal/resolve"
-	"github.com/nri-envfile/nri-envfile/internal/watch"
+	"github.com/nri-envfile/nri-envfile/internal/node/events"
+	"github.com/nri-envfile/nri-envfile/internal/node/nriconn"
+	"github.com/nri-envfile/nri-envfile/internal/node/podview"
+	"github.com/nri-envfile/nri-envfile/internal/node/watch"
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
+	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
 )
 
 // maxLoggedNames keeps a tenant from making a log line of any length.

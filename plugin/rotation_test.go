@@ -5,7 +5,7 @@ import (
 
 	"github.com/containerd/nri/pkg/api"
 
-	"github.com/nri-envfile/nri-envfile/internal/podview/apitest"
+	"github.com/nri-envfile/nri-envfile/internal/node/podview/apitest"
 	"github.com/nri-envfile/nri-envfile/plugin"
 )
 

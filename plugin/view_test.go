@@ -9,7 +9,7 @@ import (
 
 	"github.com/containerd/nri/pkg/api"
 
-	"github.com/nri-envfile/nri-envfile/internal/podview/apitest"
+	"github.com/nri-envfile/nri-envfile/internal/node/podview/apitest"
 )
 
 // putPod stores a Pod with the init container writer, the ephemeral container debug, and app with the further fields.

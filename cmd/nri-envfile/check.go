@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nri-envfile/nri-envfile/envfile"
-	"github.com/nri-envfile/nri-envfile/internal/convert"
-	"github.com/nri-envfile/nri-envfile/internal/source"
+	"github.com/nri-envfile/nri-envfile/internal/cli/convert"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
 
 func newCheckCommand() *cobra.Command {

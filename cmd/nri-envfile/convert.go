@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nri-envfile/nri-envfile/envfile"
-	"github.com/nri-envfile/nri-envfile/internal/convert"
-	"github.com/nri-envfile/nri-envfile/internal/source"
-	"github.com/nri-envfile/nri-envfile/internal/volume"
+	"github.com/nri-envfile/nri-envfile/internal/cli/convert"
+	"github.com/nri-envfile/nri-envfile/internal/node/volume"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
 
 const godotenvFormat envfile.Format = "godotenv"

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nri-envfile/nri-envfile/internal/doctor"
+	"github.com/nri-envfile/nri-envfile/internal/cli/doctor"
 	"github.com/nri-envfile/nri-envfile/plugin"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nri-envfile/nri-envfile/internal/explain"
-	"github.com/nri-envfile/nri-envfile/internal/manifest"
-	"github.com/nri-envfile/nri-envfile/internal/resolve"
+	"github.com/nri-envfile/nri-envfile/internal/cli/explain"
+	"github.com/nri-envfile/nri-envfile/internal/cli/manifest"
+	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
 	"github.com/nri-envfile/nri-envfile/plugin"
 )
 

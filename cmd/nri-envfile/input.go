@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nri-envfile/nri-envfile/internal/fault"
-	"github.com/nri-envfile/nri-envfile/internal/volume"
+	"github.com/nri-envfile/nri-envfile/internal/node/volume"
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 )
 
 const stdinName = "-"

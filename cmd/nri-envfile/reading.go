@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nri-envfile/nri-envfile/envfile"
-	"github.com/nri-envfile/nri-envfile/internal/source"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
 
 // readFlags are the flags that stand for the fields of an annotation's source.

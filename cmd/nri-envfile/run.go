@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nri-envfile/nri-envfile/internal/yamlnode"
+	"github.com/nri-envfile/nri-envfile/internal/rules/yamlnode"
 	"github.com/nri-envfile/nri-envfile/plugin"
 )
 

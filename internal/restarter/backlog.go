@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/nri-envfile/nri-envfile/internal/spec"
+	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	core "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/nri-envfile/nri-envfile/internal/podspec"
-	"github.com/nri-envfile/nri-envfile/internal/spec"
+	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
+	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
 // maxUnlisted is how often a hint is checked again for a container that its Pod does not list as

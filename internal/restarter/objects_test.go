@@ -11,7 +11,7 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/nri-envfile/nri-envfile/internal/spec"
+	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
 const (

@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/nri-envfile/nri-envfile/internal/restarter"
-	"github.com/nri-envfile/nri-envfile/internal/spec"
+	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
 func TestOneEvent(t *testing.T) {

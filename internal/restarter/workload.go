@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/nri-envfile/nri-envfile/internal/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 )
 
 // templateGeneration is the label that says which template a DaemonSet's pod was made from.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/containerd/nri/pkg/api"
 
-	"github.com/nri-envfile/nri-envfile/internal/podview/apitest"
+	"github.com/nri-envfile/nri-envfile/internal/node/podview/apitest"
 	"github.com/nri-envfile/nri-envfile/test/internal/node"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )

@@ -12,7 +12,7 @@ import (
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nri-envfile/nri-envfile/internal/resolve/resolvetest"
+	"github.com/nri-envfile/nri-envfile/internal/rules/resolve/resolvetest"
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/images"
 )

@@ -10,8 +10,8 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/nri-envfile/nri-envfile/internal/explain"
-	"github.com/nri-envfile/nri-envfile/internal/spec"
+	"github.com/nri-envfile/nri-envfile/internal/cli/explain"
+	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
 func TestValidatingPolicy(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	rbac "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/nri-envfile/nri-envfile/internal/gate"
+	"github.com/nri-envfile/nri-envfile/internal/node/gate"
 	"github.com/nri-envfile/nri-envfile/test/internal/require"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nri-envfile/nri-envfile/internal/explain"
+	"github.com/nri-envfile/nri-envfile/internal/cli/explain"
 )
 
 func TestPolicyTemplates(t *testing.T) {

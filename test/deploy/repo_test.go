@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nri-envfile/nri-envfile/internal/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 	"github.com/nri-envfile/nri-envfile/test/internal/require"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )

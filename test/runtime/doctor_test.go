@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/nri-envfile/nri-envfile/internal/podview/apitest"
+	"github.com/nri-envfile/nri-envfile/internal/node/podview/apitest"
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/node"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"

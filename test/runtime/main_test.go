@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/nri-envfile/nri-envfile/internal/podview/apitest"
+	"github.com/nri-envfile/nri-envfile/internal/node/podview/apitest"
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/node"
 	"github.com/nri-envfile/nri-envfile/test/internal/seal"

@@ -7,7 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	core "k8s.io/api/core/v1"
 
-	"github.com/nri-envfile/nri-envfile/internal/resolve/resolvetest"
+	"github.com/nri-envfile/nri-envfile/internal/rules/resolve/resolvetest"
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/node"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"

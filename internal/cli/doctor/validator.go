@@ -1,0 +1,130 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/containerd/containerd/v2/defaults"
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/nri-envfile/nri-envfile/internal/rules/compat"
+)
+
+const (
+	nriPlugin      = "io.containerd.nri.v1.nri"
+	validatorCheck = "NRI validator"
+)
+
+// checkValidator reads containerd's configuration, since neither CRI nor NRI reports the validator.
+func checkValidator(ctx context.Context, runtime compat.Runtime, criSocket string) Finding {
+	fix := fmt.Sprintf("set enable = true under [plugins.%q.default_validator] and restart containerd", nriPlugin)
+	if !runtime.HasValidator() {
+		return Finding{Warn, validatorCheck, "this runtime has none; the guard works without it", "upgrade to " + compat.NeedsForArgs}
+	}
+	if runtime.Name != "containerd" {
+		return Finding{Warn, validatorCheck, "unknown: only containerd's configuration can be read", "see that the runtime enables NRI's default validator"}
+	}
+	root, file, err := containerdConfig(ctx, runtime, criSocket)
+	enabled := false
+	if err == nil {
+		enabled, err = validatorEnabled(root, file)
+	}
+	switch {
+	case err != nil:
+		return Finding{Warn, validatorCheck, "unknown: " + err.Error(), "if it is off, " + fix}
+	case !enabled:
+		return Finding{Warn, validatorCheck, "off in " + file + ": while the plugin is down, guarded containers fail in place of waiting", fix}
+	}
+	return checkEnabledValidator(runtime, file)
+}
+
+func checkEnabledValidator(runtime compat.Runtime, file string) Finding {
+	if !runtime.ValidatorNoticesExit() {
+		return Finding{
+			Warn, validatorCheck, "on in " + file + ", but this version lets the first container after the plugin's exit pass",
+			"keep the guard in every annotated container, or upgrade to " + compat.NeedsForValidator,
+		}
+	}
+	return Finding{OK, validatorCheck, "on in " + file, ""}
+}
+
+// containerdConfig returns the root directory of the process behind the socket, and the path of its
+// configuration in there.
+func containerdConfig(ctx context.Context, runtime compat.Runtime, socket string) (root, file string, err error) {
+	pid, err := peerPID(ctx, socket)
+	if err != nil {
+		return "", "", err
+	}
+	proc := fmt.Sprint("/proc/", pid)
+	cmdline, err := os.ReadFile(proc + "/cmdline")
+	if err != nil {
+		return "", "", errors.New("containerd's process cannot be seen from here; run as root in the node's PID namespace")
+	}
+	file, err = configArgument(runtime, strings.Split(string(cmdline), "\x00"))
+	if err != nil || filepath.IsAbs(file) {
+		return proc + "/root", file, err
+	}
+	dir, err := os.Readlink(proc + "/cwd")
+	return proc + "/root", filepath.Join(dir, file), err
+}
+
+// configArgument returns the file that containerd reads when it is started with these arguments.
+func configArgument(runtime compat.Runtime, args []string) (string, error) {
+	file := ""
+	for i, arg := range args {
+		flag, value, joined := strings.Cut(arg, "=")
+		switch {
+		case !slices.Contains([]string{"-c", "--c", "-config", "--config"}, flag):
+		case joined:
+			file = value
+		case i+1 < len(args):
+			file = args[i+1]
+		}
+	}
+	if file == "" && runtime.HidesArguments() {
+		return "", errors.New("k3s does not show which configuration its containerd reads")
+	}
+	return cmp.Or(file, filepath.Join(defaults.DefaultConfigDir, "config.toml")), nil
+}
+
+// validatorEnabled follows imports as containerd does: breadth first, and the later file wins.
+func validatorEnabled(root, first string) (enabled bool, err error) {
+	files := []string{first}
+	for i := 0; i < len(files); i++ {
+		var config struct {
+			Imports []string
+			Plugins map[string]struct {
+				Validator struct{ Enable *bool } `toml:"default_validator"`
+			}
+		}
+		data, err := os.ReadFile(root + files[i])
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return false, err
+		}
+		if toml.Unmarshal(data, &config) != nil { // Its error could quote a registry's password.
+			return false, fmt.Errorf("%s is not valid TOML", files[i])
+		}
+		if enable := config.Plugins[nriPlugin].Validator.Enable; enable != nil {
+			enabled = *enable
+		}
+		for _, pattern := range config.Imports {
+			if !filepath.IsAbs(pattern) {
+				pattern = filepath.Join(filepath.Dir(files[i]), pattern)
+			}
+			matches, _ := filepath.Glob(root + pattern)
+			for _, match := range matches {
+				if file := strings.TrimPrefix(match, root); !slices.Contains(files, file) {
+					files = append(files, file)
+				}
+			}
+		}
+	}
+	return enabled, nil
+}

@@ -1,0 +1,171 @@
+// Package explain applies the plugin's rules to manifests, offline.
+package explain
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/nri-envfile/nri-envfile/envfile"
+	"github.com/nri-envfile/nri-envfile/internal/cli/manifest"
+	"github.com/nri-envfile/nri-envfile/internal/node/volume"
+	"github.com/nri-envfile/nri-envfile/internal/rules/compat"
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
+	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
+	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
+)
+
+// Options take the place of the node's volumes and the plugin's flags.
+type Options struct {
+	Volumes volume.Dirs
+	resolve.Policy
+	ShowValues bool
+	Strict     bool // a warning fails the report too
+}
+
+type explainer struct {
+	Options
+	kubelet kubelet
+}
+
+// Explain reports on the workloads that use the plugin.
+func Explain(ctx context.Context, workloads []manifest.Workload, o Options) Report {
+	e, report := &explainer{Options: o}, Report{OK: true, Workloads: []Workload{}}
+	for _, workload := range workloads {
+		w := e.workload(ctx, workload)
+		if len(w.Containers)+len(w.Errors)+len(w.Warnings) > 0 {
+			report.Workloads = append(report.Workloads, w)
+			report.OK = report.OK && !w.failed(o.Strict)
+		}
+	}
+	return report
+}
+
+func (e *explainer) workload(ctx context.Context, m manifest.Workload) Workload {
+	w := Workload{Kind: m.Kind, Namespace: m.Meta.Namespace, Name: cmp.Or(m.Meta.Name, m.Meta.GenerateName), Containers: []Container{}}
+	if m.Path != "" {
+		w.checkOutsidePod(m)
+		return w
+	}
+	w.checkOwner(m)
+	annotations := w.checkKeys(m.Pod)
+	if len(w.Errors) > 0 {
+		return w
+	}
+	p := newPod(m, annotations, w.checkNames(m.Pod, annotations))
+	w.checkGate(p)
+	for i, container := range p.Containers {
+		t := &target{Container: container, pod: p, index: i, report: Container{Name: container.Name}}
+		affected, err := e.container(ctx, t)
+		if err != nil {
+			t.report.fail(err)
+		}
+		if affected || err != nil {
+			w.Containers = append(w.Containers, t.report)
+		}
+	}
+	return w
+}
+
+// container takes the steps that the plugin would take, and reports whether it would act at all.
+func (e *explainer) container(ctx context.Context, t *target) (affected bool, err error) {
+	decision, err := spec.Decide(t.pod.keys, t.Name, t.guard(), t.view)
+	if decision.NoPlaceholder {
+		err = e.checkPlaceholder(t)
+	}
+	if err != nil || decision.Action == spec.Ignore {
+		return false, err
+	}
+	if decision.Action == spec.Lift {
+		t.report.warn("CopiedGuard", "it has the policy's guard and no file, so the plugin lifts the guard and sets nothing; name a file, or remove the mount")
+		return true, nil
+	}
+	wanted, err := spec.Parse(decision.Key, decision.Value)
+	if err != nil {
+		return true, err
+	}
+	t.checkGuard()
+	t.report.Sources, t.report.OnChange = wanted.Places(), wanted.OnChange
+	if err := t.checkSources(wanted, e.Options); err != nil {
+		return true, err
+	}
+	if err := t.checkOnChange(wanted); err != nil || len(t.report.Unread) > 0 {
+		return true, err
+	}
+	return true, e.inject(ctx, t, wanted)
+}
+
+func (e *explainer) checkPlaceholder(t *target) error {
+	env, args, err := e.kubelet.process(&t.Container.Container)
+	return cmp.Or(err, resolve.CheckPlaceholder(t.Name, env, args))
+}
+
+func (e *explainer) inject(ctx context.Context, t *target, wanted *spec.Spec) error {
+	c, declared := &t.report, &t.Container.Container
+	env, args, err := e.kubelet.process(declared)
+	if err != nil {
+		return err
+	}
+	result, err := e.Resolve(ctx, wanted, e.Volumes.Snapshot, resolve.Container{Name: t.Name, Env: env, Args: args, View: t.view, Trace: true})
+	c.CannotKnow = unknowns(t, wanted, result)
+	for _, v := range result.Vars {
+		c.Variables = append(c.Variables, e.variable(v))
+	}
+	if e.ShowValues && result.Args != nil {
+		c.Args = result.Args[len(args)-len(declared.Command)-len(declared.Args):]
+	}
+	c.checkResult(declared, result)
+	return err
+}
+
+func (c *Container) checkResult(declared *podspec.Container, result resolve.Result) {
+	for _, stale := range resolve.StaleReferences(declared, result) {
+		c.warn("EnvStaleReference", "%s keeps the value that $(%s) had before a file replaced it; "+
+			"remove %[2]s from the pod's env, and set precedence: kubernetes in place of any onConflict and expand", stale.In, stale.Name)
+	}
+}
+
+func (o Options) variable(v resolve.Var) Variable {
+	row := Variable{Name: v.Name, Source: v.Origin.String(), Effect: v.Effect}
+	for _, origin := range v.Shadows {
+		row.Overrides = append(row.Overrides, origin.String())
+	}
+	if v.Effect == resolve.Overrides {
+		row.Overrides = append(row.Overrides, "the pod's env")
+	}
+	if o.ShowValues {
+		row.Value = &v.Value
+	}
+	return row
+}
+
+// unknowns lists the facts that a manifest does not show and that could change the result on a node.
+func unknowns(t *target, wanted *spec.Spec, result resolve.Result) (list []string) {
+	var changed []string
+	for _, v := range result.Vars {
+		if v.Effect == resolve.Overrides || v.Effect == resolve.Expanded {
+			changed = append(changed, v.Name)
+		}
+	}
+	composes := slices.ContainsFunc(wanted.Files(), func(f spec.File) bool { return f.Format == envfile.Compose })
+	for _, unknown := range []struct {
+		matters bool
+		text    string
+	}{
+		{len(changed) > 0, "whether the image sets " + fault.Clip(strings.Join(changed, ", ")) + " too, for which the node refuses the container"},
+		{len(t.EnvFrom) > 0, "which names the pod's envFrom sets, and whether the image sets them too"},
+		{wanted.OnConflict != spec.Override, "which names the image and service links set, to which onConflict applies too"},
+		{composes, "which names the image and service links set, to which a compose file may refer"},
+		{slices.ContainsFunc(t.Env, podspec.EnvVar.IsFetched), "what each valueFrom gives, here " + fetched + ", whether that is the placeholder, which loses to the files, and whether an optional key exists"},
+		{result.Args != nil, "whether the runtime can change arguments, which takes " + compat.NeedsForArgs},
+		{len(result.Args) > 1 && result.Args[0] == entrypoint, "whether the image has an entrypoint, without which the first argument is the program"},
+		{t.needsPod, "whether the plugin may read Pods, as it does unless podAPI.enabled is false"},
+	} {
+		if unknown.matters {
+			list = append(list, unknown.text)
+		}
+	}
+	return list
+}

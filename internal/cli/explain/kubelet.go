@@ -1,0 +1,74 @@
+package explain
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
+)
+
+// Placeholders for the values that a manifest does not show.
+const (
+	fetched    = "<set-by-the-cluster>"
+	entrypoint = "<entrypoint>"
+)
+
+// maxExpandedBytes bounds a whole run, since each variable can double the one before.
+const maxExpandedBytes = 64 << 20
+
+// A kubelet expands $(NAME) in a container as the real one does before the plugin is called.
+type kubelet struct{ expandedBytes int }
+
+// process returns the NAME=value entries and the arguments that the runtime would show, as far as
+// the manifest does.
+func (k *kubelet) process(c *podspec.Container) (env, args []string, err error) {
+	var names []string
+	known := map[string]string{}
+	for _, v := range c.Env {
+		value, err := k.expand(v.Value, known)
+		if err != nil {
+			return nil, nil, err
+		}
+		if v.IsFetched() {
+			value = fetched
+		}
+		if _, repeated := known[v.Name]; !repeated {
+			names = append(names, v.Name)
+		}
+		known[v.Name] = value
+	}
+	for _, name := range names {
+		env = append(env, name+"="+known[name])
+	}
+	if len(c.Command) == 0 {
+		args = []string{entrypoint}
+	}
+	for _, text := range slices.Concat(c.Command, c.Args) {
+		arg, err := k.expand(text, known)
+		if err != nil {
+			return nil, nil, err
+		}
+		args = append(args, arg)
+	}
+	return env, args, nil
+}
+
+func (k *kubelet) expand(text string, known map[string]string) (string, error) {
+	var out strings.Builder
+	for piece := range podspec.Pieces(text) {
+		switch value, found := known[piece.Text]; {
+		case !piece.IsRef:
+			out.WriteString(piece.Text)
+		case !found:
+			out.WriteString(podspec.Reference(piece.Text))
+		case k.expandedBytes+len(value) > maxExpandedBytes:
+			return "", fault.New(fault.TooLarge, "$(%s): the references in env, command and args grow past explain's limit of %d MiB; "+
+				"look for variables that repeat one another", fault.Clip(piece.Text), maxExpandedBytes>>20)
+		default:
+			k.expandedBytes += len(value)
+			out.WriteString(value)
+		}
+	}
+	return out.String(), nil
+}

@@ -1,0 +1,165 @@
+package explain
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/nri-envfile/nri-envfile/internal/cli/manifest"
+	"github.com/nri-envfile/nri-envfile/internal/node/gate"
+	"github.com/nri-envfile/nri-envfile/internal/node/volume"
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
+	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
+)
+
+// A pod is a manifest's pod, indexed for the checks.
+type pod struct {
+	manifest.Pod
+	annotations map[string]string
+	keys        map[string]string // the plugin's annotations
+	noRollout   string            // why the restarter cannot replace it, if it cannot
+	spec        podspec.Pod
+	mounted     map[string]bool  // by volume
+	writers     map[string][]int // by volume, the containers that mount it writable
+}
+
+func newPod(m manifest.Workload, keys map[string]string, expected []manifest.Container) *pod {
+	p := &pod{Pod: m.Pod, keys: keys, annotations: map[string]string{}, noRollout: noRollout(m), mounted: map[string]bool{}, writers: map[string][]int{}}
+	for key, value := range p.Metadata.Annotations {
+		p.annotations[key] = value.Text
+	}
+	p.Containers = slices.Concat(p.Containers, expected)
+	lists := map[podspec.Kind]*[]podspec.Container{
+		podspec.Init: &p.spec.InitContainers, podspec.App: &p.spec.Containers, podspec.Ephemeral: &p.spec.EphemeralContainers,
+	}
+	for i, c := range p.Containers {
+		*lists[c.Kind] = append(*lists[c.Kind], c.Container)
+		for _, mount := range c.Mounts {
+			p.mounted[mount.Name] = true
+			if !mount.ReadOnly && !spec.IsGuard(mount.Path) && !slices.Contains(p.writers[mount.Name], i) {
+				p.writers[mount.Name] = append(p.writers[mount.Name], i)
+			}
+		}
+	}
+	return p
+}
+
+// vaultAdds reports whether Vault's injector adds the volume and its writers when the pod is created.
+func (p *pod) vaultAdds(volume string) bool {
+	return volume == "vault-secrets" && p.annotations["vault.hashicorp.com/agent-inject"] == "true"
+}
+
+// A target is the container that is being explained, with the report on it so far.
+type target struct {
+	manifest.Container
+	pod      *pod
+	index    int  // in pod.Containers
+	needsPod bool // the plugin would have to read the Pod from the API server
+	report   Container
+}
+
+func (t *target) view() (*podspec.Pod, error) {
+	t.needsPod = true
+	return &t.pod.spec, nil
+}
+
+func (t *target) guard() (guard spec.Guard) {
+	for _, mount := range t.Mounts {
+		guard = guard.With(mount.Path, mount.Name, t.pod.Volumes[mount.Name].Type)
+	}
+	return guard
+}
+
+// startsAfter reports whether the container at an index has started by the time t is created.
+func (t *target) startsAfter(index int) bool {
+	other := t.pod.Containers[index].Kind
+	return other == podspec.Init && index < t.index || other == podspec.App && t.Kind == podspec.Ephemeral
+}
+
+// checkGuard warns if nothing would keep t from starting while the plugin is down.
+func (t *target) checkGuard() {
+	runtime := t.pod.RuntimeClass
+	if t.Kind == podspec.Ephemeral || slices.ContainsFunc(t.Mounts, func(m manifest.Mount) bool { return spec.Blocks(m.Path, runtime) }) {
+		return
+	}
+	cause, mount := "", "any volume"
+	if t.guard() != spec.NoGuard {
+		cause = ", since gVisor ignores the guard at " + spec.ShortGuardPath
+	}
+	// A guard alone would fail a container that is not restarted. Its own policy overrides the pod's.
+	if cmp.Or(t.RestartPolicy, t.pod.RestartPolicy, "Always") != "Always" {
+		mount = "the gate, a volume with csi: {driver: " + gate.Driver + "},"
+	}
+	t.report.warn("MissingGuard", "it would start without its variables while the plugin is down%s; "+
+		"mount %s at %s, unless the chart's policy adds the guard in your cluster", cause, mount, spec.GuardPath)
+}
+
+// checkGate warns of a gate that no container mounts. The kubelet does not wait for such a volume.
+func (w *Workload) checkGate(p *pod) {
+	for _, name := range slices.Sorted(maps.Keys(p.Volumes)) {
+		if p.Volumes[name].Driver == gate.Driver && !p.mounted[name] {
+			w.warn("GateNotMounted", "no container mounts %s, so the pod would not wait for the plugin; mount it at %s", name, spec.GuardPath)
+		}
+	}
+}
+
+// checkSources checks each volume of the sources once.
+func (t *target) checkSources(wanted *spec.Spec, o Options) error {
+	var volumes []string
+	for _, file := range wanted.Files() {
+		if slices.Contains(volumes, file.Volume) {
+			continue
+		}
+		volumes = append(volumes, file.Volume)
+		if err := t.checkVolume(file.Volume, o); err != nil {
+			return err
+		}
+		if o.Volumes[file.Volume] == "" {
+			t.report.Unread = append(t.report.Unread, file.Volume)
+		}
+	}
+	return nil
+}
+
+func (t *target) checkVolume(name string, o Options) error {
+	v, found := t.pod.Volumes[name]
+	switch kind := volume.Type(v.Type); {
+	case !found && t.pod.vaultAdds(name):
+		return spec.CheckVisible(t.pod.annotations, t.pod.RuntimeClass, name)
+	case !found:
+		return fault.New(fault.VolumeNotFound, "%s: the pod has no such volume; add it to volumes, or correct the name", name)
+	case v.Driver == gate.Driver:
+		return fault.New(fault.VolumeNotFound, "%s: this is the gate, which holds no files; name the volume that the writer writes to", name)
+	case kind != volume.CSI && !slices.Contains(o.Types, kind):
+		return volume.NotAllowed(name, kind, o.Types)
+	case !t.pod.mounted[name]:
+		return fault.New(fault.VolumeNotFound, "%s: no container mounts it, so the kubelet will not create it; mount it in the writer", name)
+	case kind == volume.CSI:
+		return volume.CheckDriver(name, v.Driver, o.CSIDrivers)
+	case kind == volume.EmptyDir:
+		t.checkWriter(name)
+		return spec.CheckVisible(t.pod.annotations, t.pod.RuntimeClass, name)
+	}
+	return nil
+}
+
+// checkWriter warns if the file may not exist yet when t is created. Any container that mounts the
+// volume writable counts as a writer.
+func (t *target) checkWriter(name string) {
+	unprobed := ""
+	for _, i := range t.pod.writers[name] {
+		switch writer := &t.pod.Containers[i]; {
+		case !t.startsAfter(i):
+		case writer.IsSidecar() && writer.StartupProbe == nil:
+			unprobed = writer.Name
+		default:
+			return
+		}
+	}
+	if unprobed != "" {
+		t.report.warn("SidecarWithoutStartupProbe", "container %s may not have written to %s yet; have it write and then rename, with a startupProbe that waits for the file", unprobed, name)
+		return
+	}
+	t.report.warn("StartsBeforeWriter", "no container that can write to %s starts before this one; make the writer an init container, and list it first", name)
+}

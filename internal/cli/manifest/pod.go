@@ -1,0 +1,146 @@
+package manifest
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	kubejson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
+)
+
+// Meta is the metadata of an object.
+type Meta struct {
+	Name         string                `json:"name"`
+	GenerateName string                `json:"generateName"`
+	Namespace    string                `json:"namespace"`
+	Annotations  map[string]Annotation `json:"annotations"`
+	Owners       []struct {
+		Kind string `json:"kind"`
+	} `json:"ownerReferences"`
+}
+
+// An Annotation is the value of an annotation, which may be a mapping or a list by mistake.
+type Annotation struct {
+	Text      string
+	NotString bool
+}
+
+// UnmarshalJSON accepts any value.
+func (a *Annotation) UnmarshalJSON(data []byte) error {
+	a.NotString = json.Unmarshal(data, &a.Text) != nil
+	return nil
+}
+
+// A Pod has the fields of the Pod API that bear on injection.
+type Pod struct {
+	Metadata                    Meta
+	Containers                  []Container // of all kinds, in the order in which they start
+	Volumes                     map[string]Volume
+	RestartPolicy, RuntimeClass string
+}
+
+// A Container is an app, init or ephemeral container.
+type Container struct {
+	podspec.Container
+	Kind          podspec.Kind `json:"-"`
+	Mounts        []Mount      `json:"volumeMounts"`
+	RestartPolicy string       `json:"restartPolicy"`
+	StartupProbe  *struct{}    `json:"startupProbe"`
+}
+
+// IsSidecar reports whether c is an init container that keeps running.
+func (c Container) IsSidecar() bool { return c.Kind == podspec.Init && c.RestartPolicy == "Always" }
+
+// A Mount is an item of volumeMounts.
+type Mount struct {
+	Name     string `json:"name"`
+	Path     string `json:"mountPath"`
+	ReadOnly bool   `json:"readOnly"`
+}
+
+// A Volume is an item of volumes.
+type Volume struct {
+	Type   string // the field that gives its source, such as "emptyDir"
+	Driver string // of an inline CSI volume
+}
+
+func readPod(fields object) (Pod, error) {
+	var in struct {
+		Metadata Meta `json:"metadata"`
+		Spec     struct {
+			Init          []Container `json:"initContainers"`
+			App           []Container `json:"containers"`
+			Ephemeral     []Container `json:"ephemeralContainers"`
+			Volumes       []object    `json:"volumes"`
+			RestartPolicy string      `json:"restartPolicy"`
+			RuntimeClass  string      `json:"runtimeClassName"`
+		} `json:"spec"`
+	}
+	err := convert(fields, &in)
+	pod := Pod{Metadata: in.Metadata, Volumes: map[string]Volume{}, RestartPolicy: in.Spec.RestartPolicy, RuntimeClass: in.Spec.RuntimeClass}
+	for kind, list := range [...][]Container{podspec.Init: in.Spec.Init, podspec.App: in.Spec.App, podspec.Ephemeral: in.Spec.Ephemeral} {
+		for _, c := range list {
+			c.Kind = podspec.Kind(kind)
+			pod.Containers = append(pod.Containers, c)
+		}
+	}
+	for _, volume := range in.Spec.Volumes {
+		name, _ := volume["name"].(string)
+		pod.Volumes[name] = readVolume(volume)
+	}
+	return pod, err
+}
+
+func readVolume(fields object) Volume {
+	for _, field := range slices.Sorted(maps.Keys(fields)) {
+		if field != "name" && fields[field] != nil {
+			csi, _ := fields["csi"].(object)
+			driver, _ := csi["driver"].(string)
+			return Volume{field, driver}
+		}
+	}
+	return Volume{Type: "emptyDir"} // the API server's default
+}
+
+// convert stores a JSON value in a struct. Keys must match in case too, as in the API server.
+func convert[T any](value any, into *T) error {
+	data, err := json.Marshal(quoteScalars(value, ""))
+	if err != nil {
+		return err
+	}
+	err = kubejson.Unmarshal(data, into)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		names := map[reflect.Kind]string{reflect.String: "a string", reflect.Slice: "a list", reflect.Map: "a mapping", reflect.Struct: "a mapping"}
+		field := strings.Replace(wrong.Field, ".Container.", ".", 1) // The path names the embedded struct too.
+		return fmt.Errorf("%s: expected %s", cmp.Or(field, "metadata"), names[wrong.Type.Kind()])
+	}
+	return err
+}
+
+// quoteScalars forgives missing quotes, as in "value: 8080". It turns numbers and booleans into
+// strings, except in the two boolean fields that are read.
+func quoteScalars(value any, field string) any {
+	if field == "readOnly" || field == "optional" {
+		return value == true || value == "true"
+	}
+	switch value := value.(type) {
+	case object:
+		for key, child := range value {
+			value[key] = quoteScalars(child, key)
+		}
+	case []any:
+		for i, child := range value {
+			value[i] = quoteScalars(child, "")
+		}
+	case bool, int64, float64:
+		return fmt.Sprint(value)
+	}
+	return value
+}

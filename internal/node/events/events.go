@@ -1,0 +1,183 @@
+// Package events tells of containers in their pods' events. Nothing in it makes a caller wait: what
+// does not fit its queue or its rates is dropped.
+package events
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"hash/maphash"
+	"maps"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/nri-envfile/nri-envfile/internal/node/podview"
+	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
+)
+
+const (
+	queueLength = 256
+	// The node's rate is above the rate at which a kubelet creates containers for long.
+	nodeRate, nodeBurst = 10, 100
+	// The API server keeps an event for an hour by default, so the same words are news again then.
+	repeatAfter = time.Hour
+	// A pod's first event of each reason for each container is free. Those that replace one are not.
+	podInterval, podBurst = 5 * time.Minute, 5
+)
+
+var errQueueFull = errors.New("the queue of events is full")
+
+type event struct {
+	pod podview.Ref
+	Notice
+	done func(error) // may be nil
+}
+
+// A Recorder sends events in the order in which they were recorded.
+type Recorder struct {
+	node  string
+	queue chan event
+	seed  maphash.Seed
+	// done is told of each event that was worth sending: nil, or why it was lost.
+	done func(error)
+
+	mu   sync.Mutex
+	pods map[string]*history // by sandbox
+}
+
+type history struct {
+	repeats *rate.Limiter
+	sent    map[topic]sent
+}
+
+type topic struct {
+	container string
+	reason    Reason
+}
+
+type sent struct {
+	digest uint64
+	at     time.Time
+}
+
+// NewRecorder returns a recorder that calls done with the outcome of each event that it does not
+// leave out as a repeat.
+func NewRecorder(node string, done func(error)) *Recorder {
+	return &Recorder{node: node, queue: make(chan event, queueLength), seed: maphash.MakeSeed(), done: done, pods: map[string]*history{}}
+}
+
+// Record queues an event, unless its pod has had it, or too many like it.
+func (r *Recorder) Record(pod podview.Ref, notice Notice) {
+	if r.isNews(event{pod: pod, Notice: notice}) {
+		r.Send(pod, notice, nil)
+	}
+}
+
+// Send queues an event even if it is a repeat, for a caller that limits its own rate. It later calls
+// done, unless that is nil, with nil or with why the event was lost.
+func (r *Recorder) Send(pod podview.Ref, notice Notice, done func(error)) {
+	e := event{pod, notice, done}
+	select {
+	case r.queue <- e:
+	default:
+		r.finish(e, errQueueFull)
+	}
+}
+
+func (r *Recorder) finish(e event, err error) {
+	r.done(err)
+	if e.done != nil {
+		e.done(err)
+	}
+}
+
+// Forget drops the history of each sandbox for which gone returns true.
+func (r *Recorder) Forget(gone func(sandbox string) bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.pods, func(sandbox string, _ *history) bool { return gone(sandbox) })
+}
+
+func (r *Recorder) isNews(e event) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	pod := r.pods[e.pod.Sandbox]
+	if pod == nil {
+		pod = &history{rate.NewLimiter(rate.Every(podInterval), podBurst), map[topic]sent{}}
+		r.pods[e.pod.Sandbox] = pod
+	}
+	about, now := topic{e.container, e.reason}, sent{maphash.String(r.seed, e.containerID+e.message), time.Now()}
+	last, repeated := pod.sent[about]
+	if repeated && last.digest == now.digest && now.at.Sub(last.at) < repeatAfter {
+		return false
+	}
+	if repeated && !pod.repeats.Allow() {
+		return false
+	}
+	pod.sent[about] = now
+	return true
+}
+
+// Run sends the queued events until ctx ends. It tries each once.
+func (r *Recorder) Run(ctx context.Context, create func(ctx context.Context, namespace string, event []byte) error) {
+	limiter := rate.NewLimiter(nodeRate, nodeBurst)
+	for limiter.Wait(ctx) == nil {
+		select {
+		case <-ctx.Done():
+		case e := <-r.queue:
+			body, err := json.Marshal(r.object(e))
+			if err == nil {
+				err = create(ctx, e.pod.Namespace, body)
+			}
+			r.finish(e, err)
+		}
+	}
+}
+
+// An object is an Event of the core API.
+type object struct {
+	Metadata struct {
+		GenerateName string            `json:"generateName"`
+		Annotations  map[string]string `json:"annotations,omitempty"`
+	} `json:"metadata"`
+	InvolvedObject struct {
+		APIVersion string `json:"apiVersion"`
+		Kind       string `json:"kind"`
+		Namespace  string `json:"namespace"`
+		Name       string `json:"name"`
+		UID        string `json:"uid"`
+	} `json:"involvedObject"`
+	Source struct {
+		Component string `json:"component"`
+		Host      string `json:"host"`
+	} `json:"source"`
+	Type           string    `json:"type"`
+	Reason         Reason    `json:"reason"`
+	Message        string    `json:"message"`
+	FirstTimestamp time.Time `json:"firstTimestamp"`
+	LastTimestamp  time.Time `json:"lastTimestamp"`
+	Count          int       `json:"count"`
+}
+
+// object names the pod by the UID that the runtime knows. For a static pod that is not its mirror's,
+// but it is the one that kubectl describe looks for.
+func (r *Recorder) object(e event) object {
+	now := time.Now().UTC().Truncate(time.Second)
+	o := object{Type: "Warning", Reason: e.reason, Message: e.message, FirstTimestamp: now, LastTimestamp: now, Count: 1}
+	if e.reason == EnvInjected {
+		o.Type = "Normal"
+	}
+	if !e.since.IsZero() {
+		o.FirstTimestamp = e.since.UTC().Truncate(time.Second)
+	}
+	o.Metadata.GenerateName = "envfile-"
+	if e.containerID != "" {
+		o.Metadata.Annotations = map[string]string{spec.EventContainerID: e.containerID}
+	}
+	o.Source.Component, o.Source.Host = "nri-envfile", r.node
+	pod := &o.InvolvedObject
+	pod.APIVersion, pod.Kind, pod.Namespace, pod.Name, pod.UID = "v1", "Pod", e.pod.Namespace, e.pod.Name, e.pod.UID
+	return o
+}

@@ -1,0 +1,148 @@
+package events
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
+)
+
+// A Reason is the kind of an event. Reasons are public.
+type Reason string
+
+// The reasons, which docs/troubleshooting.md explains.
+const (
+	EnvInjected       Reason = "EnvInjected"
+	EnvMissed         Reason = "EnvMissed"
+	EnvStaleReference Reason = "EnvStaleReference"
+	EnvOutdated       Reason = "EnvOutdated"
+	EnvUnreadable     Reason = "EnvUnreadable"
+)
+
+const (
+	maxMessage = 1024
+	// maxSideList leaves most of a message to its main list.
+	maxSideList = 200
+)
+
+// A Notice is what an event says of one container: names, and never a value, in at most 1 KiB.
+type Notice struct {
+	container   string
+	reason      Reason
+	message     string
+	containerID string    // only for the reasons that the restarter acts on
+	since       time.Time // when the cause was first seen; zero for now
+}
+
+// Injected lists a container's sources and the names that they define. It says when the newest
+// source was changed, so that a start with a new file is not taken for a repeat.
+func Injected(container string, sources []string, result resolve.Result) Notice {
+	var set, overridden, kept names
+	for i := range result.Vars {
+		switch v := &result.Vars[i]; v.Effect {
+		case resolve.Overrides:
+			overridden.add(v)
+			set.add(v)
+		case resolve.Added, resolve.Same:
+			set.add(v)
+		case resolve.Kept:
+			kept.add(v)
+		case resolve.Expanded:
+		}
+	}
+	noun := "variables"
+	if set.count == 1 {
+		noun = "variable"
+	}
+	head := fmt.Sprintf("Container %s got %d %s from %s", container, set.count, noun, list(sources, len(sources), maxSideList))
+	tail := overridden.after("; overridden: ", maxSideList) + kept.after("; kept as they were: ", maxSideList)
+	if result.Sources != nil && !result.Sources.Changed.IsZero() {
+		tail += "; last changed at " + result.Sources.Changed.UTC().Format("2006-01-02T15:04:05.000Z")
+	}
+	return Notice{container: container, reason: EnvInjected, message: head + set.after(": ", maxMessage-len(head+": "+tail)) + tail}
+}
+
+// Missed says that a container was created without the plugin.
+func Missed(container, id string) Notice {
+	return Notice{container, EnvMissed, fmt.Sprintf("Container %s runs without its variables, as it was created while the plugin was away; "+
+		"restart it, and give it the guard", container), id, time.Time{}}
+}
+
+// A Next says what happens to a container whose variables are outdated.
+type Next string
+
+// The choices of Next.
+const (
+	NoRestart   Next = "replace the pod to give it the new ones, or set onChange: restart"
+	Restart     Next = "the restarter will roll its workload, or say why it cannot"
+	NoRestarter Next = "nothing is restarted, as no restarter serves this namespace; replace the pod, and set the chart's restarter.enabled and restarter.namespaces"
+)
+
+// Outdated says that a running container's files now give other variables. The restarter compares
+// since with the container's start, to tell a writer that changes the files of every new pod.
+func Outdated(container, id string, sources []string, next Next, since time.Time) Notice {
+	return Notice{container, EnvOutdated, fmt.Sprintf("Container %s runs with old variables, and would now get others from %s; %s",
+		container, list(sources, len(sources), maxMessage/2), next), id, since}
+}
+
+// Unreadable says that a running container's next start would be refused.
+func Unreadable(container, refusal string) Notice {
+	message := fmt.Sprintf("Container %s keeps running, but its next start would be refused: %s", container, refusal)
+	return Notice{container: container, reason: EnvUnreadable, message: strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")}
+}
+
+// Stale lists the references that the kubelet expanded before a file replaced their values.
+func Stale(container string, references []resolve.StaleReference) Notice {
+	var places []string
+	for _, r := range references[:min(len(references), maxListed)] {
+		places = append(places, "$("+fault.Clip(r.Name)+") in "+fault.Clip(r.In))
+	}
+	return Notice{container: container, reason: EnvStaleReference, message: fmt.Sprintf("Container %s has the value from before its files in %s; "+
+		"remove the name from the pod's env, and set precedence: kubernetes in place of any onConflict and expand",
+		container, list(places, len(references), maxMessage/2))}
+}
+
+// maxListed is more items than a message can hold.
+const maxListed = maxMessage / len(", ")
+
+// names counts variables, and keeps the names that may be shown.
+type names struct {
+	count int
+	shown []string
+}
+
+// add leaves out the name of a variable whose value is empty or only "=": a bare token parses as that.
+func (n *names) add(v *resolve.Var) {
+	n.count++
+	if len(n.shown) < maxListed && strings.Trim(v.Value, "=") != "" {
+		n.shown = append(n.shown, fault.Clip(v.Name))
+	}
+}
+
+func (n *names) after(label string, room int) string {
+	if n.count == 0 {
+		return ""
+	}
+	return label + list(n.shown, n.count, room)
+}
+
+// list joins as many items as fit the room, and says how many of the total are left out.
+func list(items []string, total, room int) string {
+	const longestRest = len(" and 1000000 not shown")
+	fit, size := 0, longestRest
+	for ; fit < len(items); fit++ {
+		size += len(items[fit]) + len(", ")
+		if size > room {
+			break
+		}
+	}
+	switch fit {
+	case total:
+		return strings.Join(items, ", ")
+	case 0:
+		return fmt.Sprintf("%d not shown", total)
+	}
+	return fmt.Sprintf("%s and %d not shown", strings.Join(items[:fit], ", "), total-fit)
+}

@@ -1,0 +1,305 @@
+package nriconn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"runtime/debug"
+	"strconv"
+	"time"
+
+	"github.com/containerd/nri/pkg/api"
+	nrinet "github.com/containerd/nri/pkg/net"
+	"github.com/containerd/nri/pkg/stub"
+	"github.com/containerd/ttrpc"
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/nri-envfile/nri-envfile/internal/node/kubeletdir"
+	"github.com/nri-envfile/nri-envfile/internal/rules/compat"
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+)
+
+const (
+	// pluginName is public: pods name it in NRI's required-plugins annotation.
+	pluginName = "envfile"
+	// syncTimeout is generous: the runtime first waits for every pod and container that is being created.
+	syncTimeout = time.Minute
+)
+
+var (
+	errClosed      = errors.New("the runtime closed the connection")
+	errNoConfigure = errors.New("the runtime did not configure the plugin")
+	errSyncFailed  = errors.New("the runtime did not finish synchronizing the plugin")
+)
+
+// A wrongDirError ends a session whose kubelet directory does not hold the node's pods.
+type wrongDirError struct{ check *kubeletdir.Check }
+
+func (e *wrongDirError) Error() string { return e.check.Cause() + "; " + e.check.Fix() }
+
+// Hooks is what the plugin does on the runtime's calls. The runtime holds one lock for the whole node
+// during each call but Synchronized.
+type Hooks interface {
+	// Synchronize shows what exists when a connection starts: the pods that have annotations of the
+	// plugin's, by sandbox, and their containers.
+	Synchronize(pods map[string]Pod, containers []Container)
+	// Synchronized is called once the plugin is registered. ctx ends with the connection.
+	Synchronized(ctx context.Context)
+	// CreateContainer returns the change to a container, if any, or the reason to refuse it.
+	CreateContainer(ctx context.Context, r *Request) (*api.ContainerAdjustment, error)
+	// ContainerEnded is called when a container stops, and again when it is removed.
+	ContainerEnded(id string)
+	// PodStarted and PodRemoved are called only with the Pod view.
+	PodStarted(pod Pod)
+	PodRemoved(pod Pod)
+}
+
+// ServeLaunched serves the runtime that started this process, until ctx or the connection ends. The
+// settings of such a plugin come with the runtime's first call, and open makes a client of them.
+func ServeLaunched(ctx context.Context, open func(config string) (*Client, error)) error {
+	fd, err := strconv.Atoi(os.Getenv(api.PluginSocketEnvVar))
+	if err != nil {
+		return fmt.Errorf("%s: %w", api.PluginSocketEnvVar, err)
+	}
+	conn, err := nrinet.NewFdConn(fd)
+	if err != nil {
+		return err
+	}
+	return (&session{open: open}).serve(ctx, conn)
+}
+
+// A session is one connection to the runtime. NRI's client library, the stub, calls its exported methods.
+type session struct {
+	// A plugin that dials has a client from the start. A launched one has open, and gets its client
+	// in Configure, which the runtime finishes before it makes any other call.
+	client *Client
+	open   func(config string) (*Client, error)
+
+	runtime   compat.Runtime
+	inventory inventory
+
+	configured   chan error
+	synchronized chan syncResult
+}
+
+type syncResult struct {
+	kubeletDir *kubeletdir.Check
+	declined   error // why the plugin is not registered after all
+}
+
+// serve runs the session until it or ctx ends, and says why it did. Each connection gets a new stub,
+// as one that has failed keeps its dead connection.
+func (s *session) serve(ctx context.Context, conn net.Conn) error {
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	context.AfterFunc(ctx, func() { conn.Close() })
+	s.configured, s.synchronized = make(chan error, 1), make(chan syncResult, 1)
+
+	// There is no failure policy. FailRequest would cover every hook, and so let a hung plugin fail the
+	// stops, removals and sandboxes of pods that do not use it. The guard covers those that do.
+	options := []stub.Option{
+		stub.WithLogger(stubLogger{zap.NewNop().Sugar()}),
+		stub.WithConnection(&watchedConn{conn, end}),
+		stub.WithTTRPCOptions(
+			[]ttrpc.ClientOpts{ttrpc.WithUnaryClientInterceptor(s.awaitConfigure)},
+			[]ttrpc.ServerOpt{ttrpc.WithUnaryServerInterceptor(s.intercept)}),
+	}
+	if !s.isLaunched() { // A launched plugin has its name and index in its environment, and no log yet.
+		options = append(options, stub.WithPluginName(pluginName), stub.WithPluginIdx(s.client.Index),
+			stub.WithLogger(stubLogger{s.client.Log.Named("nri").Sugar()}))
+	}
+	nri, err := stub.New(s, options...)
+	if err != nil {
+		return err
+	}
+	if err := nri.Start(ctx); err != nil {
+		return err
+	}
+	defer nri.Stop()
+	return s.wait(ctx)
+}
+
+func (s *session) isLaunched() bool { return s.open != nil }
+
+// wait makes the client ready once the runtime has synchronized it, and until the connection ends.
+func (s *session) wait(ctx context.Context) error {
+	var result syncResult
+	select {
+	case result = <-s.synchronized:
+	case <-time.After(syncTimeout):
+		return errSyncFailed
+	case <-ctx.Done():
+		if len(s.synchronized) == 0 {
+			return errSyncFailed
+		}
+		result = <-s.synchronized
+	}
+	if result.declined != nil {
+		sleep(ctx, maxBackoff) // The runtime hangs up when it has read why.
+		return result.declined
+	}
+	c := s.client
+	c.Metrics.Connections.Inc()
+	c.Metrics.Connected.Set(1)
+	defer c.Metrics.Connected.Set(0)
+	c.readiness.Store(new(result.kubeletDir.Err))
+	defer c.setUnready(errNotSynchronized)
+	c.Log.Info("synchronized", zap.Stringer("runtime", s.runtime))
+	if err := result.kubeletDir.Err(); err != nil {
+		c.Log.Error("not ready", zap.Error(err))
+	}
+	c.Hooks.Synchronized(ctx)
+	<-ctx.Done()
+	return errClosed
+}
+
+// awaitConfigure makes registration, the plugin's only call, last until Configure has come. The
+// stub would wait for that forever, even on a dead connection; here it has a deadline and can fail.
+func (s *session) awaitConfigure(ctx context.Context, request *ttrpc.Request, response *ttrpc.Response, _ *ttrpc.UnaryClientInfo, invoke ttrpc.Invoker) error {
+	if err := invoke(ctx, request, response); err != nil || response.GetStatus().GetCode() != 0 {
+		return err
+	}
+	select {
+	case err := <-s.configured:
+		if err != nil {
+			// Closing now would lose the reply, which is the only place where a launched plugin's
+			// bad settings show. The runtime hangs up when it has read it.
+			<-ctx.Done()
+		}
+		return err
+	case <-ctx.Done():
+		return errNoConfigure
+	}
+}
+
+// intercept wraps every call from the runtime: it filters the request, and survives a panic. Only a
+// call that the plugin must get right may fail. A failure of any other would keep a sandbox from
+// starting, or a container from being stopped or removed.
+func (s *session) intercept(ctx context.Context, unmarshal ttrpc.Unmarshaler, _ *ttrpc.UnaryServerInfo, call ttrpc.Method) (response any, err error) {
+	mayFail := false
+	defer func() {
+		if err != nil && !mayFail {
+			response, err = &api.Empty{}, nil // No reply has a field that must be set.
+		}
+	}()
+	var log *zap.Logger
+	if s.client != nil {
+		log = s.client.Log
+	}
+	defer Recover(&err, log)
+	return call(ctx, func(message any) error {
+		switch message.(type) { // before decoding, which could panic too
+		case *api.SynchronizeRequest, *api.ConfigureRequest, *api.CreateContainerRequest:
+			mayFail = true
+		}
+		err := decode(unmarshal, message.(proto.Message))
+		if chunk, ok := message.(*api.SynchronizeRequest); ok {
+			s.inventory.take(chunk)
+		}
+		return err
+	})
+}
+
+// Recover turns a panic into an error; a crash would let containers start without their variables.
+// It must be deferred. The panic's value is not shown, as it could hold a secret.
+//
+// Without a log the stack goes into the error, which the runtime logs.
+func Recover(err *error, log *zap.Logger) {
+	value := recover()
+	switch {
+	case value == nil:
+	case log == nil:
+		*err = fmt.Errorf("the plugin panicked with a %T; please report this stack:\n%s", value, debug.Stack())
+	default:
+		*err = fault.New(fault.Internal, "the plugin panicked; please report the stack in its log")
+		log.Error("recovered from a panic", zap.String("type", fmt.Sprintf("%T", value)), zap.Stack("stack"))
+	}
+}
+
+// Configure learns the runtime's version, and subscribes to the calls below.
+func (s *session) Configure(_ context.Context, config, runtime, version string) (calls api.EventMask, err error) {
+	if s.runtime != (compat.Runtime{}) {
+		return 0, errors.New("the plugin is configured already")
+	}
+	s.runtime = compat.Runtime{Name: runtime, Version: version}
+	if s.isLaunched() {
+		s.client, err = s.open(config)
+	}
+	s.configured <- err
+	if err != nil {
+		return 0, err
+	}
+	calls.Set(api.Event_CREATE_CONTAINER, api.Event_STOP_CONTAINER, api.Event_REMOVE_CONTAINER)
+	if s.client.API != nil {
+		calls.Set(api.Event_RUN_POD_SANDBOX, api.Event_REMOVE_POD_SANDBOX)
+	}
+	return calls, nil
+}
+
+// Synchronize ends the registration. Its lists are empty, as intercept has moved them to the
+// inventory. If it fails, the runtime does not register the plugin.
+func (s *session) Synchronize(ctx context.Context, _ []*api.PodSandbox, _ []*api.Container) ([]*api.ContainerUpdate, error) {
+	result := syncResult{kubeletDir: s.inventory.check(s.client.KubeletDir)}
+	// A launched plugin cannot register again, and at boot it starts before the kubelet has made its directory.
+	if !s.isLaunched() && result.kubeletDir.Err() != nil {
+		result.declined = &wrongDirError{result.kubeletDir}
+	} else {
+		s.client.Hooks.Synchronize(s.inventory.annotated())
+	}
+	s.inventory = inventory{}
+	if ctx.Err() != nil { // The runtime has given up.
+		result.declined = errSyncFailed
+	}
+	select {
+	case s.synchronized <- result:
+	default:
+	}
+	return nil, result.declined
+}
+
+func (s *session) CreateContainer(ctx context.Context, pod *api.PodSandbox, c *api.Container) (*api.ContainerAdjustment, []*api.ContainerUpdate, error) {
+	adjustment, err := s.client.Hooks.CreateContainer(ctx, requestOf(pod, c, s.runtime))
+	return adjustment, nil, err
+}
+
+func (s *session) StopContainer(_ context.Context, _ *api.PodSandbox, c *api.Container) ([]*api.ContainerUpdate, error) {
+	s.client.Hooks.ContainerEnded(c.GetId())
+	return nil, nil
+}
+
+func (s *session) RemoveContainer(_ context.Context, _ *api.PodSandbox, c *api.Container) error {
+	s.client.Hooks.ContainerEnded(c.GetId())
+	return nil
+}
+
+func (s *session) RunPodSandbox(_ context.Context, pod *api.PodSandbox) error {
+	s.client.Hooks.PodStarted(podOf(pod))
+	return nil
+}
+
+func (s *session) RemovePodSandbox(_ context.Context, pod *api.PodSandbox) error {
+	s.client.Hooks.PodRemoved(podOf(pod))
+	return nil
+}
+
+// A watchedConn reports its closing, which NRI's multiplexer does on any read error.
+type watchedConn struct {
+	net.Conn
+	closed func()
+}
+
+func (c *watchedConn) Close() error {
+	defer c.closed()
+	return c.Conn.Close()
+}
+
+// A stubLogger takes the stub's log. Its information is routine, so it goes to the debug level.
+type stubLogger struct{ log *zap.SugaredLogger }
+
+func (l stubLogger) Debugf(_ context.Context, f string, args ...any) { l.log.Debugf(f, args...) }
+func (l stubLogger) Infof(_ context.Context, f string, args ...any)  { l.log.Debugf(f, args...) }
+func (l stubLogger) Warnf(_ context.Context, f string, args ...any)  { l.log.Warnf(f, args...) }
+func (l stubLogger) Errorf(_ context.Context, f string, args ...any) { l.log.Errorf(f, args...) }

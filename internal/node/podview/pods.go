@@ -1,0 +1,215 @@
+package podview
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"sigs.k8s.io/json"
+
+	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
+)
+
+// These bound one Pod as JSON, and so the memory that decoding it takes. The bytes alone would not:
+// an empty argument takes 3 of them as JSON and 16 when decoded.
+const maxPodBytes, maxPodValues = 2 << 20, 100_000
+
+var (
+	errMalformed = errors.New("the API server's answer is cut short or is no Pod; check its health")
+	errTooLarge  = fmt.Errorf("the Pod is over the limit of %d MiB or %d values as JSON; move its largest parts into a ConfigMap",
+		maxPodBytes>>20, maxPodValues)
+)
+
+// decode matches keys exactly, as the API server and the kubelet do. encoding/json ignores case, and
+// would take a tenant's annotation kubernetes.io/Config.Mirror for the kubelet's.
+func decode[T any](pod []byte) (fields T, err error) {
+	if json.UnmarshalCaseSensitivePreserveInts(pod, &fields) != nil { // Its error could quote a value.
+		err = errMalformed
+	}
+	return fields, err
+}
+
+// A managedFields is an entry of a Pod's metadata.managedFields, with what it owns of spec.containers.
+type managedFields struct {
+	Fields struct {
+		Spec struct {
+			Containers map[string]struct {
+				Name *struct{} `json:"f:name"`
+			} `json:"f:containers"`
+		} `json:"f:spec"`
+	} `json:"fieldsV1"`
+}
+
+// decodeSpec also finds out who wrote each container. The API server records a request's fields
+// before it runs admission, so a container that a webhook adds has no manager:
+// https://github.com/kubernetes/apiserver/blob/v0.37.2/pkg/endpoints/handlers/create.go
+// A later edit, as by kubectl set image, takes only the fields that it changes, and never the name.
+func decodeSpec(pod []byte) (*podspec.Pod, error) {
+	fields, err := decode[struct {
+		Metadata struct {
+			Managed []managedFields `json:"managedFields"`
+		} `json:"metadata"`
+		Spec podspec.Pod `json:"spec"`
+	}](pod)
+	written := map[string]bool{}
+	for _, entry := range fields.Metadata.Managed {
+		for key, owned := range entry.Fields.Spec.Containers {
+			if owned.Name != nil {
+				written[key] = true
+			}
+		}
+	}
+	for i := range fields.Spec.Containers {
+		switch c := &fields.Spec.Containers[i]; {
+		case len(written) == 0:
+			c.Author = podspec.UnknownAuthor
+		case !written[`k:{"name":"`+c.Name+`"}`]:
+			c.Author = podspec.Admission
+		}
+	}
+	return new(fields.Spec), err // A copy, so that the cache does not hold the metadata too.
+}
+
+// An identity has the fields that say which Pod this is.
+type identity struct {
+	Metadata struct {
+		Namespace   string `json:"namespace"`
+		Name        string `json:"name"`
+		UID         string `json:"uid"`
+		Annotations struct {
+			Mirror *string `json:"kubernetes.io/config.mirror"`
+		} `json:"annotations"`
+	} `json:"metadata"`
+}
+
+// is reports whether this is the Pod that a sandbox runs. A static pod runs under the UID in its
+// mirror's annotation. Anyone who creates a Pod can write any UID there, so the namespace and the
+// name must match too.
+func (id identity) is(ref Ref) bool {
+	uid := id.Metadata.UID
+	if mirrored := id.Metadata.Annotations.Mirror; mirrored != nil {
+		uid = *mirrored
+	}
+	return id.Metadata.Namespace == ref.Namespace && id.Metadata.Name == ref.Name && uid == ref.UID
+}
+
+// get reads one Pod as it is now. The API server's cache might not have a new pod, or a new ephemeral container.
+func (c *Client) get(ctx context.Context, ref Ref) (*podspec.Pod, error) {
+	response, err := c.read(ctx, []string{"namespaces", ref.Namespace, "pods", ref.Name}, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	pod, err := readPod(bufio.NewReader(response.Body), nil)
+	if err != nil {
+		return nil, err
+	}
+	id, err := decode[identity](pod)
+	if err != nil {
+		return nil, err
+	}
+	if !id.is(ref) {
+		return nil, errors.New("the API server has another Pod of this name; wait for the kubelet to replace this one")
+	}
+	return decodeSpec(pod)
+}
+
+// list calls visit with each Pod of the node that is not too large, and with the API server's time.
+// The JSON is valid only during that call.
+func (c *Client) list(ctx context.Context, visit func(pod []byte, now time.Time) error) error {
+	// With this resource version the answer comes from the API server's index of nodes, not from etcd.
+	query := url.Values{"fieldSelector": {"spec.nodeName=" + c.node}, "resourceVersion": {"0"}}
+	response, err := c.read(ctx, []string{"pods"}, query)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	now, err := http.ParseTime(response.Header.Get("Date"))
+	if err != nil {
+		now = time.Now()
+	}
+	return readList(response.Body, func(pod []byte) error { return visit(pod, now) })
+}
+
+// Check reports whether the node's Pods can be listed.
+func (c *Client) Check(ctx context.Context) error {
+	return c.list(ctx, func([]byte, time.Time) error { return nil })
+}
+
+// readList calls visit with each item of a PodList that is not too large.
+func readList(list io.Reader, visit func(pod []byte) error) error {
+	head := json.NewDecoderCaseSensitivePreserveInts(list)
+	for {
+		token, err := head.Token()
+		if err != nil {
+			return errMalformed
+		}
+		if token == "items" {
+			break
+		}
+	}
+	items := bufio.NewReader(io.MultiReader(head.Buffered(), list))
+	var pod []byte
+	for {
+		next, err := items.Peek(1)
+		switch {
+		case err != nil:
+			return errMalformed
+		case next[0] == ']' || next[0] == '}': // The brace comes first if the items are null.
+			return nil
+		case next[0] == '{':
+			if pod, err = readPod(items, pod[:0]); err == nil {
+				err = visit(pod)
+			}
+		default:
+			_, err = items.Discard(1)
+		}
+		if err != nil && !errors.Is(err, errTooLarge) {
+			return err
+		}
+	}
+}
+
+// readPod appends the next JSON object to pod. If that is too large, it still reads to its end, so
+// that one tenant's Pod does not hide the rest of a list.
+//
+// A json.Decoder cannot do this within the memory bound. It buffers a whole value even to skip it,
+// and escapes can make one string of a Pod 9 MB long, for which that buffer grows to 16 MiB.
+func readPod(from io.ByteReader, pod []byte) ([]byte, error) {
+	var (
+		depth, values     int
+		inString, escaped bool
+	)
+	for {
+		char, err := from.ReadByte()
+		if err != nil {
+			return pod, errMalformed
+		}
+		if len(pod) <= maxPodBytes {
+			pod = append(pod, char)
+		}
+		switch {
+		case escaped:
+			escaped = false
+		case inString:
+			escaped, inString = char == '\\', char != '"'
+		case char == '"':
+			inString = true
+		case char == ',':
+			values++
+		case char == '{':
+			depth++
+		case char == '}' && depth > 1:
+			depth--
+		case char == '}' && (len(pod) > maxPodBytes || values >= maxPodValues):
+			return pod, errTooLarge
+		case char == '}':
+			return pod, nil
+		}
+	}
+}

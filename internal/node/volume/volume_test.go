@@ -1,0 +1,143 @@
+package volume_test
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/nri-envfile/nri-envfile/envfile"
+	"github.com/nri-envfile/nri-envfile/internal/node/volume"
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+)
+
+func TestRead(t *testing.T) {
+	dir := t.TempDir()
+	t.Chdir(dir)
+	must(t, write("outside", "secret"), write("v/..2031/B", "b"), write("v/..2031/A", "a"), write("v/.x/nested/d/A", ""),
+		os.Symlink("..2031", "v/..data"), os.Symlink("..data/A", "v/A"), os.Symlink("..data/B", "v/B"),
+		os.Symlink("../../outside", "v/.x/out"), os.Symlink(dir+"/v/A", "v/.x/absolute"), os.Symlink("loop", "v/.x/loop"),
+		os.Symlink("secret", "v/.x/dangling"), syscall.Mkfifo("v/.x/fifo", 0o600),
+		os.Mkdir("v/.x/named", 0o700), syscall.Mkfifo("v/.x/named/A=secret", 0o600))
+	v := volume.Dir{Path: "v", Name: "v"}
+
+	for path, want := range map[string]volume.Content{
+		"A": {Data: []byte("a")},
+		".": {IsDir: true, Files: []envfile.File{{Name: "A", Data: []byte("a")}, {Name: "B", Data: []byte("b")}}},
+	} {
+		got, err := v.Read(t.Context(), path, 2)
+		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+			t.Errorf("%s: %v (-want +got):\n%s", path, err, diff)
+		}
+	}
+	for path, want := range map[string]fault.Reason{
+		"none": fault.FileNotFound, "A/x": fault.FileNotFound, ".x/dangling": fault.FileNotFound,
+		".x/out": fault.UnsafeFile, ".x/absolute": fault.UnsafeFile, ".x/loop": fault.UnsafeFile, ".x/fifo": fault.UnsafeFile,
+		".x/named": fault.UnsafeFile, ".x/nested": fault.ParseError, ".": fault.TooLarge,
+	} {
+		if _, err := v.Read(t.Context(), path, 1); !fault.Is(err, want) || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%s: got %v, want %s", path, err, want)
+		}
+	}
+}
+
+// The observer runs between the opening and the read, so it can play a writer with perfect timing.
+func TestChangesDuringARead(t *testing.T) {
+	for name, c := range map[string]struct {
+		path    string
+		change  func() error
+		changed bool
+	}{
+		"growth":               {"d/A", func() error { return os.Truncate("d/A", 9) }, true},
+		"truncation":           {"d/A", func() error { return os.Truncate("d/A", 1) }, true},
+		"a rewrite":            {"d/A", func() error { return write("d/A", "new") }, true},
+		"a new entry":          {"d", func() error { return write("d/B", "new") }, true},
+		"a turned link":        {"link", func() error { return errors.Join(write("e/A", "new"), turn("link", "e")) }, true},
+		"a rename over a file": {"d/A", func() error { return errors.Join(write("new", "new"), os.Rename("new", "d/A")) }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pod, past := inVolume(t), time.Now().Add(-time.Hour)
+			must(t, write("d/A", "old"), os.Symlink("d", "link"), os.Chtimes("d/A", past, past), os.Chtimes("d", past, past))
+			pod.OnRead = func(place string, _ volume.Access) {
+				if strings.HasSuffix(place, "/A") {
+					must(t, c.change())
+				}
+			}
+			got, err := readAll(t.Context(), pod, c.path)
+			if c.changed != volume.Changed(err) || c.changed != fault.Is(err, fault.UnsafeFile) || !c.changed && got != "old" {
+				t.Errorf("got %q, %v", got, err)
+			}
+		})
+	}
+}
+
+func TestOnly(t *testing.T) {
+	pod := inVolume(t)
+	must(t, write("d/token", "t"), write("d/user", "u"), write("d/large", strings.Repeat("x", volume.MaxBytes+1)), write("d/.hidden", "h"),
+		write("d/sub/A", "a"), syscall.Mkfifo("d/fifo", 0o600), os.Symlink("none", "d/dangling"), write("empty/.hidden", "h"), fill("d", 1024))
+	for _, c := range []struct {
+		path, only, want string
+		empty            bool
+		refusal          fault.Reason
+	}{
+		{path: "d", only: "user token none token", want: "token=t user=u"},
+		{path: "d", only: "none .hidden sub/A ../d/token " + strings.Repeat("x", 256)},
+		{path: "d/token", only: "user", want: "t"},
+		{path: "empty", only: "token", empty: true},
+		{path: "d", only: "large", refusal: fault.TooLarge},
+		{path: "d", only: "sub", refusal: fault.ParseError},
+		{path: "d", only: "fifo", refusal: fault.UnsafeFile},
+		{path: "d", only: "dangling", refusal: fault.UnsafeFile},
+	} {
+		snapshot := pod.Snapshot()
+		got, err := snapshot.Read(t.Context(), volume.Request{Volume: "v", Path: c.path, Only: strings.Fields(c.only), BytesLeft: volume.MaxTotalBytes})
+		must(t, snapshot.Verify(t.Context()))
+		snapshot.Close()
+		if c.refusal != "" && !fault.Is(err, c.refusal) || c.refusal == "" && (err != nil || show(got) != c.want || got.Empty() != c.empty) {
+			t.Errorf("%.40s of %s: got %q (empty: %t), %v", c.only, c.path, show(got), got.Empty(), err)
+		}
+	}
+}
+
+func TestPatterns(t *testing.T) {
+	pod := inVolume(t)
+	must(t, write("a.env", "a"), write("[b].env", "b"))
+	for path, isPattern := range map[string]bool{"*.env": true, "?.env": true, "[a].env": true, "{a,b}.env": true, "*/a.env": true, "c.env": false} {
+		_, err := readAll(t.Context(), pod, path)
+		if !fault.Is(err, fault.FileNotFound) || strings.Contains(err.Error(), "not a pattern") != isPattern || strings.Contains(err.Error(), "optional") == isPattern {
+			t.Errorf("%s: got %v", path, err)
+		}
+	}
+	if got, err := readAll(t.Context(), pod, "[b].env"); got != "b" {
+		t.Errorf("a file with such a name: got %q, %v", got, err)
+	}
+}
+
+func TestPod(t *testing.T) {
+	kubelet := t.TempDir()
+	const static = "0f3a9c" // not a UUID
+	must(t, write(kubelet+"/pods/"+static+"/volumes/kubernetes.io~secret/s/f", "x"))
+	for _, c := range []struct {
+		uid, volume string
+		allowed     volume.Type
+		says        string
+	}{
+		{static, "s", "secret", ""},
+		{static, "s", volume.EmptyDir, "VolumeNotFound: s: the volume's type is secret"},
+		{static, "other", "secret", "VolumeNotFound: other: the pod has no such volume"},
+		{"unknown", "s", "secret", "NodeMisconfigured"},
+		{"unknown/../" + static, "s", "secret", "cannot name a directory"},
+		{static, "../kubernetes.io~secret/s", volume.EmptyDir, "cannot name a directory"},
+	} {
+		snapshot := volume.Pod{KubeletDir: kubelet, UID: c.uid, Allowed: []volume.Type{c.allowed}}.Snapshot()
+		got, err := snapshot.Read(t.Context(), volume.Request{Volume: c.volume, Path: "f", BytesLeft: 1})
+		snapshot.Close()
+		if c.says == "" && string(got.Data) != "x" || c.says != "" && (err == nil || !strings.Contains(err.Error(), c.says)) {
+			t.Errorf("%+v: got %q, %v", c, got.Data, err)
+		}
+	}
+}

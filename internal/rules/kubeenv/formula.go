@@ -1,0 +1,121 @@
+package kubeenv
+
+import (
+	"context"
+
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
+)
+
+// recompute returns what a text becomes with the files, given what the runtime shows without them.
+func (r *Replay) recompute(ctx context.Context, what, text string, at int, shown string) (string, error) {
+	if err := ctx.Err(); err != nil {
+		return "", err
+	}
+	without, with := expansion{Replay: r}, expansion{Replay: r, withFiles: true}
+	if err := without.addText(text, at); err != nil {
+		return "", err
+	}
+	if err := with.addText(text, at); err != nil {
+		return "", err
+	}
+	return solve(what, without.formula, shown, with.formula, &r.steps)
+}
+
+// An expansion turns a text into a formula, as the kubelet would expand it with or without the files.
+type expansion struct {
+	*Replay
+	withFiles bool
+	formula   formula
+}
+
+func (e *expansion) addText(text string, at int) error {
+	for piece := range podspec.Pieces(text) {
+		if err := e.steps.add(termCost + len(piece.Text)/bytesPerStep); err != nil {
+			return err
+		}
+		if !piece.IsRef {
+			e.addKnown(piece.Text)
+			continue
+		}
+		if err := e.addReference(e.meaning(piece.Text, at)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *expansion) addReference(d definition) error {
+	switch {
+	case !e.withFiles || !e.changes(d):
+		return e.addUnchanged(d)
+	case e.isFromFile(d):
+		e.addKnown(e.files.Find(d.name).Value)
+	case e.env[d.position].IsOptional():
+		return undecided(d.name)
+	case e.isLast(d.position):
+		e.addKnown(e.values[d.name])
+	default:
+		return e.addItem(d.position)
+	}
+	return nil
+}
+
+// addUnchanged adds what the kubelet put in the place of a reference.
+func (e *expansion) addUnchanged(d definition) error {
+	isItem := d.position != inherited
+	isLast := isItem && e.isLast(d.position)
+	switch {
+	case !e.isShown(d.name):
+		e.addKnown("$(", d.name, ")")
+	case !isItem && len(e.positions[d.name]) == 0, isLast && e.env[d.position].IsOptional():
+		return e.addUnknown(d, true) // The value shown may be the image's, which the kubelet does not see.
+	case isLast:
+		e.addKnown(e.shown[d.name])
+	case isItem && !e.env[d.position].IsFetched():
+		return e.addItem(d.position)
+	case isItem || e.container.MayInherit(d.name):
+		return e.addUnknown(d, false) // A later item has overwritten the value.
+	default:
+		e.addKnown("$(", d.name, ")")
+	}
+	return nil
+}
+
+// addItem adds the text of an item whose value a later one has overwritten.
+func (e *expansion) addItem(at int) error {
+	if err := e.steps.add(nestingCost); err != nil {
+		return err
+	}
+	return e.addText(e.env[at].Value, at)
+}
+
+// addKnown shares the texts and does not copy them, so that a formula stays small.
+func (e *expansion) addKnown(texts ...string) {
+	for _, text := range texts {
+		e.formula = append(e.formula, &term{value: text})
+	}
+}
+
+// addUnknown adds an unknown for a definition. All references to one definition share one term. If
+// isShown, the unknown has two choices: the value that the runtime shows, or the unexpanded $(NAME).
+func (e *expansion) addUnknown(d definition, isShown bool) error {
+	unknown, isOld := e.unknowns[d]
+	if !isOld {
+		if err := e.steps.add(nestingCost); err != nil {
+			return err
+		}
+		unknown = &term{open: true, name: d.name}
+		if isShown {
+			unknown.choices = []string{e.shown[d.name], podspec.Reference(d.name)}
+		}
+		e.unknowns[d] = unknown
+	}
+	e.formula = append(e.formula, unknown)
+	return nil
+}
+
+func undecided(name string) error {
+	return fault.New(fault.Unsupported, "precedence: the files bear on %s only if the key of its optional valueFrom is missing, which the runtime does not show; "+
+		"remove that item from the pod's env, or its optional: true", fault.Clip(name))
+}

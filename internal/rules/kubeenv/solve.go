@@ -1,0 +1,142 @@
+package kubeenv
+
+import (
+	"errors"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
+)
+
+// A term is a known text or an unknown. An unknown is open until match tries a value for it.
+type term struct {
+	value   string
+	open    bool
+	name    string   // of the variable that an unknown stands for
+	choices []string // what an unknown may be; any text, if there are none
+}
+
+// A formula is a text in parts: its terms, joined.
+type formula []*term
+
+// errEnough ends the search for matches.
+var errEnough = errors.New("further matches cannot change the answer")
+
+// solve finds the values of the unknowns for which the formula given equals the text shown, and
+// returns the text of the formula wanted with those values. If several sets of values fit, they must
+// all give the same text. wanted has no unknown that given lacks.
+func solve(what string, given formula, shown string, wanted formula, work *steps) (string, error) {
+	var answers []string
+	firstUnknown := slices.IndexFunc(wanted, func(t *term) bool { return t.open })
+	err := given.match(shown, work, func() error {
+		answer, err := wanted.text(what, work)
+		if err != nil {
+			return err
+		}
+		if !slices.Contains(answers, answer) {
+			answers = append(answers, answer)
+		}
+		if firstUnknown < 0 || len(answers) > 1 {
+			return errEnough
+		}
+		return nil
+	})
+	switch {
+	case err != nil && !errors.Is(err, errEnough):
+		return "", err
+	case len(answers) == 0:
+		return "", mismatch(what)
+	case len(answers) > 1:
+		return "", fault.New(fault.Unsupported, "precedence: %s needs what $(%s) was before the pod's env replaced it, which the runtime does not show; "+
+			"in env, set each name once, before it is used", fault.Clip(what), fault.Clip(wanted[firstUnknown].name))
+	}
+	return answers[0], nil
+}
+
+// match calls found for each way to give the open terms values that make up the text, until it fails.
+func (f formula) match(text string, work *steps, found func() error) error {
+	for ; len(f) > 0 && !f[0].open; f = f[1:] {
+		if err := work.add(1 + min(len(text), len(f[0].value))/bytesPerStep); err != nil {
+			return err
+		}
+		rest, matches := strings.CutPrefix(text, f[0].value)
+		if !matches {
+			return nil
+		}
+		text = rest
+	}
+	switch {
+	case len(f) == 0 && text == "":
+		return found()
+	case len(f) == 0:
+		return nil
+	}
+	unknown := f[0]
+	unknown.open = false
+	defer func() { unknown.open = true }()
+	for value := range unknown.candidates(text) {
+		unknown.value = value
+		if err := f.match(text, work, found); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// candidates yields what an unknown at the start of a text may be.
+func (t *term) candidates(text string) iter.Seq[string] {
+	if t.choices != nil {
+		return slices.Values(t.choices)
+	}
+	return func(yield func(string) bool) {
+		for end := range len(text) + 1 {
+			if !yield(text[:end]) {
+				return
+			}
+		}
+	}
+}
+
+// text measures the formula, and then builds it.
+func (f formula) text(what string, work *steps) (string, error) {
+	length := 0
+	for _, t := range f {
+		length += len(t.value)
+	}
+	if length > source.MaxStringBytes {
+		return "", source.TooLong(what)
+	}
+	var text strings.Builder
+	text.Grow(length)
+	for _, t := range f {
+		text.WriteString(t.value)
+	}
+	return text.String(), work.add(len(f) + length/bytesPerStep)
+}
+
+func mismatch(what string) error {
+	return fault.New(fault.Unsupported, "precedence: %s: the runtime has another text than the Pod gives, so another NRI plugin may have changed it; "+
+		"give this plugin a lower --index, or set precedence: file", fault.Clip(what))
+}
+
+// The work of one replay is counted in steps, each of which compares or copies a few bytes. It needs
+// a limit: each item that sets a name again can double a formula, and unknowns multiply its matches.
+const (
+	maxSteps     = 2 << 20
+	bytesPerStep = 64
+	termCost     = 64
+	nestingCost  = 1024 // of a recursive call, which bounds the stack
+)
+
+type steps int
+
+func (s *steps) add(count int) error {
+	*s += steps(count)
+	if *s > maxSteps {
+		return fault.New(fault.TooLarge, "precedence: the container's $(NAME) references are too many or too tangled to follow; "+
+			"in env, set each name once, before it is used")
+	}
+	return nil
+}

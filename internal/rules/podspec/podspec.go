@@ -1,0 +1,174 @@
+// Package podspec holds the part of a Pod's spec that NRI does not show, and the kubelet's rules for it.
+package podspec
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+)
+
+// A Pod has the fields in use of a Pod's spec, and decodes from it with encoding/json.
+type Pod struct {
+	InitContainers      []Container `json:"initContainers"`
+	Containers          []Container `json:"containers"`
+	EphemeralContainers []Container `json:"ephemeralContainers"`
+}
+
+// A Container holds its texts as they were written, before the kubelet expanded them.
+type Container struct {
+	Name    string    `json:"name"`
+	Command []string  `json:"command"`
+	Args    []string  `json:"args"`
+	Env     []EnvVar  `json:"env"`
+	EnvFrom []EnvFrom `json:"envFrom"`
+	// RestartPolicy is Always for a sidecar.
+	RestartPolicy string `json:"restartPolicy"`
+	// Author is known only for the containers in spec.containers.
+	Author Author `json:"-"`
+}
+
+// An Author is who put a container into its pod.
+type Author int
+
+// The authors.
+const (
+	Client    Author = iota // the request that created the pod, or the manifest
+	Admission               // a mutating webhook or policy
+	UnknownAuthor
+)
+
+// An EnvVar is an item of a container's env. A Value that is not empty wins over ValueFrom.
+type EnvVar struct {
+	Name      string     `json:"name"`
+	Value     string     `json:"value"`
+	ValueFrom *ValueFrom `json:"valueFrom"`
+}
+
+// ValueFrom stands for a value that only the kubelet knows.
+type ValueFrom struct {
+	ConfigMapKeyRef *KeyRef `json:"configMapKeyRef"`
+	SecretKeyRef    *KeyRef `json:"secretKeyRef"`
+	FileKeyRef      *KeyRef `json:"fileKeyRef"`
+}
+
+// A KeyRef selects a key of a ConfigMap, a Secret or a file.
+type KeyRef struct {
+	Optional bool `json:"optional"`
+}
+
+// EnvFrom is an item of a container's envFrom, whose names only the kubelet knows.
+type EnvFrom struct {
+	Prefix string `json:"prefix"`
+}
+
+// A Kind is the list of the Pod that holds a container.
+type Kind int
+
+// The kinds.
+const (
+	Absent Kind = iota
+	Init        // sidecars included
+	App         // spec.containers
+	Ephemeral
+)
+
+// Find returns the named container and its kind, or nil and [Absent].
+func (p *Pod) Find(name string) (*Container, Kind) {
+	for kind, list := range [...][]Container{Init: p.InitContainers, App: p.Containers, Ephemeral: p.EphemeralContainers} {
+		if i := slices.IndexFunc(list, func(c Container) bool { return c.Name == name }); i >= 0 {
+			return &list[i], Kind(kind)
+		}
+	}
+	return nil, Absent
+}
+
+// A View returns the container's Pod, which the caller must not change. It may wait or fail, so it
+// is called only when the answer depends on it. The error is a PodUnavailable fault.
+type View func() (*Pod, error)
+
+// Find returns a Pod that has the named container, and that container's kind. A nil View has none.
+func (v View) Find(container string) (*Pod, Kind, error) {
+	if v == nil {
+		return nil, Absent, fault.New(fault.PodUnavailable, "the plugin does not read Pods; run it with --node-name (the chart's podAPI.enabled)")
+	}
+	pod, err := v()
+	if err != nil {
+		return nil, Absent, err
+	}
+	_, kind := pod.Find(container)
+	if kind == Absent {
+		return nil, Absent, fault.New(fault.PodUnavailable, "the API server's Pod has no container %s yet; the kubelet will try again", fault.Clip(container))
+	}
+	return pod, kind, nil
+}
+
+// A Piece is literal text, or the name in a $(NAME).
+type Piece struct {
+	Text  string
+	IsRef bool
+}
+
+// Reference returns $(name), which is what the kubelet leaves for a name that it does not know.
+func Reference(name string) string { return "$(" + name + ")" }
+
+// Pieces splits a text of env, command or args as the kubelet does, in linear time: $$ is a dollar
+// sign, and a reference runs to the next ")".
+func Pieces(text string) iter.Seq[Piece] {
+	return func(yield func(Piece) bool) {
+		afterLastClose := len(text) - strings.LastIndexByte(text, ')') - 1
+		for rest := text; rest != ""; {
+			var piece Piece
+			switch {
+			case strings.HasPrefix(rest, "$$"):
+				piece, rest = Piece{Text: "$"}, rest[len("$$"):]
+			case strings.HasPrefix(rest, "$(") && len(rest) > afterLastClose:
+				piece.IsRef = true
+				piece.Text, rest, _ = strings.Cut(rest[len("$("):], ")")
+			default:
+				tail, _, _ := strings.Cut(rest[1:], "$")
+				piece, rest = Piece{Text: rest[:1+len(tail)]}, rest[1+len(tail):]
+			}
+			if !yield(piece) {
+				return
+			}
+		}
+	}
+}
+
+// References yields the name in each $(NAME) of a text.
+func References(text string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for piece := range Pieces(text) {
+			if piece.IsRef && !yield(piece.Text) {
+				return
+			}
+		}
+	}
+}
+
+// IsFetched reports whether the kubelet takes the value from elsewhere.
+func (e EnvVar) IsFetched() bool { return e.Value == "" && e.ValueFrom != nil }
+
+// IsOptional reports whether the kubelet passes over the item if its key is missing.
+func (e EnvVar) IsOptional() bool {
+	if !e.IsFetched() {
+		return false
+	}
+	refs := []*KeyRef{e.ValueFrom.ConfigMapKeyRef, e.ValueFrom.SecretKeyRef, e.ValueFrom.FileKeyRef}
+	return slices.ContainsFunc(refs, func(ref *KeyRef) bool { return ref != nil && ref.Optional })
+}
+
+// MayInherit reports whether the kubelet may know the name before it looks at env: from envFrom,
+// or from a service link. An envFrom that is too long to search for each reference may hold any name.
+func (c *Container) MayInherit(name string) bool {
+	const searched = 64
+	return IsLikeServiceLink(name) || len(c.EnvFrom) > searched ||
+		slices.ContainsFunc(c.EnvFrom, func(from EnvFrom) bool { return strings.HasPrefix(name, from.Prefix) })
+}
+
+// IsLikeServiceLink reports whether the kubelet could have made the name for a Service.
+func IsLikeServiceLink(name string) bool {
+	return strings.HasSuffix(name, "_SERVICE_HOST") || strings.HasSuffix(name, "_PORT") || strings.Contains(name, "_PORT_")
+}

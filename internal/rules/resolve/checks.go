@@ -1,0 +1,216 @@
+package resolve
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/nri-envfile/nri-envfile/internal/node/volume"
+	"github.com/nri-envfile/nri-envfile/internal/rules/compat"
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
+	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
+)
+
+// A Policy is what a node's operator lets pods ask for.
+type Policy struct {
+	Deny       DenyList
+	Types      []volume.Type
+	CSIDrivers []string
+}
+
+// NewPolicy checks the values of --deny-env, --volume-types and --csi-drivers.
+func NewPolicy(denyEnv, volumeTypes []string, csiDrivers ...string) (Policy, error) {
+	deny, denyErr := NewDenyList(denyEnv)
+	types, typesErr := volume.ParseTypes(volumeTypes)
+	drivers, driversErr := parseDrivers(csiDrivers)
+	return Policy{deny, types, drivers}, errors.Join(denyErr, typesErr, driversErr)
+}
+
+func parseDrivers(names []string) (drivers []string, err error) {
+	for _, name := range names {
+		drivers = append(drivers, strings.TrimSpace(name))
+	}
+	if slices.Contains(drivers, "") {
+		return nil, errors.New("the name of a CSI driver is empty")
+	}
+	return drivers, nil
+}
+
+// DefaultDenied lists the names that make a container runtime grant devices.
+func DefaultDenied() []string { return []string{"NVIDIA_VISIBLE_DEVICES", "AMD_VISIBLE_DEVICES"} }
+
+// A DenyList holds the globs of names that no file may set. The zero value denies nothing.
+type DenyList struct{ globs []glob }
+
+type glob struct {
+	pattern string
+	literal string // what a name must start with, which rules out most names quickly
+}
+
+// NewDenyList checks the globs, which have the syntax of [path.Match], with "/" an ordinary character.
+func NewDenyList(patterns []string) (DenyList, error) {
+	var list DenyList
+	for _, pattern := range patterns {
+		// In a list written "A, B", the blank would keep the second glob from ever matching.
+		pattern = strings.TrimSpace(pattern)
+		if _, err := path.Match(pattern, ""); err != nil || pattern == "" || strings.Contains(pattern, "=") {
+			return DenyList{}, fmt.Errorf("%q is not a glob of variable names", pattern)
+		}
+		list.globs = append(list.globs, glob{pattern, pattern[:strings.IndexAny(pattern+"*", `*?[\`)]})
+	}
+	return list, nil
+}
+
+func (g glob) matches(name string) bool {
+	if !strings.HasPrefix(name, g.literal) {
+		return false
+	}
+	// path.Match treats "/" as a separator, so it is swapped for "=", which no name holds.
+	matched, _ := path.Match(strings.ReplaceAll(g.pattern, "/", "="), strings.ReplaceAll(name, "/", "="))
+	return matched
+}
+
+// check refuses a change to a denied name. A value that the container has without the files is allowed.
+func (d DenyList) check(vars []Var) error {
+	for _, g := range d.globs {
+		for i := range vars {
+			v := &vars[i]
+			if !v.Effect.Changes() || !g.matches(v.Name) {
+				continue
+			}
+			way := "leave it out, or give it the same value in the pod's env"
+			if v.Effect == Expanded {
+				way = "write its value without the files' $(NAME)"
+			}
+			return fault.New(fault.Denied, "%s: %s matches %s in the node's --deny-env; %s", v.Origin, fault.Clip(v.Name), g.pattern, way)
+		}
+	}
+	return nil
+}
+
+// check makes the refusals that need no file.
+func (c Container) check() error {
+	if len(c.Env) > compat.MaxEnv {
+		return fault.New(fault.TooLarge, "the container has over %s variables of its own, which the runtime is too slow to change; "+
+			"trim its envFrom, or set enableServiceLinks: false", fault.Grouped(compat.MaxEnv))
+	}
+	if c.Guarded {
+		return CheckGuard(c.Runtime)
+	}
+	return nil
+}
+
+// CheckGuard refuses a guarded container on a runtime that would leave the guard in place.
+func CheckGuard(runtime compat.Runtime) error {
+	if runtime.LiftsGuard() {
+		return nil
+	}
+	return fault.New(fault.Unsupported, "%s: %s cannot lift the guard; upgrade to %s, or remove the guard", spec.GuardPath, runtime, compat.NeedsForGuard)
+}
+
+// checkRuntime refuses a result that the runtime would apply only in part.
+//
+// One such case is a name that the runtime lists twice, as containerd does when both the image and the
+// pod set it. NRI replaces the first entry, and the second then overwrites the replacement. No
+// adjustment gets around that.
+func (c *change) checkRuntime() error {
+	runtime, field := c.container.Runtime, "expand"
+	if c.spec.Precedence == spec.KubernetesPrecedence {
+		field = "precedence"
+	}
+	for i := range c.Vars {
+		switch v := &c.Vars[i]; {
+		case !v.Effect.Changes():
+		case c.own.repeated[v.Name] && runtime.RepeatsItsDefaults():
+			return fault.New(fault.Unsupported, "%s: %s lists its own default for %s beside the image's or the pod's, and would ignore a change to it; "+
+				"set its whole value in the pod's env, and not from a file", v.Origin, runtime, fault.Clip(v.Name))
+		case c.own.repeated[v.Name]:
+			return fault.New(fault.Unsupported, "%s: both the image and the pod set %s, and the runtime would ignore a change to it; %s",
+				v.Origin, fault.Clip(v.Name), c.adviceForRepeated(v))
+		case !compat.CanSetName(v.Name):
+			return fault.New(fault.Unsupported, `%s: NRI cannot set %q, as it starts with "-" or is empty; rename it`, field, fault.Clip(v.Name))
+		}
+	}
+	if c.Args != nil && !runtime.SetsArgs() {
+		return fault.New(fault.Unsupported, "%s: %s would ignore a change to the arguments; upgrade to %s, or have the app read the variable",
+			field, runtime, compat.NeedsForArgs)
+	}
+	return nil
+}
+
+// adviceForRepeated says how to have only one of the image and the pod set a name.
+func (c *change) adviceForRepeated(v *Var) string {
+	switch {
+	case v.Effect == Expanded && c.spec.OnConflict != spec.Override:
+		return "remove it from the image's ENV, or move it from the pod's env to a file, with its whole value, and set onConflict: override"
+	case v.Effect == Expanded:
+		return "remove it from the image's ENV, or move it from the pod's env to a file, with its whole value"
+	case c.own.values[v.Name] == spec.Placeholder:
+		return "remove it from the pod's env and envFrom"
+	case c.spec.Precedence == spec.FilePrecedence:
+		return "remove it from the pod's env or envFrom, or set onConflict: keep"
+	case podspec.IsLikeServiceLink(v.Name):
+		return "remove it from the pod's env and envFrom, and set enableServiceLinks: false if it is a Service's"
+	case c.Sources.Find(v.Name).Selected:
+		return "remove it from the pod's env and envFrom"
+	}
+	return "remove it from the pod's envFrom"
+}
+
+// Linux's limits for a path and for a name in it.
+const (
+	maxPathBytes     = 4095
+	maxFileNameBytes = 255
+)
+
+// checkProgram refuses an expanded argument 0 that is unlikely to name a program. runc and crun quote
+// a program that they cannot run, and the kubelet puts that into the pod's events and status.
+//
+// The image is not mounted yet, so this can only judge by how the text looks.
+func (c *change) checkProgram() error {
+	if c.Args == nil || c.Args[0] == c.container.Args[0] {
+		return nil
+	}
+	program := c.Args[0]
+	words := strings.Fields(program)
+	switch {
+	case strings.HasPrefix(program, "-"):
+		return programFault("is an option", "name the program in command, since the image has no entrypoint")
+	case len(words) > 1 && (!isPathWithBlanks(words) || endsInValue(c.container.Args[0]) || endsInValue(c.program)):
+		return programFault("looks like a whole command line",
+			`give each argument an item of its own, as in ["app", "--password=$(A)"], or start a relative path with "./"`)
+	case !isPath(program):
+		return programFault("cannot be a program's path", "put the program first, and variables and arguments in env and args")
+	}
+	return nil
+}
+
+func programFault(cause, way string) error {
+	return fault.New(fault.Unsupported, "argument 0: once expanded it %s, and the runtime's error would show the value; %s", cause, way)
+}
+
+// isPathWithBlanks tells "/opt/my app/run" from "app serve" and "/bin/app --password=x".
+func isPathWithBlanks(words []string) bool {
+	isArgument := func(word string) bool {
+		isOption := word != "-" && word[0] == '-'
+		return isOption || word[0] == '/' || strings.HasPrefix(word, "./") || strings.ContainsAny(word, `=:;|<>"`)
+	}
+	return strings.Contains(words[0], "/") && !slices.ContainsFunc(words[1:], isArgument)
+}
+
+// endsInValue reports whether a word after the last "/" starts with a reference, as in "/bin/app $(A)".
+func endsInValue(text string) bool {
+	return strings.Contains(text[strings.LastIndex(text, "/")+1:], " $(")
+}
+
+// isPath rules out NAME=value, URLs, and what no file system can hold.
+func isPath(program string) bool {
+	names := strings.Split(program, "/")
+	return len(program) <= maxPathBytes && !strings.Contains(names[0], "=") && !strings.Contains(program, "://") &&
+		!strings.ContainsFunc(program, unicode.IsControl) &&
+		!slices.ContainsFunc(names, func(name string) bool { return len(name) > maxFileNameBytes })
+}

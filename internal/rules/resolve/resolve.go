@@ -1,0 +1,303 @@
+// Package resolve works out how an annotation changes a container: it has package source load the
+// files, merges their variables with the container's own, and checks the result. It knows nothing of
+// NRI, so that the plugin and the explain command apply the same rules.
+package resolve
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/nri-envfile/nri-envfile/internal/node/volume"
+	"github.com/nri-envfile/nri-envfile/internal/rules/compat"
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/kubeenv"
+	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
+	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
+)
+
+// A Container is what the runtime would start without the plugin.
+type Container struct {
+	Name    string
+	Env     []string // NAME=value; the last of a name counts
+	Args    []string
+	Guarded bool
+	View    podspec.View   // called only under Kubernetes' precedence, and only if the result depends on the Pod
+	Runtime compat.Runtime // the zero value stands for [compat.Current]
+	Lookup  source.Lookup  // of its own variables, for compose files; nil stands for source.LookupIn(Env)
+	Static  bool           // its pod is a static pod, so View gives a mirror, which admission may have changed
+	Trace   bool           // fill in [Var.Shadows], which can take megabytes
+}
+
+// A Result is all that changes in a container.
+type Result struct {
+	Vars    []Var       // those of the files, then those that are Expanded
+	Args    []string    // nil if they stay as they are
+	Sources *source.Set // what the files gave, before the merge with the container
+
+	replaced map[string]replacement // for StaleReferences
+}
+
+// A Var is a variable of the result.
+type Var struct {
+	Name, Value string
+	Effect      Effect
+	Origin      source.Origin   // zero if Expanded
+	Shadows     []source.Origin // the earlier sources' definitions that it won over, if traced
+}
+
+// An Effect is what a variable does to the container.
+type Effect string
+
+// The effects.
+const (
+	Added     Effect = "added"     // the name is new
+	Overrides Effect = "overrides" // the container had another value
+	Same      Effect = "same"      // the container has this value already
+	Kept      Effect = "kept"      // the container's own variable wins
+	Expanded  Effect = "expanded"  // the container's own variable, with $(NAME) replaced
+)
+
+// Changes reports whether the runtime must be told of a variable with the effect.
+func (e Effect) Changes() bool { return e != Same && e != Kept }
+
+// Resolve returns a result that the runtime will apply in full, or an error and no result. It reads
+// the files of s from one snapshot. The error is a [*fault.Error], or that of ctx.
+func (p Policy) Resolve(ctx context.Context, s *spec.Spec, snapshot func() *volume.Snapshot, container Container) (Result, error) {
+	container.Runtime = cmp.Or(container.Runtime, compat.Current())
+	if err := container.check(); err != nil {
+		return Result{}, err
+	}
+	load := source.Load
+	if container.Trace {
+		load = source.Trace
+	}
+	if container.Lookup == nil {
+		container.Lookup = source.LookupIn(container.Env)
+	}
+	files, err := load(ctx, s.List, snapshot, container.Lookup)
+	if err != nil {
+		return Result{}, err
+	}
+	c := &change{spec: s, container: container, Result: Result{Vars: make([]Var, 0, len(files.Vars)), Sources: files}}
+	if err := c.own.find(ctx, container.Env, files.Has); err != nil {
+		return Result{}, err
+	}
+	if s.Precedence == spec.KubernetesPrecedence {
+		err = c.byKubernetesPrecedence(ctx)
+	} else {
+		err = c.byFilePrecedence(ctx)
+	}
+	if err == nil {
+		err = cmp.Or(p.Deny.check(c.Vars), c.checkProgram(), c.checkRuntime(), c.checkPlaceholder())
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	return c.Result, nil
+}
+
+// A change builds the Result for one container.
+type change struct {
+	Result
+	spec      *spec.Spec
+	container Container
+
+	own     ownVars
+	program string // argument 0 as the Pod has it, if the replay changed that argument
+	size    source.Meter
+}
+
+// byFilePrecedence lets onConflict decide each name that the container has already, and then expands.
+func (c *change) byFilePrecedence(ctx context.Context) error {
+	for i := range c.Sources.Vars {
+		if v := &c.Sources.Vars[i]; c.spec.OnConflict == spec.Fail && c.conflicts(v) {
+			return fault.New(fault.Conflict, "%s: the image, the pod or a service link sets %s to another value; remove one of them or change onConflict",
+				v.Origin, fault.Clip(v.Name))
+		}
+	}
+	if err := c.addFiles(c.isKept); err != nil {
+		return err
+	}
+	c.replaced = findReplaced(c.Vars, c.container)
+	if !c.spec.Expand {
+		return nil
+	}
+	return c.expand(ctx)
+}
+
+// conflicts reports whether the container has another value for a file's variable, and means it.
+func (c *change) conflicts(v *source.Var) bool {
+	return c.effect(v) == Overrides && c.own.values[v.Name] != spec.Placeholder
+}
+
+// isKept reports whether onConflict lets the container keep its own value.
+func (c *change) isKept(v *source.Var) bool { return c.spec.OnConflict == spec.Keep && c.conflicts(v) }
+
+// byKubernetesPrecedence gives the result that Secrets in the place of the files would have given.
+func (c *change) byKubernetesPrecedence(ctx context.Context) error {
+	files := expander(func(name string) (string, bool) { return "", c.Sources.Has(name) })
+	if !c.needsPod(files) {
+		return c.addFiles(func(*source.Var) bool { return false })
+	}
+	pod, _, err := c.container.View.Find(c.container.Name)
+	if err != nil {
+		return fault.New(fault.From(err).Reason, "%s; or set precedence: file, which needs no Pod, lets the files win and leaves $(NAME) as it is", fault.From(err).Detail)
+	}
+	inPod, _ := pod.Find(c.container.Name)
+	names, err := kubeenv.Names(inPod)
+	if err != nil {
+		return err
+	}
+	if err := c.own.find(ctx, c.container.Env, func(name string) bool { return names[name] && !c.Sources.Has(name) }); err != nil {
+		return err
+	}
+	replay := kubeenv.New(inPod, c.Sources, c.own.values)
+	if c.container.Static {
+		referring, _, err := files.referring(ctx, c.container.Env)
+		if err != nil {
+			return err
+		}
+		if err := replay.CheckMirror(ctx, c.container.Args, referring, files.changes); err != nil {
+			return err
+		}
+	}
+	if err := c.addFiles(replay.Keeps); err != nil {
+		return err
+	}
+	if err := replay.Env(ctx, c.addExpanded); err != nil {
+		return err
+	}
+	return replay.Args(ctx, c.container.Args, func(i int, text, value string) error {
+		if i == 0 {
+			c.program = text
+		}
+		return c.setArg(i, value)
+	})
+}
+
+// needsPod reports whether the result depends on the Pod. It does if the container has a name of the
+// files, since only the Pod tells env from the image and envFrom, or if it refers to one. The kubelet
+// leaves a reference to a name that it does not know as $(NAME), so the runtime shows those.
+//
+// A name that has the placeholder loses wherever it was set. It matters only if a reference has
+// copied the placeholder to another text.
+func (c *change) needsPod(files expander) bool {
+	hasPlaceholder := false
+	for _, value := range c.own.values {
+		if value != spec.Placeholder {
+			return true
+		}
+		hasPlaceholder = true
+	}
+	refers := func(text string) bool { return files.changes(text) || hasPlaceholder && holdsPlaceholder(text) }
+	return slices.ContainsFunc(c.container.Args, refers) || slices.ContainsFunc(c.container.Env, func(entry string) bool {
+		name, value, _ := strings.Cut(entry, "=")
+		return refers(value) && !c.Sources.Has(name)
+	})
+}
+
+// expand is expand: true. It replaces $(NAME), for the names that the files set, in the container's
+// other variables and in its arguments.
+func (c *change) expand(ctx context.Context) error {
+	set := expander(func(name string) (string, bool) {
+		if v := c.Sources.Find(name); v != nil && !c.isKept(v) {
+			return v.Value, true
+		}
+		return "", false
+	})
+	names, isListed, err := set.referring(ctx, c.container.Env)
+	if err != nil {
+		return err
+	}
+	if err := c.own.find(ctx, c.container.Env, func(name string) bool { return isListed[name] && !c.Sources.Has(name) }); err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := set.apply(name, c.own.values[name], func(value string) error { return c.addExpanded(name, value) }); err != nil {
+			return err
+		}
+	}
+	for i, arg := range c.container.Args {
+		if !set.changes(arg) {
+			continue
+		}
+		if err := set.apply(kubeenv.Argument(i), arg, func(value string) error { return c.setArg(i, value) }); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// addFiles puts the files' variables into the result.
+func (c *change) addFiles(isKept func(*source.Var) bool) error {
+	for i := range c.Sources.Vars {
+		v, effect := &c.Sources.Vars[i], Kept
+		if !isKept(v) {
+			effect = c.effect(v)
+			if err := c.size.AddVar(v.Name, len(v.Value)); err != nil {
+				return err
+			}
+		}
+		c.Vars = append(c.Vars, Var{v.Name, v.Value, effect, v.Origin, c.Sources.Shadows[v.Name]})
+	}
+	return nil
+}
+
+// effect returns what a file's variable does if it wins.
+func (c *change) effect(v *source.Var) Effect {
+	switch own, isSet := c.own.values[v.Name]; {
+	case !isSet:
+		return Added
+	case own == v.Value:
+		return Same
+	}
+	return Overrides
+}
+
+// addExpanded gives one of the container's own variables a new value.
+func (c *change) addExpanded(name, value string) error {
+	c.Vars = append(c.Vars, Var{Name: name, Value: value, Effect: Expanded})
+	return c.size.AddVar(name, len(value))
+}
+
+func (c *change) setArg(i int, value string) error {
+	if c.Args == nil {
+		c.Args = slices.Clone(c.container.Args)
+	}
+	c.Args[i] = value
+	return c.size.AddString(kubeenv.Argument(i), len(value))
+}
+
+// ownVars holds those of the container's own variables that matter. One ConfigMap can give a
+// container a hundred thousand, which are too many to index.
+type ownVars struct {
+	values   map[string]string
+	repeated map[string]bool // the names that the runtime lists more than once
+}
+
+// batchSize is how many of the container's variables are looked at between checks of the context.
+const batchSize = 4096
+
+// find adds the wanted variables of an environment. No name may be wanted in two calls.
+func (o *ownVars) find(ctx context.Context, env []string, wanted func(name string) bool) error {
+	if o.values == nil {
+		o.values, o.repeated = map[string]string{}, map[string]bool{}
+	}
+	for batch := range slices.Chunk(env, batchSize) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		for _, entry := range batch {
+			if name, value, isVar := strings.Cut(entry, "="); isVar && wanted(name) {
+				if _, seen := o.values[name]; seen {
+					o.repeated[name] = true
+				}
+				o.values[name] = value
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package resolvetest
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/nri-envfile/nri-envfile/internal/node/volume"
+	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
+	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
+	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
+)
+
+// WriteFiles writes texts by their paths under a directory.
+func WriteFiles(dir string, texts map[string]string) (err error) {
+	for name, text := range texts {
+		path := filepath.Join(dir, name)
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644))
+	}
+	return err
+}
+
+// Fetched returns what the items fetch. The key of each is its index.
+func Fetched(items []Item) map[string]string {
+	data := map[string]string{}
+	for i, item := range items {
+		if item.Fetched && !item.Missing {
+			data[strconv.Itoa(i)] = item.Value
+		}
+	}
+	return data
+}
+
+// Annotate returns the annotation and its files, which are in the volume config and start with the stem.
+// It sets no precedence, and has the short form unless the case selects keys.
+func (c Case) Annotate(stem string) (annotation string, files map[string]string) {
+	files = map[string]string{}
+	write := func(suffix string, data map[string]string) string {
+		text, _ := json.Marshal(data) // A map of strings always can be.
+		files[stem+suffix] = string(text)
+		return stem + suffix
+	}
+	var envFrom, env []string
+	for i, source := range c.Files {
+		prefixed := map[string]string{}
+		for name, value := range source.Data {
+			prefixed[source.Prefix+name] = value
+		}
+		envFrom = append(envFrom, "config/"+write("-"+strconv.Itoa(i), prefixed))
+	}
+	if len(c.Keys) == 0 {
+		return strings.Join(envFrom, ", "), files
+	}
+	for i, key := range c.Keys {
+		env = append(env, fmt.Sprintf("{name: %s, valueFrom: {fileKeyRef: {volumeName: config, path: %s, key: '%d', optional: %t}}}",
+			key.Name, write("-keys", Fetched(c.Keys)), i, key.Optional))
+	}
+	return fmt.Sprintf("envFrom: [%s]\nenv: [%s]", strings.Join(envFrom, ", "), strings.Join(env, ", ")), files
+}
+
+// Container returns what the plugin is told of the case's container.
+func (n Node) Container(c Case) resolve.Container {
+	inPod := podspec.Container{Name: "app", Command: c.Command, Args: c.Args}
+	for _, source := range c.EnvFrom {
+		inPod.EnvFrom = append(inPod.EnvFrom, podspec.EnvFrom{Prefix: source.Prefix})
+	}
+	for _, item := range c.Env {
+		v := podspec.EnvVar{Name: item.Name, Value: item.Value}
+		if item.Fetched {
+			v.Value, v.ValueFrom = "", &podspec.ValueFrom{SecretKeyRef: &podspec.KeyRef{Optional: item.Optional}}
+		}
+		inPod.Env = append(inPod.Env, v)
+	}
+	process := n.Run(c)
+	return resolve.Container{Name: inPod.Name, Env: process.Env, Args: process.Args, View: func() (*podspec.Pod, error) {
+		return &podspec.Pod{Containers: []podspec.Container{inPod}}, nil
+	}}
+}
+
+// Inject returns the process of a container once the plugin's rules have changed it. It writes the
+// files into dir.
+func (n Node) Inject(ctx context.Context, c Case, dir string) (Process, error) {
+	return Inject(ctx, c, n.Container(c), dir)
+}
+
+// Inject is [Node.Inject] for a container that the caller has changed.
+func Inject(ctx context.Context, c Case, container resolve.Container, dir string) (Process, error) {
+	annotation, files := c.Annotate("app")
+	s, err := spec.Parse(spec.PodKey, annotation)
+	if err := errors.Join(err, WriteFiles(dir, files)); err != nil {
+		return Process{}, err
+	}
+	result, err := resolve.Policy{}.Resolve(ctx, s, volume.Dirs{"config": dir}.Snapshot, container)
+	return Apply(container, result), err
+}
+
+// Apply returns the process of a container with a result.
+func Apply(container resolve.Container, result resolve.Result) Process {
+	process := Process{container.Env, container.Args}
+	for _, v := range result.Vars {
+		if v.Effect.Changes() {
+			process.Env = append(process.Env, v.Name+"="+v.Value)
+		}
+	}
+	if result.Args != nil {
+		process.Args = result.Args
+	}
+	return process
+}

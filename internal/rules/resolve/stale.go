@@ -1,0 +1,93 @@
+package resolve
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
+)
+
+// A replacement is a name of the container's that a file overrides.
+type replacement struct {
+	// unexpanded says that the runtime shows a literal $(NAME) of it, so the kubelet may not have known the name.
+	unexpanded bool
+}
+
+// findReplaced returns the names that the files override. StaleReferences runs later, without the container.
+func findReplaced(vars []Var, container Container) map[string]replacement {
+	var replaced map[string]replacement
+	for i := range vars {
+		if v := &vars[i]; v.Effect == Overrides {
+			if replaced == nil {
+				replaced = map[string]replacement{}
+			}
+			replaced[v.Name] = replacement{}
+		}
+	}
+	if replaced == nil {
+		return nil
+	}
+	for _, texts := range [][]string{container.Env, container.Args} {
+		for _, text := range texts {
+			if !strings.Contains(text, "$(") {
+				continue
+			}
+			for name := range podspec.References(text) {
+				if _, found := replaced[name]; found {
+					replaced[name] = replacement{unexpanded: true}
+				}
+			}
+		}
+	}
+	return replaced
+}
+
+// A StaleReference is a $(Name) that the kubelet expanded from a value which a file then replaced.
+type StaleReference struct {
+	Name string
+	In   string // a variable's name, "command" or "args"
+}
+
+// MayBeStale reports whether [StaleReferences] can find anything, so that the Pod is worth a look.
+func (r Result) MayBeStale() bool { return len(r.replaced) > 0 }
+
+// StaleReferences returns the first stale reference of each of a container's variables, of its
+// command and of its args. There are none under Kubernetes' precedence.
+func StaleReferences(inPod *podspec.Container, result Result) []StaleReference {
+	if !result.MayBeStale() {
+		return nil
+	}
+	// holds has each name that env has set so far. If its value contains the old value of a name that a
+	// file replaced, it maps to that name.
+	holds := map[string]string{}
+	firstStale := func(texts ...string) string {
+		for _, text := range texts {
+			for name := range podspec.References(text) {
+				old, isSet := holds[name]
+				r, isReplaced := result.replaced[name]
+				switch {
+				case isReplaced && (isSet || !r.unexpanded && inPod.MayInherit(name)):
+					return name
+				case old != "":
+					return old
+				}
+			}
+		}
+		return ""
+	}
+	var names []string
+	for _, item := range inPod.Env {
+		if _, isSet := holds[item.Name]; !isSet {
+			names = append(names, item.Name)
+		}
+		holds[item.Name] = firstStale(item.Value)
+	}
+	var stale []StaleReference
+	for _, name := range names {
+		if _, isReplaced := result.replaced[name]; !isReplaced {
+			stale = append(stale, StaleReference{holds[name], name})
+		}
+	}
+	stale = append(stale, StaleReference{firstStale(inPod.Command...), "command"}, StaleReference{firstStale(inPod.Args...), "args"})
+	return slices.DeleteFunc(stale, func(s StaleReference) bool { return s.Name == "" })
+}

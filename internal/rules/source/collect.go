@@ -1,0 +1,197 @@
+package source
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/nri-envfile/nri-envfile/envfile"
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+)
+
+// A Set holds the variables of all sources under their final names, each name once.
+type Set struct {
+	Vars    []Var               // in the order in which the names were first defined
+	Shadows map[string][]Origin // by name, the earlier definitions that lost; only from [Trace]
+	Changed time.Time           // when the newest source was changed; zero if all are missing
+
+	index map[string]int // into Vars
+	names Meter          // counts no values, since a later source may replace a large one
+}
+
+// A Var is a variable of a [Set].
+type Var struct {
+	Name, Value string
+	Origin      Origin
+	Selected    bool // it is from the list's Env, not its EnvFrom
+}
+
+// An Origin is the place of a definition. Line is 0 for the file Key of a directory.
+type Origin struct {
+	File *File
+	Key  string
+	Line int
+}
+
+// String returns VOLUME/PATH:LINE, or the path of a directory's file.
+func (o Origin) String() string {
+	switch {
+	case o.File == nil:
+		return "the container's own variable"
+	case o.File.Format == envfile.Value:
+		return o.File.String()
+	case o.Line == 0:
+		return o.File.String() + "/" + fault.Clip(o.Key)
+	}
+	return o.File.String() + ":" + strconv.Itoa(o.Line)
+}
+
+// Find returns the named variable, or nil.
+func (s *Set) Find(name string) *Var {
+	i, found := s.index[name]
+	if !found {
+		return nil
+	}
+	return &s.Vars[i]
+}
+
+// Has reports whether a source defines the name.
+func (s *Set) Has(name string) bool { return s.Find(name) != nil }
+
+// CheckSize refuses a set that is too large for a container that gets all of it. [Load] leaves this
+// to its caller, since a container that keeps its own value of a name does not get the file's.
+func (s *Set) CheckSize() error {
+	var size Meter
+	for i := range s.Vars {
+		if err := size.AddVar(s.Vars[i].Name, len(s.Vars[i].Value)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// collect puts each source into the set in turn, so that a compose file sees those before it.
+func (l *loader) collect(ctx context.Context) error {
+	for i := range l.list.EnvFrom {
+		if err := l.collectAll(ctx, &l.list.EnvFrom[i]); err != nil {
+			return err
+		}
+	}
+	l.set.reserve(len(l.list.Env))
+	for i := range l.list.Env {
+		if err := l.collectKey(ctx, &l.list.Env[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *loader) collectAll(ctx context.Context, from *FileEnvSource) error {
+	file, err := l.load(ctx, from.File)
+	if err != nil {
+		return err
+	}
+	place, vars := from.String(), file.takeVars()
+	if len(vars) == 0 && !from.Optional {
+		return Empty(place)
+	}
+	l.set.reserve(len(vars))
+	return from.Apply(place, vars, func(name string, v envfile.Var) error {
+		return l.set.put(Var{Name: name, Value: v.Value, Origin: Origin{&from.File, v.Name, v.Line}})
+	})
+}
+
+func (l *loader) collectKey(ctx context.Context, selector *FileKeySelector) error {
+	file, err := l.load(ctx, selector.File)
+	if err != nil {
+		return err
+	}
+	switch v := file.keys[selector.Key]; {
+	case v != nil:
+		return l.set.put(Var{Name: selector.Name, Value: v.Value, Origin: Origin{&selector.File, v.Name, v.Line}, Selected: true})
+	case selector.Optional:
+		return nil
+	}
+	return l.keyNotFound(ctx, selector.File, selector.Key)
+}
+
+// reserve makes room for a source's variables.
+func (s *Set) reserve(count int) {
+	if s.index == nil {
+		s.index = make(map[string]int, count)
+	}
+	s.Vars = slices.Grow(s.Vars, min(count, MaxVars+1-len(s.Vars)))
+}
+
+// put adds a variable, or replaces the one of that name. It checks the limits on the names at once,
+// so that a long prefix on many names is refused before it fills the memory.
+func (s *Set) put(v Var) error {
+	if old := s.Find(v.Name); old != nil {
+		if s.Shadows != nil {
+			s.Shadows[v.Name] = append(s.Shadows[v.Name], old.Origin)
+		}
+		*old = v
+		return nil
+	}
+	s.index[v.Name] = len(s.Vars)
+	s.Vars = append(s.Vars, v)
+	s.names = Meter{len(s.Vars), s.names.bytes + len(v.Name)}
+	if s.names.isOver() {
+		return s.names.fault(v.Origin.String())
+	}
+	return nil
+}
+
+// The limits on what the plugin sets in one container.
+const (
+	MaxVars = 10000
+	// MaxStringBytes is the kernel's limit for one NAME=value or argument, less its NUL.
+	MaxStringBytes = 131071
+	// maxSetBytes protects the node: the runtime sends every container's environment to each plugin
+	// that registers, and allows two seconds for that.
+	maxSetBytes = 256 << 10
+)
+
+// A Meter adds up what the plugin sets in one container. Its methods return a TooLarge fault once
+// that is over a limit.
+type Meter struct{ vars, bytes int }
+
+// AddVar counts a variable.
+func (m *Meter) AddVar(name string, valueLen int) error {
+	m.vars++
+	return m.AddString(name, len(name)+len("=")+valueLen)
+}
+
+// AddString counts an argument, which a message calls what.
+func (m *Meter) AddString(what string, length int) error {
+	if length > MaxStringBytes {
+		return TooLong(what)
+	}
+	m.bytes += length
+	if m.isOver() {
+		return m.fault(fault.Clip(what))
+	}
+	return nil
+}
+
+func (m *Meter) isOver() bool { return m.vars > MaxVars || m.bytes > maxSetBytes }
+
+func (m *Meter) fault(place string) error {
+	if m.vars > MaxVars {
+		return TooMany(place)
+	}
+	return fault.New(fault.TooLarge, "%s: over the limit of %d KiB set in a container, expansion included; have the app read large values from a file",
+		place, maxSetBytes>>10)
+}
+
+// TooMany is the fault for more than [MaxVars].
+func TooMany(place string) error {
+	return fault.New(fault.TooLarge, "%s: over the limit of %s variables for a container; select the keys that it needs", place, fault.Grouped(MaxVars))
+}
+
+// TooLong is the fault for more than [MaxStringBytes].
+func TooLong(what string) error {
+	return fault.New(fault.TooLarge, "%s: over the kernel's limit of %s bytes for one NAME=value or argument; have the app read it from a file",
+		fault.Clip(what), fault.Grouped(MaxStringBytes))
+}

@@ -1,0 +1,68 @@
+package source_test
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nri-envfile/nri-envfile/internal/node/volume"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
+)
+
+// Package volume tests each kind of change. This tests that the right files are looked at.
+func TestFingerprintCoversTheList(t *testing.T) {
+	sources := list(t, "envFrom: [v/a, "+whole("none", optional)+"]\nenv: ["+key("K", "dir", "K", "")+"]")
+	for path, matters := range map[string]bool{"a": true, "none": true, "dir/K": true, "dir/other": false, "b": false} {
+		t.Run(path, func(t *testing.T) {
+			t.Parallel()
+			v := writeFiles(t, vars{"a": "A=1", "dir/K": "k"})
+			v.OnRead = func(place string, _ volume.Access) { t.Errorf("%s was read", place) }
+			time.Sleep(1200 * time.Millisecond) // The fingerprint of a file that was just written is not final.
+			before, err := source.Fingerprint(t.Context(), sources, v.Snapshot)
+			must(t, err, os.WriteFile(v.dir+"/"+path, []byte("A=2"), 0o644))
+			after, err := source.Fingerprint(t.Context(), sources, v.Snapshot)
+			if must(t, err); (after != before) != matters {
+				t.Errorf("the fingerprint went from %x to %x", before, after)
+			}
+		})
+	}
+}
+
+func TestChanged(t *testing.T) {
+	v, past := writeFiles(t, vars{"old": "A=1", "new.tmp": "B=1", "..1/C": "1", "..2/C": "2"}), time.Unix(1, 0)
+	must(t, os.Chtimes(v.dir+"/new.tmp", past, past), os.Symlink("..1", v.dir+"/..data"), os.Symlink("..data/C", v.dir+"/C"))
+	expect := func(annotation, newest string) {
+		t.Helper()
+		time.Sleep(20 * time.Millisecond) // so that the kernel's clock moves on
+		must(t, os.WriteFile(v.dir+"/unrelated-"+newest, nil, 0o644))
+		set, err := load(t, annotation, v)
+		var stat unix.Stat_t
+		if must(t, err, unix.Lstat(v.dir+"/"+newest, &stat)); set.Changed.UnixNano() != stat.Ctim.Nano() {
+			t.Errorf("%s: got %v, want the change time of %s", annotation, set.Changed, newest)
+		}
+	}
+	expect("v/old", "old")
+	must(t, os.Rename(v.dir+"/new.tmp", v.dir+"/new"))
+	expect("v/new, v/old", "new")
+	must(t, os.Symlink("..2", v.dir+"/..tmp"), os.Rename(v.dir+"/..tmp", v.dir+"/..data"))
+	expect("env: ["+key("C", ".", "C", "")+"]", "..data")
+	if set, err := load(t, "envFrom: ["+whole("none", optional)+"]", v); err != nil || !set.Changed.IsZero() {
+		t.Errorf("with no file: got %v, %v", set, err)
+	}
+}
+
+// The sources are a file, and a directory of five keys laid out as in a Secret volume.
+func BenchmarkFingerprint(b *testing.B) {
+	v := writeFiles(b, vars{"a": "A=1", "s/..1/A": "", "s/..1/B": "", "s/..1/C": "", "s/..1/D": "", "s/..1/E": ""})
+	must(b, os.Symlink("..1", v.dir+"/s/..data"))
+	for _, name := range "ABCDE" {
+		must(b, os.Symlink("..data/"+string(name), v.dir+"/s/"+string(name)))
+	}
+	sources := list(b, "v/a, v/s")
+	for b.Loop() {
+		_, err := source.Fingerprint(b.Context(), sources, v.Snapshot)
+		must(b, err)
+	}
+}

@@ -1,0 +1,146 @@
+package source
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/nri-envfile/nri-envfile/envfile"
+	"github.com/nri-envfile/nri-envfile/internal/node/volume"
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+)
+
+// Options are what an annotation or a command line says about how to read a file. The fields are
+// those of [envfile.Options].
+type Options struct {
+	Format envfile.Format
+	Select string
+	Nested envfile.Nested
+	Decode envfile.Decoding
+}
+
+// Validate reports options that are unknown, or that do not go together.
+func (o Options) Validate() error { return Request{Options: o}.parser().Validate() }
+
+// A Request is what a caller wants of one file or directory.
+type Request struct {
+	Options
+	// Name is the file's own name, which the format value gives to its variable.
+	Name string
+	// Keys, unless nil, are the only names to read. One that is absent or null is left out.
+	Keys []string
+	// Renamed leaves the check of names to [Rename.Apply], which must then be given the result.
+	Renamed bool
+	// Lookup finds a name that a compose file refers to and has not defined. It may be nil.
+	Lookup Lookup
+	// MaxVars, unless 0, is the number of variables over which parsing stops.
+	MaxVars int
+
+	otherKey, deeperKey func(name string) // as in [envfile.Options]
+}
+
+func (r Request) parser() envfile.Options {
+	return envfile.Options{
+		Format: r.Format, Select: r.Select, Nested: r.Nested, Decode: r.Decode,
+		Name: r.Name, Keys: r.Keys, AnyName: r.Renamed, Lookup: r.Lookup, MaxVars: r.MaxVars,
+		OtherKey: r.otherKey, DeeperKey: r.deeperKey,
+	}
+}
+
+// Parse returns the variables. The error is a [*fault.Error]: that of Lookup, or else a ParseError,
+// a TooLarge, a FileEmpty for no bytes or, if Select misses, a KeyNotFound, which name the place.
+func Parse(place string, content volume.Content, r Request) (vars []envfile.Var, err error) {
+	switch {
+	case content.Empty():
+		return nil, Empty(place)
+	case content.IsDir:
+		vars, err = r.parser().ParseDir(content.Files)
+	default:
+		vars, err = r.parser().Parse(content.Data)
+	}
+	if err != nil {
+		return nil, asFault(place, err)
+	}
+	return vars, nil
+}
+
+// Empty is the fault for a source that defines no variable.
+func Empty(place string) error {
+	return fault.New(fault.FileEmpty, "%s: it defines no variable, so its writer failed or is not done; check the writer's log, or set optional: true", place)
+}
+
+func asFault(place string, err error) error {
+	syntax, ok := errors.AsType[*envfile.SyntaxError](err)
+	switch {
+	case !ok:
+		return fault.New(fault.ParseError, "%s: %v", place, err)
+	case syntax.Err == nil:
+		return fault.New(fault.ParseError, "%s", syntax.In(place))
+	case errors.Is(err, envfile.ErrTooLarge):
+		return fault.New(fault.TooLarge, "%s", syntax.In(place))
+	case errors.Is(err, envfile.ErrNotFound):
+		return fault.New(fault.KeyNotFound, "%s", syntax.In(place))
+	}
+	return fault.From(syntax.Err)
+}
+
+// A Rename makes variables' names of a file's keys. Its fields apply in their order.
+type Rename struct {
+	TrimPrefix string // taken off each key that has it
+	Uppercase  bool   // ASCII letters to upper case, and all else but digits to "_"
+	Prefix     string
+}
+
+// Apply calls set with each variable and its new name, and stops at the first error. Two keys that
+// become one name are a Conflict, and a name that cannot be set is a ParseError.
+func (r Rename) Apply(place string, vars []envfile.Var, set func(name string, v envfile.Var) error) error {
+	var taken map[string]int // by name less Prefix, the index into vars
+	if r.TrimPrefix != "" || r.Uppercase {
+		taken = make(map[string]int, len(vars))
+	}
+	for i, v := range vars {
+		stem := r.stem(v.Name)
+		name := r.Prefix + stem
+		if err := envfile.CheckName(name); err != nil {
+			return fault.New(fault.ParseError, "%s: after renaming, %v; correct trimPrefix, or set uppercase: true or a prefix", origin(place, v), err)
+		}
+		if first, found := taken[stem]; found {
+			return fault.New(fault.Conflict, "%s: this key and that of %s both become %s; remove one, or select each key under a name of its own",
+				origin(place, v), origin(place, vars[first]), fault.Clip(name))
+		}
+		if taken != nil {
+			taken[stem] = i
+		}
+		if err := set(name, v); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r Rename) stem(key string) string {
+	key = strings.TrimPrefix(key, r.TrimPrefix)
+	if !r.Uppercase {
+		return key
+	}
+	return strings.Map(func(c rune) rune {
+		switch {
+		case 'a' <= c && c <= 'z':
+			return c - 'a' + 'A'
+		case 'A' <= c && c <= 'Z', '0' <= c && c <= '9':
+			return c
+		}
+		return '_'
+	}, key)
+}
+
+// origin names a variable's line, or its file in a directory if that name is fit for a message.
+func origin(place string, v envfile.Var) string {
+	switch {
+	case v.Line > 0:
+		return place + ":" + strconv.Itoa(v.Line)
+	case envfile.CheckName(v.Name) == nil:
+		return strings.TrimSuffix(place, "/") + "/" + fault.Clip(v.Name)
+	}
+	return place
+}

@@ -1,0 +1,89 @@
+package spec
+
+import (
+	"path"
+	"strings"
+
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+)
+
+const (
+	// GuardPath is where a guarded container mounts any volume. It lies beneath a file, where no runtime
+	// can mount, so the container starts only if the plugin has removed the mount.
+	GuardPath = "/proc/version/nri-envfile-required"
+
+	// ShortGuardPath is lifted too. It blocks under runc and crun, but gVisor can mount there.
+	ShortGuardPath = "/proc/nri-envfile-required"
+
+	// GuardVolume is the name of the volume that the chart's policy mounts as the guard.
+	GuardVolume = "nri-envfile-guard"
+)
+
+// A Guard says whether a container has the guard, and who gave it.
+type Guard int
+
+// The kinds of guard.
+const (
+	NoGuard     Guard = iota
+	PolicyGuard       // only the policy's volume, which a webhook may have copied from another container
+	OwnGuard          // a volume of the author's choice
+)
+
+// With returns the kind of guard that a container has with one more mount. The volume's type is
+// named as in the Pod API.
+func (g Guard) With(mountPath, volumeName, volumeType string) Guard {
+	switch {
+	case !IsGuard(mountPath):
+		return g
+	case g != OwnGuard && IsGuardVolume(volumeName) && (volumeType == "downwardAPI" || volumeType == "csi"):
+		return PolicyGuard
+	}
+	return OwnGuard
+}
+
+// IsGuard reports whether a mount at the path is a guard, however the path is spelled.
+func IsGuard(mountPath string) bool {
+	if !strings.Contains(mountPath, "nri-envfile-required") {
+		return false
+	}
+	clean := path.Join("/", mountPath)
+	return clean == GuardPath || clean == ShortGuardPath
+}
+
+// Blocks reports whether a mount at the path keeps a container from starting under that runtime.
+func Blocks(mountPath, runtime string) bool {
+	return IsGuard(mountPath) && (path.Join("/", mountPath) == GuardPath || !MayBeSandbox(runtime))
+}
+
+// IsGuardVolume reports whether the chart's policy could have given a volume the name. It adds a
+// suffix if the pod uses [GuardVolume] for something else.
+func IsGuardVolume(name string) bool {
+	return name == GuardVolume || strings.HasPrefix(name, GuardVolume+"-")
+}
+
+// MayBeSandbox reports whether a runtime handler or RuntimeClass could be gVisor's, which can have any
+// name. That is every one but the node's default, runc, crun and NVIDIA's wrappers of runc.
+func MayBeSandbox(runtime string) bool {
+	return runtime != "" && runtime != "runc" && runtime != "crun" && !strings.HasPrefix(runtime, "nvidia")
+}
+
+// CheckVisible refuses an emptyDir that the pod's annotations tell gVisor to keep inside its sandbox.
+// The node sees such a volume as empty, which optional would otherwise forgive. runtime is the pod's
+// runtime handler or RuntimeClass.
+func CheckVisible(annotations map[string]string, runtime, emptyDir string) error {
+	const overlay = "dev.gvisor.flag.overlay2"
+	prefix := "dev.gvisor.spec.mount." + emptyDir
+	share, kind := annotations[prefix+".share"], annotations[prefix+".type"]
+	var way string
+	switch {
+	case !MayBeSandbox(runtime):
+		return nil
+	case share == "pod" || share == "container" || kind != "" && kind != "bind":
+		way = "remove the annotations " + prefix + ".*, or set their share to shared and their type to bind"
+	case strings.HasPrefix(annotations[overlay], "all:"):
+		way = "remove the annotation " + overlay
+	default:
+		return nil
+	}
+	return annotationFault(fault.Unsupported, emptyDir, "gVisor keeps this volume inside its sandbox, where the node cannot read it; "+way)
+}

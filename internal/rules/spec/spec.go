@@ -1,0 +1,135 @@
+// Package spec reads the pod annotations that say which files a container gets.
+package spec
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
+)
+
+const (
+	maxBytes   = 64 << 10
+	maxSources = 32
+)
+
+// A Spec is one container's annotation.
+type Spec struct {
+	source.List
+	Precedence Precedence
+	OnConflict OnConflict
+	Expand     bool // replace $(NAME) in the container's arguments and other variables
+	OnChange   OnChange
+}
+
+// Precedence says where the files stand among the container's own variables.
+type Precedence string
+
+// The choices of Precedence.
+const (
+	KubernetesPrecedence Precedence = "kubernetes" // where Secrets would; the default
+	FilePrecedence       Precedence = "file"       // above all, unless OnConflict says otherwise
+)
+
+// Placeholder is the value that users put into a Secret which a chart insists on. A variable with
+// exactly this value loses to the files, and a container that would keep the text is refused.
+const Placeholder = "replaced-by-nri-envfile"
+
+// OnConflict says what happens to a name that the container has already, with another value.
+type OnConflict string
+
+// The choices of OnConflict.
+const (
+	Override OnConflict = "override"
+	Keep     OnConflict = "keep"
+	Fail     OnConflict = "fail"
+)
+
+// OnChange says what happens when the files of a running container come to give other variables.
+// The zero value ignores the change.
+type OnChange string
+
+// The choices of OnChange.
+const (
+	OnChangeIgnore  OnChange = ""
+	OnChangeWarn    OnChange = "warn"
+	OnChangeRestart OnChange = "restart" // warn, and have the restarter roll the workload
+)
+
+// Places lists the VOLUME/PATH of each file, for messages.
+func (s *Spec) Places() (places []string) {
+	for _, file := range s.Files() {
+		places = append(places, file.String())
+	}
+	return places
+}
+
+// sources counts each entry of EnvFrom, and each further file that Env names. It runs before the
+// limit has been checked, on up to ten thousand files, so it cannot use the quadratic Files.
+func (s *Spec) sources() int {
+	further := map[File]bool{}
+	for _, selector := range s.Env {
+		further[selector.File] = true
+	}
+	for _, from := range s.EnvFrom {
+		delete(further, from.File)
+	}
+	return len(s.EnvFrom) + len(further)
+}
+
+// Parse reads the value of the annotation with the key, in either form. The error is a [*fault.Error].
+func Parse(key, value string) (*Spec, error) {
+	if len(value) > maxBytes {
+		return nil, annotationFault(fault.TooLarge, key, fmt.Sprintf("the annotation is over the limit of %d KiB; use envFrom in place of many keys", maxBytes>>10))
+	}
+	parse := parseLong
+	if isShort(value) {
+		parse = parseShort
+	}
+	s, err := parse(value)
+	if err != nil {
+		return nil, annotationFault(fault.InvalidAnnotation, key, err.Error())
+	}
+	if s.sources() > maxSources {
+		return nil, annotationFault(fault.TooLarge, key, fmt.Sprintf("over the limit of %d sources; merge some of the files", maxSources))
+	}
+	return s, nil
+}
+
+// annotationFault adds what users cannot guess: the runtime never sees an edit to a live pod.
+func annotationFault(reason fault.Reason, place, detail string) error {
+	return fault.New(reason, "%s: %s (an edit needs a new pod)", fault.Clip(place), detail)
+}
+
+const maxNameBytes = 255
+
+// A File is a file or directory in one of the pod's volumes, and how to read it.
+type File = source.File
+
+func newFile(volume, name string, options source.Options) (File, error) {
+	elements := strings.Split(name, "/")
+	switch {
+	case !isLabel(volume):
+		return File{}, fmt.Errorf("%q is not a volume's name; use one from the pod's volumes", fault.Clip(volume))
+	case name == "":
+		return File{}, errors.New(`the path is empty; write "." for the whole volume`)
+	case path.IsAbs(name) || slices.Contains(elements, ".."):
+		return File{}, errors.New(`the path is absolute or holds ".."; write it from the root of the volume`)
+	case strings.ContainsFunc(name, unicode.IsControl):
+		return File{}, errors.New("the path holds a line end or another control character; remove it")
+	case slices.ContainsFunc(elements, func(element string) bool { return len(element) > maxNameBytes }):
+		return File{}, fmt.Errorf("a name in the path is longer than a file's can be; shorten it to %d bytes", maxNameBytes)
+	}
+	return File{Volume: volume, Path: path.Clean(name), Options: options}, options.Validate()
+}
+
+// isLabel reports whether s can name a container or a volume.
+func isLabel(s string) bool {
+	return s != "" && len(s) <= 63 && s[0] != '-' && s[len(s)-1] != '-' &&
+		strings.Trim(s, "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
+}

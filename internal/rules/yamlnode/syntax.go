@@ -1,0 +1,146 @@
+package yamlnode
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+)
+
+const (
+	nonBreaking       = "\u00a0\u2007\u202f"
+	nonBreakingAdvice = "a non-breaking space, which text copied from a web page may have; replace it with a plain space"
+)
+
+// Documents yields the root of each YAML or JSON document in text, and stops after the first error.
+// Aliases are not expanded, so a tree is linear in the text.
+func Documents(text string) iter.Seq2[*yaml.Node, error] {
+	return func(yield func(*yaml.Node, error) bool) {
+		text := fromJSON(text)
+		hasNonBreaking := strings.ContainsAny(text, nonBreaking)
+		for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+			var document yaml.Node
+			err := decoder.Decode(&document)
+			switch {
+			case errors.Is(err, io.EOF):
+				return
+			case err != nil:
+				err = nameCause(text, err)
+			case hasNonBreaking:
+				err = checkSpaces(&document, false)
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if !yield(document.Content[0], nil) {
+				return
+			}
+		}
+	}
+}
+
+// nameCause rewords a syntax error that comes from copying and pasting. A tab, a fence or a
+// non-breaking space is harmless inside a string, so each is blamed only if replacing it changes the error.
+func nameCause(text string, syntaxErr error) error {
+	message := strings.TrimPrefix(syntaxErr.Error(), "yaml: ")
+	near := 0
+	_, _ = fmt.Sscanf(message, "line %d:", &near) // Some errors have no line.
+	for _, cause := range []struct{ pattern, replacement, advice string }{
+		{"^( *)(```|~~~).*", "$1---", "a Markdown code fence; keep only the text between the fences"},
+		{`^([ -]*)\t+`, "$1  ", "a tab in the indentation; indent with spaces"},
+		{"[" + nonBreaking + "]", " ", nonBreakingAdvice},
+	} {
+		pattern := regexp.MustCompile("(?m)" + cause.pattern)
+		if !pattern.MatchString(text) || firstError(pattern.ReplaceAllString(text, cause.replacement)) == syntaxErr.Error() {
+			continue
+		}
+		found, number := 0, 0
+		for line := range strings.Lines(text) {
+			if number++; pattern.MatchString(line) && (found == 0 || found < near-1) { // The library may be a line late.
+				found = number
+			}
+		}
+		return fmt.Errorf("line %d: %s", found, cause.advice)
+	}
+	if strings.Contains(message, "unknown anchor") { // The library quotes the name, which may be a password.
+		return errors.New("a value starts with *, but names no anchor; put it in quotes")
+	}
+	return fmt.Errorf("%s; correct the YAML", fault.Clip(message))
+}
+
+// firstError returns the library's message for text, or that of io.EOF if text is valid.
+func firstError(text string) string {
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		if err := decoder.Decode(new(yaml.Node)); err != nil {
+			return err.Error()
+		}
+	}
+}
+
+// These match an unquoted key or value that was meant as indentation, a list item or a field.
+var (
+	misreadKey   = regexp.MustCompile(`^[` + nonBreaking + `]|[` + nonBreaking + `]$`)
+	misreadValue = regexp.MustCompile(`^([ ` + nonBreaking + `]*-|[\w./-]+:)[` + nonBreaking + `]|^[ ` + nonBreaking + `]+- `)
+)
+
+// checkSpaces refuses a non-breaking space in place of one of YAML's own. The library takes it for a
+// letter, so the text is often still valid, with another structure than it appears to have.
+func checkSpaces(node *yaml.Node, isKey bool) error {
+	if node.Style == 0 && (misreadValue.MatchString(node.Value) || isKey && misreadKey.MatchString(node.Value)) {
+		return fmt.Errorf("line %d: %s", node.Line, nonBreakingAdvice)
+	}
+	for i, child := range node.Content {
+		if err := checkSpaces(child, node.Kind == yaml.MappingNode && i%2 == 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fromJSON respells the two JSON escapes that the YAML library lacks: \/ and surrogate pairs. It
+// returns any text that is not JSON as it is.
+func fromJSON(text string) string {
+	if !strings.Contains(text, `\`) || !json.Valid([]byte(text)) {
+		return text
+	}
+	var out strings.Builder
+	for {
+		at := strings.IndexByte(text, '\\')
+		if at < 0 {
+			return out.String() + text
+		}
+		spelling, length := respell(text[at:])
+		out.WriteString(text[:at])
+		out.WriteString(spelling)
+		text = text[at+length:]
+	}
+}
+
+// respell returns YAML's spelling of the valid escape that text starts with, and the length that it replaces.
+func respell(text string) (spelling string, length int) {
+	const half = len(`\ud83d`)
+	switch {
+	case text[1] == '/':
+		return "/", len(`\/`)
+	case text[1] == 'u' && isHighSurrogate(text[len(`\u`):half]) && strings.HasPrefix(text[half:], `\u`):
+		var meaning string
+		_ = json.Unmarshal([]byte(`"`+text[:2*half]+`"`), &meaning) // The whole text is valid.
+		quoted := strconv.QuoteToASCII(meaning)
+		return quoted[1 : len(quoted)-1], 2 * half
+	}
+	return text[:len(`\n`)], len(`\n`)
+}
+
+func isHighSurrogate(hex string) bool {
+	unit, err := strconv.ParseUint(hex, 16, 16)
+	return err == nil && 0xd800 <= unit && unit < 0xdc00
+}
