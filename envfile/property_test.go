@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -42,7 +43,7 @@ func awkwardValues(n int) map[string]string {
 // shell runs a script with only the given environment.
 func shell(t *testing.T, env map[string]string, script string, command ...string) string {
 	t.Helper()
-	if _, err := exec.LookPath(command[0]); err != nil {
+	if _, err := exec.LookPath(command[0]); err != nil && os.Getenv("CI") == "" { // In CI the command then fails.
 		t.Skipf("%s is not installed", command[0])
 	}
 	cmd := exec.Command(command[0], command[1:]...)

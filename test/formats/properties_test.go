@@ -53,7 +53,10 @@ func TestPropertiesAsRecorded(t *testing.T) {
 
 func TestPropertiesBesideJava(t *testing.T) {
 	if _, err := exec.LookPath("javac"); err != nil {
-		t.Skip("no JDK is installed, so only the recorded files are compared")
+		if os.Getenv("CI") == "" { // A JDK is a large download.
+			t.Skip("no JDK is installed, so only the recorded files are compared")
+		}
+		must(t, tools.Install("java"))
 	}
 	r, files := seeded(), make([]string, 30000)
 	for i := range files {
