@@ -1,5 +1,8 @@
 # `make help` lists the targets.
 
+SHELL := bash
+.SHELLFLAGS := -o pipefail -c
+
 VERSION := $(shell sed -n 's/^const Version = "\(.*\)"/\1/p' internal/version/version.go)
 MODULES := . test $(patsubst %/,%,$(sort $(dir $(wildcard tools/*/*.go))))
 TOOL_CACHE := $(shell tools/install --dir)
@@ -19,11 +22,14 @@ on-linux = @if [ "$$(uname -s)" = Linux ]; then $(2); \
 # suite runs the tests of test/$(1) from their directory, where go test prints as they go.
 suite = go -C test/$(1) test -count=1 -timeout=60m $(2) $(TESTFLAGS)
 
+# cluster is suite for test/cluster, whose tests take long. It shows each as it ends.
+cluster = $(call suite,cluster,-v $(1)) | grep --line-buffered -vE '^=== (RUN|PAUSE|CONT) |^ +--- PASS'
+
 # A cluster's subtests mostly wait, so several share a core.
 PARALLEL ?= $(shell echo $$((6 * $$(getconf _NPROCESSORS_ONLN))))
 
 .PHONY: help build demo test test-unit test-formats test-deploy test-runtime test-cluster test-matrix \
-	test-csi test-gvisor test-crun test-current soak e2e-kind fuzz bench bench-local bench-cluster lint vet manifest clean
+	test-csi test-leases test-argo test-gvisor test-crun test-current soak e2e-kind fuzz bench bench-local bench-cluster lint vet manifest clean
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -56,7 +62,7 @@ test-runtime: ## Test against a private containerd (root)
 
 test-cluster: ## Test against a private Kubernetes cluster (root, micromamba)
 	@echo "==> cluster tests (several minutes)"
-	$(call on-linux,the cluster tests,$(call suite,cluster,-parallel=$(PARALLEL)))
+	$(call on-linux,the cluster tests,$(call cluster,-parallel=$(PARALLEL)))
 
 # Each item is a version of containerd, and whether NRI's validator is on. It exists from 2.2.
 MATRIX ?= 1.7.32/off 2.0.14/off 2.2.10/off 2.2.10/on 2.4.3/off 2.4.3/on
@@ -65,23 +71,29 @@ test-matrix: ## Run the runtime tests on each item of MATRIX (root)
 		NRI_ENVFILE_CONTAINERD=$${item%/*} NRI_ENVFILE_VALIDATOR=$${item#*/} $(MAKE) --no-print-directory test-runtime || exit; done
 
 test-csi: ## Test with the Secrets Store CSI driver, built from source, and with Vault Agent (root, micromamba)
-	$(call on-linux,the CSI tests,tools/install secrets-store-csi-driver vault && $(call suite,cluster,-tags=csi -run=CSI -parallel=$(PARALLEL)))
+	$(call on-linux,the CSI tests,tools/install secrets-store-csi-driver vault && $(call cluster,-tags=csi -run=CSI -parallel=$(PARALLEL)))
+
+test-leases: ## Test dynamic secrets with Vault and PostgreSQL, through two leases' ends (root, micromamba)
+	$(call on-linux,the lease tests,tools/install vault postgresql && $(call cluster,-tags=leases -run=Leases -parallel=$(PARALLEL)))
+
+test-argo: ## Test restarts of Argo Rollouts, whose controller is built from source (root, micromamba)
+	$(call on-linux,the Argo tests,tools/install argo-rollouts && $(call cluster,-tags=argo -run=Argo -parallel=$(PARALLEL)))
 
 test-gvisor: ## Test pods in gVisor's sandbox, which is built from source (root, micromamba)
-	$(call on-linux,the gVisor tests,tools/install gvisor && $(call suite,cluster,-run=^TestUnderGVisor -skip=NONE -parallel=$(PARALLEL)))
+	$(call on-linux,the gVisor tests,tools/install gvisor && $(call cluster,-run=^TestUnderGVisor -skip=NONE -parallel=$(PARALLEL)))
 
 test-crun: ## Run the runtime tests with crun in place of runc (root, micromamba)
 	@NRI_ENVFILE_OCI_RUNTIME=crun $(MAKE) --no-print-directory test-runtime
 
 test-current: ## Run the cluster tests on Kubernetes 1.37, built from source in ten minutes (root, git, micromamba)
-	$(call on-linux,the cluster tests,tools/install released && NRI_ENVFILE_KUBERNETES=1.37.2 $(call suite,cluster,-tags=current -parallel=$(PARALLEL)))
+	$(call on-linux,the cluster tests,tools/install released && NRI_ENVFILE_KUBERNETES=1.37.2 $(call cluster,-tags=current -parallel=$(PARALLEL)))
 
 soak: ## Run the long tests, with thousands of containers (root, git, micromamba)
 	$(call on-linux,the soak test,$(call suite,runtime,-tags=soak -v -run='Soak|Reconnects|FullNode|Densest'))
 	$(call on-linux,the soak test on a cluster,$(call suite,cluster,-tags=soak -v -run=Soak))
 
 e2e-kind: ## Run the cluster tests on two nodes of kind (micromamba, and Docker or root)
-	$(call on-linux,the kind tests,NRI_ENVFILE_PROVIDER=kind $(call suite,cluster,-tags=kind -parallel=$(PARALLEL)))
+	$(call on-linux,the kind tests,NRI_ENVFILE_PROVIDER=kind $(call cluster,-tags=kind -parallel=$(PARALLEL)))
 
 FUZZTIME ?= 3m
 fuzz: ## Run each fuzz target for FUZZTIME
@@ -106,7 +118,7 @@ lint: ## Run golangci-lint on every module
 	@for module in $(MODULES); do echo "==> golangci-lint $$module"; (cd $$module && golangci-lint run) || exit; done
 
 vet: ## Type-check and vet every module
-	@for module in $(MODULES); do echo "==> go vet $$module"; go -C $$module build -o /dev/null ./... && go -C $$module vet -tags=soak,kind,csi,current ./... || exit; done
+	@for module in $(MODULES); do echo "==> go vet $$module"; go -C $$module build -o /dev/null ./... && go -C $$module vet -tags=soak,kind,csi,current,leases,argo ./... || exit; done
 
 manifest: ## Generate deploy/manifest from the chart
 	@tools/install helm

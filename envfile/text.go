@@ -2,6 +2,7 @@ package envfile
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -171,25 +172,12 @@ func utf16Escape(escape string) (rune, int) {
 // leadingNumber reads up to most digits, and returns their value and how many there were. Eight
 // hexadecimal digits may give a negative value, which is no character.
 func leadingNumber(text string, base, most int) (value rune, n int) {
-	for ; n < most; n++ {
-		digit := digitValue(byteAt(text, n))
-		if digit >= base {
+	for ; n < min(most, len(text)); n++ {
+		digit, err := strconv.ParseUint(text[n:n+1], base, 8)
+		if err != nil {
 			break
 		}
 		value = value*rune(base) + rune(digit)
 	}
 	return value, n
-}
-
-// digitValue returns 16 for what is not a hexadecimal digit.
-func digitValue(c byte) int {
-	switch {
-	case isDigit(c):
-		return int(c - '0')
-	case 'a' <= c && c <= 'f':
-		return int(c-'a') + 10
-	case 'A' <= c && c <= 'F':
-		return int(c-'A') + 10
-	}
-	return 16
 }

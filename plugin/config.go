@@ -10,8 +10,8 @@ import (
 	"github.com/containerd/nri/pkg/api"
 	"go.uber.org/zap"
 
-	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
 
 // Config holds the plugin's settings. Start from [DefaultConfig].
@@ -39,7 +39,7 @@ func DefaultConfig() Config {
 		Index:       "90",
 		KubeletDir:  "/var/lib/kubelet",
 		DenyEnv:     resolve.DefaultDenied(),
-		VolumeTypes: []string{string(volume.EmptyDir)},
+		VolumeTypes: []string{source.EmptyDir},
 		Logger:      zap.NewNop(),
 	}
 }

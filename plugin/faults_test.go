@@ -87,7 +87,8 @@ func TestACostlyPodGetsItsRefusalAgain(t *testing.T) {
 	n.expect(n.pod("honest", "v/a", "A=1"), "[A=1] [/app] marked")
 }
 
-// The adaptation package honours a plugin's failure policy, which no released containerd does yet.
+// containerd 2.4.3 has this version of the adaptation package, in which a plugin's FailRequest policy
+// would make both calls fail.
 func TestAHungPluginFailsNoStopAndNoRemoval(t *testing.T) {
 	n := newNode(t)
 	relay, err := net.Listen("unix", n.dir+"/relay.sock")

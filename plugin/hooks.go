@@ -2,189 +2,82 @@ package plugin
 
 import (
 	"context"
-	"slices"
+	"path"
+	"strings"
 	"time"
 
 	"github.com/containerd/nri/pkg/api"
 	"go.uber.org/zap"
 
-	"github.com/nri-envfile/nri-envfile/internal/node/kubeletdir"
-	"github.com/nri-envfile/nri-envfile/internal/node/nriconn"
 	"github.com/nri-envfile/nri-envfile/internal/node/podview"
-	"github.com/nri-envfile/nri-envfile/internal/node/throttle"
-	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/node/watch"
+	"github.com/nri-envfile/nri-envfile/internal/rules/compat"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
-	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// CreateContainer gives a container its variables, or refuses it. The runtime holds a lock for the
-// whole node meanwhile, so a container that wants nothing costs only a look at its annotations.
-func (s *service) CreateContainer(ctx context.Context, r *nriconn.Request) (*api.ContainerAdjustment, error) {
-	if r.Container.Marked { // Another instance went first.
-		s.watcher.Add(r.Pod, r.Container)
-		return nil, nil
+// The runtime holds one lock for the whole node during each hook but Synchronized:
+// https://github.com/containerd/nri/blob/v0.12.5/pkg/adaptation/adaptation.go
+// A container's Env and Args hold values, so no hook may log its arguments.
+
+// CreateContainer gives a container its variables, or refuses it. One that wants nothing costs only
+// a search of its pod's annotations.
+func (s *service) CreateContainer(ctx context.Context, pod *api.PodSandbox, c *api.Container) (*api.ContainerAdjustment, []*api.ContainerUpdate, error) {
+	if spec.IsMarked(c.GetAnnotations(), c.GetId()) { // Another instance went first.
+		s.watch(pod, c, spec.DigestsOf(c.GetAnnotations()))
+		return nil, nil, nil
 	}
-	began := time.Now()
-	decision, err := spec.Decide(r.Pod.Annotations, r.Container.Name, r.Guard, s.view(ctx, r))
+	began, ref, guard := time.Now(), podview.RefOf(pod), guardOf(c)
+	decision, err := spec.Decide(pod.GetAnnotations(), c.GetName(), guard, s.view(ctx, ref, c.GetName()))
 	if decision.NoPlaceholder {
-		err = resolve.CheckPlaceholder(r.Container.Name, r.Env, r.Args)
+		err = resolve.CheckPlaceholder(c.GetName(), c.GetEnv(), c.GetArgs())
 	}
-	if err != nil {
-		return nil, s.reportRefusal(r, err, began)
+	if runtime := s.conn.Runtime(); err == nil && guard != spec.NoGuard && !runtime.LiftsGuard() {
+		err = fault.New(fault.Unsupported, "%s: %s cannot lift the guard; upgrade to %s, or remove the guard", spec.GuardPath, runtime, compat.NeedsForGuard)
 	}
-	switch decision.Action {
-	case spec.Inject:
-		done, err := s.injectThrottled(ctx, r, decision)
-		if err != nil {
-			return nil, s.reportRefusal(r, err, began)
-		}
-		s.reportInjection(r, done, began)
-		r.Container.Digest = done.digest
-		s.watcher.Add(r.Pod, r.Container)
-		return adjust(r, done), nil
-	case spec.Lift:
-		if err := resolve.CheckGuard(r.Runtime); err != nil {
-			return nil, s.reportRefusal(r, err, began)
-		}
-		s.log.Info("lifted a copied guard", r.Pod.LogFields(r.Container.Name)...)
-		return liftGuard(r), nil
-	default:
-		return nil, nil
-	}
-}
-
-// An injection is what an annotation asks for, and what that means for one container.
-type injection struct {
-	spec   *spec.Spec
-	result resolve.Result
-	digest string // only with onChange
-}
-
-// injectThrottled runs inject within the time that the pod may have of the node's lock.
-func (s *service) injectThrottled(ctx context.Context, r *nriconn.Request, decision spec.Decision) (injection, error) {
-	limit, lastRefusal := s.budget.Admit(r.Pod.UID, r.Container.Name)
-	if lastRefusal != nil {
-		s.metrics.repeated.Inc()
-		return injection{}, lastRefusal
-	}
-	began := time.Now()
-	done, err := throttle.Read(ctx, &s.readers, r.Pod.UID, limit, func(ctx context.Context) (_ injection, err error) {
-		defer nriconn.Recover(&err, s.log)
-		return s.inject(ctx, r, decision)
-	})
-	s.budget.Charge(r.Pod.UID, r.Container.Name, time.Since(began), err)
-	return done, err
-}
-
-// inject reads the annotation and its files, and works out the change to the container.
-func (s *service) inject(ctx context.Context, r *nriconn.Request, decision spec.Decision) (injection, error) {
-	wanted, err := spec.Parse(decision.Key, decision.Value)
-	if err != nil {
-		return injection{}, err
-	}
-	if err := s.checkRequest(r, wanted); err != nil {
-		return injection{}, err
-	}
-	volumes := s.volumes(r.Pod)
-	if s.log.Core().Enabled(zap.DebugLevel) {
-		volumes.OnRead = func(place string, access volume.Access) {
-			s.log.Debug("reading", r.Pod.LogFields(r.Container.Name, zap.String("file", place), zap.Stringer("access", access))...)
-		}
-	}
-	container := resolve.Container{
-		Name: r.Container.Name, Env: r.Env, Args: r.Args, Guarded: r.Container.Guarded, View: s.view(ctx, r), Runtime: r.Runtime,
-		Static: r.Pod.IsStatic(),
-	}
-	done := injection{spec: wanted}
-	if wanted.OnChange == spec.OnChangeIgnore {
-		done.result, err = s.policy.Resolve(ctx, wanted, volumes.Snapshot, container)
-	} else {
-		done.result, done.digest, err = watch.Resolve(ctx, s.policy, wanted, volumes.Snapshot, container, r.Container.ID)
-	}
-	if err != nil {
-		return injection{}, s.withNodeFacts(err, r, wanted)
-	}
-	return done, nil
-}
-
-// checkRequest makes the refusals that depend on the request as a whole, and need no file.
-func (s *service) checkRequest(r *nriconn.Request, wanted *spec.Spec) error {
-	if len(r.Args) > nriconn.MaxEntries {
-		return fault.New(fault.TooLarge, "the container has over %s arguments; pass them in a file", fault.Grouped(nriconn.MaxEntries))
-	}
-	blocks := func(mount *api.Mount) bool { return spec.Blocks(mount.GetDestination(), r.Pod.RuntimeHandler) }
-	if r.Pod.IsStatic() && !slices.ContainsFunc(r.Mounts, blocks) { // Admission never sees a static pod.
-		return fault.New(fault.InvalidAnnotation, "%s: the static pod has no guard, so at boot it would start before the plugin and without its variables; "+
-			"add {name: %s, mountPath: %s} to the container's volumeMounts", r.Container.Name, wanted.Files()[0].Volume, spec.GuardPath)
-	}
-	for _, file := range wanted.Files() {
-		if err := spec.CheckVisible(r.Pod.Annotations, r.Pod.RuntimeHandler, file.Volume); err != nil && s.volumes(r.Pod).IsEmptyDir(file.Volume) {
-			return err
-		}
-	}
-	if wanted.OnChange != spec.OnChangeIgnore {
-		return spec.CheckWatchable(r.Pod.Annotations)
-	}
-	return nil
-}
-
-func (s *service) volumes(pod nriconn.Pod) volume.Pod {
-	return volume.Pod{
-		KubeletDir: s.config.KubeletDir, UID: pod.UID, Allowed: s.policy.Types, CSIDrivers: s.policy.CSIDrivers,
-		Sandboxed: spec.MayBeSandbox(pod.RuntimeHandler),
-	}
-}
-
-// view returns the function that gets the container's Pod, or nil without the Pod view.
-func (s *service) view(ctx context.Context, r *nriconn.Request) podspec.View {
-	if s.pods == nil {
-		return nil
-	}
-	return func() (*podspec.Pod, error) { return s.pods.Get(ctx, r.Pod.Ref, r.Container.Name) }
-}
-
-// withNodeFacts adds to a refusal what only the node knows.
-func (s *service) withNodeFacts(err error, r *nriconn.Request, wanted *spec.Spec) error {
-	reason, handler, volumes := fault.From(err).Reason, r.Pod.RuntimeHandler, s.volumes(r.Pod)
 	switch {
-	case reason == fault.NodeMisconfigured && !volumes.Exists():
-		check := &kubeletdir.Check{Dir: volumes.KubeletDir}
-		for _, mount := range r.Mounts {
-			check.Observe(r.Pod.UID, mount.GetSource())
-		}
-		return fault.New(reason, "%s; %s", check.Cause(), check.Fix())
-	case (reason == fault.FileNotFound || reason == fault.KeyNotFound) && handler != "":
-		return fault.New(reason, "%s (the pod's runtime handler is %s; gVisor and Kata may keep an emptyDir out of the node's sight)",
-			fault.From(err).Detail, fault.Clip(handler))
-	case (reason == fault.FileNotFound || reason == fault.KeyNotFound || reason == fault.FileEmpty || reason == fault.ParseError) && s.hasNoWriter(r, wanted):
-		return fault.New(reason, "%s (no container is left to write the file, so replace the pod)", fault.From(err).Detail)
+	case err != nil:
+		return nil, nil, s.reportRefusal(ref, c.GetName(), err, began)
+	case decision.Action == spec.Ignore:
+		return nil, nil, nil
+	case decision.Action == spec.Lift:
+		s.log.Info("lifted a copied guard", ref.LogFields(c.GetName())...)
+		return liftGuard(c), nil, nil
 	}
-	return err
+	done, err := s.injectThrottled(ctx, pod, c, decision)
+	if err != nil {
+		return nil, nil, s.reportRefusal(ref, c.GetName(), err, began)
+	}
+	s.reportInjection(ref, c.GetName(), done, began)
+	s.watch(pod, c, done.digests)
+	return adjust(c, done), nil, nil
 }
 
-// hasNoWriter reports whether the cached Pod shows that nothing can mend the container's files: they
-// are in emptyDirs, and the pod has no sidecar and no other app container. It sends no request.
-func (s *service) hasNoWriter(r *nriconn.Request, wanted *spec.Spec) bool {
-	if s.pods == nil {
-		return false
+// guardOf takes each volume's name and type from the path at which the kubelet keeps it.
+func guardOf(c *api.Container) (guard spec.Guard) {
+	for _, mount := range c.GetMounts() {
+		var name, kind string
+		if _, rest, found := strings.Cut(mount.GetSource(), "/volumes/kubernetes.io~downward-api/"); found {
+			name, kind = rest, "downwardAPI"
+		} else if _, rest, found := strings.Cut(mount.GetSource(), "/volumes/kubernetes.io~csi/"); found {
+			name, kind = path.Dir(rest), "csi" // The path ends in NAME/mount.
+		}
+		guard = guard.With(mount.GetDestination(), name, kind)
 	}
-	pod := s.pods.Peek(r.Pod.Sandbox)
-	return pod != nil && len(pod.Containers) == 1 &&
-		!slices.ContainsFunc(pod.InitContainers, func(c podspec.Container) bool { return c.RestartPolicy == "Always" }) &&
-		!slices.ContainsFunc(wanted.Files(), func(file spec.File) bool { return !s.volumes(r.Pod).IsEmptyDir(file.Volume) })
+	return guard
 }
 
 // adjust puts an injection into NRI's terms, lifts the guard and sets the mark.
-func adjust(r *nriconn.Request, done injection) *api.ContainerAdjustment {
-	adjustment := liftGuard(r)
+func adjust(c *api.Container, done injection) *api.ContainerAdjustment {
+	adjustment := liftGuard(c)
 	for _, v := range done.result.Vars {
 		if !v.Effect.Changes() {
 			continue
 		}
-		if v.Effect != resolve.Added { // NRI calls it a conflict to set what an earlier plugin set, unless that is removed first.
+		// NRI calls it a conflict to set what an earlier plugin set, unless that is removed first: see adjustEnv in
+		// https://github.com/containerd/nri/blob/v0.12.5/pkg/adaptation/result.go
+		if v.Effect != resolve.Added {
 			adjustment.RemoveEnv(v.Name)
 		}
 		adjustment.AddEnv(v.Name, v.Value)
@@ -192,62 +85,104 @@ func adjust(r *nriconn.Request, done injection) *api.ContainerAdjustment {
 	if done.result.Args != nil {
 		adjustment.UpdateArgs(done.result.Args)
 	}
-	adjustment.AddAnnotation(spec.Mark, r.Container.ID)
-	if done.digest != "" {
-		adjustment.AddAnnotation(spec.Digest, done.digest)
+	adjustment.AddAnnotation(spec.Mark, c.GetId())
+	if done.digests.Files != "" {
+		adjustment.AddAnnotation(spec.Digest, done.digests.Files)
+		adjustment.AddAnnotation(spec.OwnDigest, done.digests.Own)
 	}
 	return adjustment
 }
 
 // liftGuard removes each mount that is a guard, under the spelling that its path has.
-func liftGuard(r *nriconn.Request) *api.ContainerAdjustment {
+func liftGuard(c *api.Container) *api.ContainerAdjustment {
 	adjustment := &api.ContainerAdjustment{}
-	for _, mount := range r.Mounts {
-		if spec.IsGuard(mount.GetDestination()) {
+	for _, mount := range c.GetMounts() {
+		if spec.GuardOf(mount.GetDestination()) != "" {
 			adjustment.RemoveMount(mount.GetDestination())
 		}
 	}
 	return adjustment
 }
 
+// watch has a new container followed, if it has digests.
+func (s *service) watch(pod *api.PodSandbox, c *api.Container, digests spec.Digests) {
+	if digests.Files != "" {
+		s.watcher.Add(s.watched(pod, c, digests))
+	}
+}
+
+func (s *service) watched(pod *api.PodSandbox, c *api.Container, digests spec.Digests) watch.Container {
+	return watch.Container{
+		ID: c.GetId(), Name: c.GetName(), Pod: podview.RefOf(pod), Volumes: s.volumes(pod),
+		Annotations: spec.KeysFor(pod.GetAnnotations(), c.GetName()), Digests: digests,
+	}
+}
+
 // Synchronize starts the records of pods and containers anew, as any may have come or gone while
 // the plugin was away.
-func (s *service) Synchronize(pods map[string]nriconn.Pod, containers []nriconn.Container) {
-	if s.pods != nil {
-		var refs []podview.Ref
-		for _, pod := range pods {
-			refs = append(refs, pod.Ref)
+func (s *service) Synchronize(pods map[string]*api.PodSandbox, containers []*api.Container) {
+	var (
+		refs    []podview.Ref
+		watched []watch.Container
+	)
+	for _, pod := range pods {
+		if isAnnotated(pod) {
+			refs = append(refs, podview.RefOf(pod))
 		}
-		s.pods.Reset(refs)
-		s.events.Forget(func(sandbox string) bool { return !pods[sandbox].IsAnnotated() })
 	}
-	s.missed.replace(pods, containers)
-	s.reportMissed()
-	s.watcher.Reset(pods, containers)
-}
-
-// Synchronized does what Synchronize had no time for under the lock.
-func (s *service) Synchronized(ctx context.Context) {
 	if s.pods != nil {
-		s.fetchPods(ctx)
+		s.pods.Reset(refs)
+		s.events.Forget(func(sandbox string) bool { return !isAnnotated(pods[sandbox]) })
+	}
+	for _, c := range containers {
+		pod, digests := pods[c.GetPodSandboxId()], spec.DigestsOf(c.GetAnnotations())
+		blocked := c.GetState() == api.ContainerState_CONTAINER_CREATED && hasBlockingGuard(pod, c)
+		if digests.Files != "" || isAnnotated(pod) && !spec.IsMarked(c.GetAnnotations(), c.GetId()) && !blocked {
+			watched = append(watched, s.watched(pod, c, digests))
+		}
+	}
+	s.watcher.Reset(watched)
+}
+
+// Synchronized reads the Pods of the annotated sandboxes with one list, so that their containers can
+// restart during an outage of the API server. If that fails, each Pod is fetched when it is needed.
+func (s *service) Synchronized(ctx context.Context) {
+	if s.pods == nil {
+		return
+	}
+	if err := s.pods.Fill(ctx); err != nil && ctx.Err() == nil {
+		s.log.Warn("cannot read the node's pods", zap.Error(err))
 	}
 }
 
-// ContainerEnded forgets a container.
-func (s *service) ContainerEnded(id string) {
-	s.missed.forget(id)
-	s.watcher.Remove(id)
+// isAnnotated reports whether the pod has any annotation of the plugin's, valid or not.
+func isAnnotated(pod *api.PodSandbox) bool {
+	found, _ := spec.CheckKeys(pod.GetAnnotations())
+	return found
 }
 
-// PodStarted starts to fetch an annotated pod, so that it is there when a container needs it.
-func (s *service) PodStarted(pod nriconn.Pod) {
-	if pod.IsAnnotated() {
-		s.pods.Prefetch(pod.Ref)
+// StopContainer forgets a container.
+func (s *service) StopContainer(ctx context.Context, pod *api.PodSandbox, c *api.Container) ([]*api.ContainerUpdate, error) {
+	return nil, s.RemoveContainer(ctx, pod, c)
+}
+
+// RemoveContainer forgets a container, which may never have started.
+func (s *service) RemoveContainer(_ context.Context, _ *api.PodSandbox, c *api.Container) error {
+	s.watcher.Remove(c.GetId())
+	return nil
+}
+
+// RunPodSandbox starts to fetch an annotated pod, so that it is there when a container needs it.
+func (s *service) RunPodSandbox(_ context.Context, pod *api.PodSandbox) error {
+	if isAnnotated(pod) {
+		s.pods.Prefetch(podview.RefOf(pod))
 	}
+	return nil
 }
 
-// PodRemoved forgets a pod.
-func (s *service) PodRemoved(pod nriconn.Pod) {
-	s.pods.Forget(pod.Sandbox)
-	s.events.Forget(func(sandbox string) bool { return sandbox == pod.Sandbox })
+// RemovePodSandbox forgets a pod.
+func (s *service) RemovePodSandbox(_ context.Context, pod *api.PodSandbox) error {
+	s.pods.Forget(pod.GetId())
+	s.events.Forget(func(sandbox string) bool { return sandbox == pod.GetId() })
+	return nil
 }

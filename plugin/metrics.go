@@ -6,8 +6,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
-	"github.com/nri-envfile/nri-envfile/internal/node/watch"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/notice"
 	"github.com/nri-envfile/nri-envfile/internal/version"
 )
 
@@ -60,11 +60,12 @@ func newMetrics(s *service) *metrics {
 	m.registry.MustRegister(m.injections, m.duration, m.connections, m.connected, m.waiting, m.repeated, m.events,
 		gauge("nri_envfile_hung_reads", "Reads of pods' files that were abandoned and have not returned.",
 			func() int { return s.readers.Hung() + s.watcher.Hung() }),
-		gauge("nri_envfile_missed_containers", "Annotated containers that run, or will run, without their variables.", s.missed.count),
+		gauge("nri_envfile_missed_containers", "Annotated containers that run, or will run, without their variables.",
+			func() int { return s.watcher.Count(notice.EnvMissed) }),
 		gauge("nri_envfile_outdated_containers", "Containers with onChange whose files now give other variables.",
-			func() int { return s.watcher.Count(watch.Outdated) }),
+			func() int { return s.watcher.Count(notice.EnvOutdated) }),
 		gauge("nri_envfile_unreadable_containers", "Containers with onChange whose next start would be refused.",
-			func() int { return s.watcher.Count(watch.Unreadable) }),
+			func() int { return s.watcher.Count(notice.EnvUnreadable) }),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "nri_envfile_build_info", Help: "Always 1; the labels give the versions.",
 			ConstLabels: prometheus.Labels{"version": version.Version, "goversion": runtime.Version()},

@@ -77,7 +77,10 @@ func RunLaunched(ctx context.Context, configure func(text string) (Config, error
 	return nil
 }
 
-// A service is the running plugin. Its exported methods, in hooks.go, are the [nriconn.Hooks].
+// lockShare is how much of the time all costly pods together may hold the runtime's lock.
+const lockShare = 0.07
+
+// A service is the running plugin. Its exported methods are the [nriconn.Plugin].
 type service struct {
 	config  Config
 	log     *zap.Logger
@@ -86,7 +89,6 @@ type service struct {
 	conn    *nriconn.Client
 	readers throttle.Readers
 	budget  throttle.Budget
-	missed  missedList
 	watcher *watch.Watcher
 
 	leaving, gateRegistered atomic.Bool
@@ -108,7 +110,7 @@ func startService(ctx context.Context, config Config) (*service, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &service{config: config, log: config.Logger, policy: policy}
+	s := &service{config: config, log: config.Logger, policy: policy, budget: throttle.Budget{NodeShare: lockShare}}
 	ctx, s.cancel = context.WithCancel(ctx)
 	var apiServer *podview.Client
 	if config.NodeName != "" {
@@ -117,10 +119,10 @@ func startService(ctx context.Context, config Config) (*service, error) {
 		s.events = events.NewRecorder(config.NodeName, s.eventDone)
 		s.background.Go(func() { s.events.Run(ctx, apiServer.CreateEvent) })
 	}
-	s.watcher = watch.New(watch.Options{Volumes: s.volumes, Ready: s.ready, Report: s.reportFinding, Log: s.log})
+	s.watcher = watch.New(watch.Options{Policy: policy, View: s.view, Ready: s.ready, Report: s.reportFinding, Log: s.log})
 	s.metrics = newMetrics(s)
 	s.conn = &nriconn.Client{
-		Socket: config.Socket, Index: config.Index, KubeletDir: config.KubeletDir, API: apiServer, Hooks: s, Log: s.log,
+		Socket: config.Socket, Index: config.Index, KubeletDir: config.KubeletDir, API: apiServer, Plugin: s, Log: s.log,
 		Metrics: nriconn.Metrics{Connections: s.metrics.connections, Connected: s.metrics.connected, Waiting: s.metrics.waiting},
 	}
 	s.background.Go(func() { s.watcher.Run(ctx) })

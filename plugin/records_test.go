@@ -3,22 +3,23 @@ package plugin
 import (
 	"testing"
 
+	"github.com/containerd/nri/pkg/api"
 	"go.uber.org/zap"
 
 	"github.com/nri-envfile/nri-envfile/internal/node/events"
-	"github.com/nri-envfile/nri-envfile/internal/node/nriconn"
 	"github.com/nri-envfile/nri-envfile/internal/node/podview"
 	"github.com/nri-envfile/nri-envfile/internal/node/podview/apitest"
 	"github.com/nri-envfile/nri-envfile/internal/node/watch"
+	"github.com/nri-envfile/nri-envfile/internal/rules/notice"
 )
 
 func TestAPodThatIsGoneLeavesNoRecord(t *testing.T) {
-	pod := func(name string) nriconn.Pod {
-		return nriconn.Pod{Ref: podview.Ref{Sandbox: name, Namespace: "default", Name: name, UID: name}, Annotations: map[string]string{"envfile.nri": "v/a"}}
+	pod := func(name string) *api.PodSandbox {
+		return &api.PodSandbox{Id: name, Namespace: "default", Name: name, Uid: name, Annotations: map[string]string{"envfile.nri": "v/a"}}
 	}
 	for how, remove := range map[string]func(*service){
-		"removed":                        func(s *service) { s.PodRemoved(pod("gone")) },
-		"gone while the plugin was away": func(s *service) { s.Synchronize(map[string]nriconn.Pod{"kept": pod("kept")}, nil) },
+		"removed":                        func(s *service) { _ = s.RemovePodSandbox(t.Context(), pod("gone")) },
+		"gone while the plugin was away": func(s *service) { s.Synchronize(map[string]*api.PodSandbox{"kept": pod("kept")}, nil) },
 	} {
 		server, sent := apitest.New(t), make(chan error, 10)
 		client := podview.NewClient(apitest.Node, server.Kubeconfig)
@@ -29,11 +30,11 @@ func TestAPodThatIsGoneLeavesNoRecord(t *testing.T) {
 		go s.events.Run(t.Context(), client.CreateEvent)
 		for _, name := range []string{"kept", "gone"} {
 			server.Put(name, `{"metadata": {"namespace": "default", "name": "`+name+`", "uid": "`+name+`"}, "spec": {"containers": [{"name": "app"}]}}`)
-			s.PodStarted(pod(name))
+			_ = s.RunPodSandbox(t.Context(), pod(name))
 			for s.pods.Peek(name) == nil {
-				_, _ = s.pods.Get(t.Context(), pod(name).Ref, "app")
+				_, _ = s.pods.Get(t.Context(), podview.RefOf(pod(name)), "app")
 			}
-			s.events.Record(pod(name).Ref, events.Missed("first-of-"+name, ""))
+			s.events.Record(podview.RefOf(pod(name)), notice.Missed("first-of-"+name))
 			<-sent
 		}
 
@@ -42,9 +43,9 @@ func TestAPodThatIsGoneLeavesNoRecord(t *testing.T) {
 			t.Errorf("%s: the cache has %v and %v", how, s.pods.Peek("gone"), s.pods.Peek("kept"))
 		}
 		// Only a pod without a history gets the same event again. Events are sent in order.
-		s.events.Record(pod("kept").Ref, events.Missed("first-of-kept", ""))
-		s.events.Record(pod("gone").Ref, events.Missed("first-of-gone", ""))
-		s.events.Record(pod("kept").Ref, events.Missed("last", ""))
+		s.events.Record(podview.RefOf(pod("kept")), notice.Missed("first-of-kept"))
+		s.events.Record(podview.RefOf(pod("gone")), notice.Missed("first-of-gone"))
+		s.events.Record(podview.RefOf(pod("kept")), notice.Missed("last"))
 		<-sent
 		if got := server.Events(); got[2] != got[1] {
 			t.Errorf("%s: the events are %v", how, got)

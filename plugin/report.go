@@ -6,11 +6,11 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/nri-envfile/nri-envfile/internal/node/events"
 	"github.com/nri-envfile/nri-envfile/internal/node/nriconn"
 	"github.com/nri-envfile/nri-envfile/internal/node/podview"
 	"github.com/nri-envfile/nri-envfile/internal/node/watch"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/notice"
 	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
 )
@@ -20,16 +20,16 @@ const maxLoggedNames = 100
 
 // reportRefusal counts and logs a refusal, and returns it in the form that is safe to show. The
 // kubelet puts that into the pod's events.
-func (s *service) reportRefusal(r *nriconn.Request, err error, began time.Time) error {
+func (s *service) reportRefusal(pod podview.Ref, container string, err error, began time.Time) error {
 	refusal := fault.From(err)
 	s.metrics.injections.WithLabelValues("error", string(refusal.Reason)).Inc()
 	s.metrics.duration.Observe(time.Since(began).Seconds())
-	s.log.Warn("injection failed", r.Pod.LogFields(r.Container.Name, zap.String("reason", string(refusal.Reason)), zap.Error(refusal))...)
+	s.log.Warn("injection failed", pod.LogFields(container, zap.String("reason", string(refusal.Reason)), zap.Error(refusal))...)
 	return refusal
 }
 
 // reportInjection counts and logs an injection, and tells of it in the pod's events if there is the Pod view.
-func (s *service) reportInjection(r *nriconn.Request, done injection, began time.Time) {
+func (s *service) reportInjection(pod podview.Ref, container string, done injection, began time.Time) {
 	s.metrics.successes.Inc()
 	s.metrics.duration.Observe(time.Since(began).Seconds())
 	sources, count := done.spec.Places(), 0
@@ -42,13 +42,12 @@ func (s *service) reportInjection(r *nriconn.Request, done injection, began time
 			overridden = append(overridden, fault.Clip(v.Name))
 		}
 	}
-	s.log.Info("injected", r.Pod.LogFields(r.Container.Name,
+	s.log.Info("injected", pod.LogFields(container,
 		zap.Strings("sources", sources), zap.Int("count", count), zap.Strings("overridden", overridden))...)
 	if s.events == nil {
 		return
 	}
-	pod, container := r.Pod.Ref, r.Container.Name
-	s.events.Record(pod, events.Injected(container, sources, done.result))
+	s.events.Record(pod, notice.Injected(container, sources, done.result))
 	if done.result.MayBeStale() {
 		done.result.Vars, done.result.Args, done.result.Sources = nil, nil, nil // The values need not outlive the call.
 		go s.reportStale(pod, container, done.result)
@@ -58,40 +57,45 @@ func (s *service) reportInjection(r *nriconn.Request, done injection, began time
 // reportStale runs off the lock, as it may wait for the Pod.
 func (s *service) reportStale(ref podview.Ref, container string, result resolve.Result) {
 	defer nriconn.Recover(new(error), s.log)
-	pod := s.pods.PeekAfterFetch(ref.Sandbox)
-	if pod == nil {
+	declared, kind := s.pods.PeekAfterFetch(ref.Sandbox).Find(container)
+	if kind == podspec.Absent {
 		return // A warning is not worth another request, and the API server would hardly take it.
 	}
-	declared, kind := pod.Find(container)
-	if kind == podspec.Absent {
+	if stale := resolve.StaleReferences(declared, result); len(stale) > 0 {
+		s.events.Record(ref, notice.Stale(container, stale))
+	}
+}
+
+// reportFinding sends the event for a container's state. Without the Pod view there are only the
+// watcher's log and the gauges.
+func (s *service) reportFinding(c watch.Container, finding watch.Finding, done func(error)) {
+	if s.events == nil {
+		done(nil)
 		return
 	}
-	if stale := resolve.StaleReferences(declared, result); len(stale) > 0 {
-		s.events.Record(ref, events.Stale(container, stale))
-	}
-}
-
-// reportFinding sends the event for what the watcher found. Without the Pod view there are only the
-// watcher's log and the gauges.
-func (s *service) reportFinding(pod nriconn.Pod, c nriconn.Container, finding watch.Finding, done func(error)) {
-	switch {
-	case s.events == nil:
-		done(nil)
-	case finding.State == watch.Unreadable:
-		s.events.Send(pod.Ref, events.Unreadable(c.Name, finding.Refusal), done)
+	var n notice.Notice
+	switch finding.State {
+	case notice.EnvOutdated:
+		n = notice.Outdated(c.Name, finding.Sources, s.whatNext(c.Pod, finding))
+	case notice.EnvUnreadable:
+		n = notice.Unreadable(c.Name, finding.Refusal)
+	case notice.EnvMissed:
+		n = notice.Missed(c.Name)
 	default:
-		s.events.Send(pod.Ref, events.Outdated(c.Name, c.ID, finding.Sources, s.whatNext(pod, finding), finding.Since), done)
+		n = notice.Current(c.Name)
 	}
+	n.ContainerID, n.Since = c.ID, finding.Since
+	s.events.Send(c.Pod, n, done)
 }
 
-func (s *service) whatNext(pod nriconn.Pod, finding watch.Finding) events.Next {
+func (s *service) whatNext(pod podview.Ref, finding watch.Finding) notice.Next {
 	switch {
 	case !finding.Restart:
-		return events.NoRestart
+		return notice.NoRestart
 	case slices.Contains(s.config.Restarter, "*") || slices.Contains(s.config.Restarter, pod.Namespace):
-		return events.Restart
+		return notice.Restart
 	}
-	return events.NoRestarter
+	return notice.NoRestarter
 }
 
 // eventDone counts an event. A lost one is logged only for debugging, as an outage loses one for each container.

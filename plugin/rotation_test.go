@@ -1,6 +1,8 @@
 package plugin_test
 
 import (
+	"fmt"
+	"net/http"
 	"testing"
 
 	"github.com/containerd/nri/pkg/api"
@@ -48,7 +50,30 @@ func TestRotation(t *testing.T) {
 		p.awaitMetric("unreadable_containers", 1)
 		p.awaitLog("container's variables are outdated map[container:app namespace:shop pod:shop sources:[v/a]]")
 	}
+	n.write("broken", "a", "A=1")
+	awaitEvent(t, server, "{Normal EnvCurrent Container app runs with the variables that its files give")
 	_, err := n.StopContainer(t.Context(), &api.StopContainerRequest{Pod: shop.Pod, Container: shop.Container})
 	must(t, err)
 	instances[0].awaitMetric("outdated_containers", 2)
+}
+
+func TestOnChangeIsRefusedBesideMoreKeysThanARestartKeeps(t *testing.T) {
+	n := newNode(t)
+	n.plugin()
+	r := n.pod("a", long("onChange: warn"), "A=1")
+	for i := range 511 {
+		r.Pod.Annotations[fmt.Sprint("envfile.nri/c", i)] = "none"
+	}
+	n.expect(r, "[A=1] [/app] marked")
+	r.Pod.Annotations["envfile.nri/last"] = "none"
+	n.expect(r, "envfile: TooLarge: onChange: the pod's envfile.nri annotations are over the limit of 32 KiB together, or of 512 annotations")
+}
+
+func TestMissedIsNotLostInAnOutage(t *testing.T) {
+	n, server := newNode(t), apitest.New(t)
+	n.run(n.pod("missed", "v/a", ""), api.ContainerState_CONTAINER_RUNNING)
+	server.Refuse(http.StatusServiceUnavailable)
+	n.plugin(withView(server)).awaitMetric(`events_total{result="lost"}`, 1)
+	server.Refuse(0)
+	awaitEvent(t, server, "{Warning EnvMissed Container app runs without its variables")
 }

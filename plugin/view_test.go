@@ -49,11 +49,10 @@ func TestWhatAPodCostsTheAPIServer(t *testing.T) {
 	}
 	p.awaitMetric(`events_total{result="sent"}`, 1)
 	if got := fmt.Sprint(server.Requests("list"), server.Requests("get"), server.Requests("create")); got != "1 1 1" {
-		t.Errorf("lists, gets and events: %s; want the look before registering, the Pod and its event", got)
+		t.Errorf("lists, gets and events: %s; want the list before registering, the Pod and its event", got)
 	}
 
 	must(t, n.RemovePodSandbox(t.Context(), &api.RemovePodSandboxRequest{Pod: app.Pod}))
-	n.expect(app, "its sandbox is gone")
 	for range 5 {
 		p.await("/podz", "200 ")
 	}
@@ -91,7 +90,7 @@ func TestAnOutageHoldsUpOnlyWhatNeedsThePod(t *testing.T) {
 			server.PutStopping("unseen", time.Hour)
 			outage(server)
 			p := n.plugin(withView(server))
-			p.awaitLog("registering without a look at the node's pods")
+			p.awaitLog("registering without a list of the node's pods")
 			released := guard(n.pod("released", long("expand: true"), "A=1"), ownGuard)
 			released.Container.Env = []string{"A=0"}
 			must(t, n.RunPodSandbox(t.Context(), &api.RunPodSandboxRequest{Pod: released.Pod}))

@@ -11,7 +11,6 @@ import (
 
 	"github.com/nri-envfile/nri-envfile/envfile"
 	"github.com/nri-envfile/nri-envfile/internal/cli/convert"
-	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
 
@@ -71,8 +70,8 @@ func (o *convertOptions) run(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", in.name, err)
 	}
-	if len(data) > volume.MaxBytes {
-		return fmt.Errorf("%s: as %s it is over the limit of %d MiB for a file", in.name, o.to, volume.MaxBytes>>20)
+	if len(data) > source.MaxBytes {
+		return fmt.Errorf("%s: as %s it is over the limit of %d MiB for a file", in.name, o.to, source.MaxBytes>>20)
 	}
 	if o.output == "" || o.output == stdinName {
 		_, err = cmd.OutOrStdout().Write(data)

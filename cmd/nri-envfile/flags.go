@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nri-envfile/nri-envfile/internal/node/volume"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 	"github.com/nri-envfile/nri-envfile/plugin"
 )
 
@@ -48,7 +48,7 @@ func words[T ~string](options []T) []string {
 
 // policyFlags adds the settings that decide what a pod may ask for.
 func policyFlags(cmd *cobra.Command, config *plugin.Config) {
-	types := words(volume.Types())
+	types := source.VolumeTypes()
 	cmd.Flags().StringSliceVar(&config.DenyEnv, "deny-env", config.DenyEnv, "`globs` of the names that no file may set, in place of the default")
 	cmd.Flags().StringSliceVar(&config.VolumeTypes, "volume-types", config.VolumeTypes, "`types` of volume that may be read: "+strings.Join(types, ", "))
 	cmd.Flags().StringSliceVar(&config.CSIDrivers, "csi-drivers", nil, "`names` of the CSI drivers whose inline volumes may be read")

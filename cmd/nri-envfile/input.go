@@ -11,6 +11,7 @@ import (
 
 	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
 
 const stdinName = "-"
@@ -19,7 +20,7 @@ const stdinName = "-"
 type input struct {
 	name string // for messages
 	base string // the file's own name, if it has one
-	volume.Content
+	source.Content
 }
 
 func readInput(cmd *cobra.Command, name string) (input, error) {
@@ -35,14 +36,14 @@ func readInput(cmd *cobra.Command, name string) (input, error) {
 	if info, err := file.Stat(); err != nil || !info.IsDir() {
 		return in.from(file)
 	}
-	in.Content, err = volume.Dir{Path: name, Name: name}.Read(cmd.Context(), ".", volume.MaxBytes)
+	in.Content, err = volume.Read(cmd.Context(), name, ".")
 	return in, bare(err)
 }
 
 func (in input) from(stream io.Reader) (_ input, err error) {
-	in.Data, err = io.ReadAll(io.LimitReader(stream, volume.MaxBytes+1))
-	if err == nil && len(in.Data) > volume.MaxBytes {
-		err = fmt.Errorf("%s: over the limit of %d MiB for a file", in.name, volume.MaxBytes>>20)
+	in.Data, err = io.ReadAll(io.LimitReader(stream, source.MaxBytes+1))
+	if err == nil && len(in.Data) > source.MaxBytes {
+		err = fmt.Errorf("%s: over the limit of %d MiB for a file", in.name, source.MaxBytes>>20)
 	}
 	return in, err
 }

@@ -63,11 +63,7 @@ type failedError struct{ err error }
 func (e *failedError) Error() string { return e.err.Error() }
 
 // errReported ends a command that has printed its findings.
-const errReported = reportedError("faults were found")
-
-type reportedError string
-
-func (e reportedError) Error() string { return string(e) }
+var errReported = errors.New("faults were found")
 
 func action(do func(cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {

@@ -36,21 +36,13 @@ func (r *readFlags) validate(*cobra.Command, []string) error {
 			return errors.New("--env takes NAME=value")
 		}
 	}
-	return r.Validate()
-}
-
-func (r *readFlags) lookup(name string) (value string, found bool, _ error) {
-	for _, entry := range r.env {
-		if after, ok := strings.CutPrefix(entry, name+"="); ok {
-			value, found = after, true
-		}
-	}
-	return value, found, nil
+	return r.Parser().Validate()
 }
 
 func (r *readFlags) parse(in input) ([]envfile.Var, error) {
-	request := source.Request{Options: r.Options, Name: in.base, Renamed: r.rename != source.Rename{}, Lookup: r.lookup}
-	vars, err := source.Parse(in.name, in.Content, request)
+	parser := r.Parser()
+	parser.Name, parser.AnyName, parser.Lookup = in.base, r.rename != source.Rename{}, source.LookupIn(r.env)
+	vars, err := source.Parse(in.name, in.Content, parser)
 	if err != nil {
 		return nil, bare(err)
 	}

@@ -11,20 +11,22 @@ import (
 )
 
 // BenchmarkRotation counts the requests for one rotation of 1,000 replicas. No pod is replaced
-// meanwhile, which is the worst case. It takes a minute, at the restarter's own rate.
+// meanwhile, which is the worst case. It takes 20 s, at the restarter's own rate.
 func BenchmarkRotation(b *testing.B) {
 	for b.Loop() {
 		s := newServer(b)
 		s.send(s.rotation("a", 1000)...)
-		last := newScene("a", "StatefulSet") // Its restart shows that all before it are done.
+		last := newScene("a", "StatefulSet") // Its restart shows that all before it have been checked.
+		last.statefulSet.UID = "not-the-deployments"
+		last.pod.OwnerReferences[0].UID = last.statefulSet.UID
 		s.put(last.statefulSet, last.pod)
 		s.send(last.event)
-		const lastGets = 2
+		const lastGets = 4
 		stop := s.start()
 		s.awaitRestart(2)
-		time.Sleep(time.Second)
+		time.Sleep(100 * time.Millisecond)
 		stop()
-		b.ReportMetric(float64(s.requests[http.MethodGet]-lastGets), "gets")
+		b.ReportMetric(float64(s.requests[http.MethodGet]-lastGets), "gets-and-lists")
 		b.ReportMetric(float64(s.requests[http.MethodPatch]-1), "patches")
 		b.ReportMetric(float64(s.requests[http.MethodPost]-1), "events")
 	}

@@ -2,75 +2,99 @@ package restarter
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"strings"
 
-	apps "k8s.io/api/apps/v1"
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/flowcontrol"
+
+	"github.com/nri-envfile/nri-envfile/internal/rules/notice"
 )
 
-// The limits on requests, for all namespaces together.
-const requestRate, requestBurst = 50, 100
-
-// A client makes all of the restarter's requests. It is built on client-go's REST client, since each
-// of the typed clients links every API group of Kubernetes.
-type client struct{ core, apps *rest.RESTClient }
+// A client makes all of the restarter's requests. It is client-go's REST client, since each of the
+// typed clients links every API group of Kubernetes.
+type client struct{ *rest.RESTClient }
 
 func newClient(server *rest.Config) (client, error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(core.AddToScheme(scheme), apps.AddToScheme(scheme)); err != nil {
+	if err := core.AddToScheme(scheme); err != nil {
 		return client{}, err
 	}
 	config := *server
-	config.UserAgent = component
+	config.UserAgent, config.APIPath, config.GroupVersion = component, "/api", &core.SchemeGroupVersion
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(requestRate, requestBurst)
+	config.QPS, config.Burst = 50, 100        // for all namespaces together
 	config.WarningHandler = rest.NoWarnings{} // They are about the workload, and meant for its author.
-	forGroup := func(path string, version schema.GroupVersion) (*rest.RESTClient, error) {
-		config.APIPath, config.GroupVersion = path, &version
-		return rest.RESTClientFor(&config)
-	}
-	coreClient, coreErr := forGroup("/api", core.SchemeGroupVersion)
-	appsClient, appsErr := forGroup("/apis", apps.SchemeGroupVersion)
-	return client{coreClient, appsClient}, errors.Join(coreErr, appsErr)
+	api, err := rest.RESTClientFor(&config)
+	return client{api}, err
 }
 
-func (c client) watchEvents(ctx context.Context, namespace, reason string) (watch.Interface, error) {
-	return c.core.Get().NamespaceIfScoped(namespace, namespace != meta.NamespaceAll).Resource("events").
-		Param("watch", "true").Param("fieldSelector", "reason="+reason).Watch(ctx)
+func (c client) watchEvents(ctx context.Context, namespace string, reason notice.Reason) (watch.Interface, error) {
+	return c.Get().NamespaceIfScoped(namespace, namespace != meta.NamespaceAll).Resource("events").
+		Param("watch", "true").Param("fieldSelector", "reason="+string(reason)).Watch(ctx)
+}
+
+// listEvents calls visit with each event of a source about an object. It decodes one at a time, since
+// a tenant can write any number.
+func (c client) listEvents(ctx context.Context, about core.ObjectReference, source string, visit func(*core.Event)) error {
+	selector := fields.Set{"involvedObject.uid": string(about.UID), "source": source}
+	list, err := c.Get().Namespace(about.Namespace).Resource("events").Param("fieldSelector", selector.String()).Stream(ctx)
+	if err != nil {
+		return err
+	}
+	defer list.Close()
+	decoder := json.NewDecoder(list)
+	for token := json.Token(nil); token != json.Delim('['); { // The items are the only array.
+		if token, err = decoder.Token(); err != nil {
+			return err
+		}
+	}
+	for decoder.More() {
+		var event core.Event
+		if err := decoder.Decode(&event); err != nil {
+			return err
+		}
+		visit(&event)
+	}
+	_, err = decoder.Token() // More is also false for a list that is cut short.
+	return err
 }
 
 func (c client) createEvent(ctx context.Context, event *core.Event) error {
-	return c.core.Post().Namespace(event.Namespace).Resource("events").Body(event).Do(ctx).Error()
+	return c.Post().Namespace(event.Namespace).Resource("events").Body(event).Do(ctx).Error()
 }
 
 func (c client) getPod(ctx context.Context, namespace, name string) (*core.Pod, error) {
 	pod := &core.Pod{}
-	return pod, c.core.Get().Namespace(namespace).Resource("pods").Name(name).Do(ctx).Into(pod)
+	return pod, c.Get().Namespace(namespace).Resource("pods").Name(name).Do(ctx).Into(pod)
 }
 
-// getOwner reads an object of the group apps.
-func (c client) getOwner(ctx context.Context, namespace string, owner *meta.OwnerReference, into runtime.Object) error {
-	return c.apps.Get().Namespace(namespace).Resource(resourceOf(owner.Kind)).Name(owner.Name).Do(ctx).Into(into)
+func (c client) getController(ctx context.Context, target core.ObjectReference) (*controller, error) {
+	result := c.Get().AbsPath(pathOf(target)).Do(ctx)
+	body, err := result.Raw()
+	if err != nil {
+		return nil, result.Error()
+	}
+	found := &controller{}
+	return found, json.Unmarshal(body, found)
 }
 
 // annotate sets restartedAt in a workload's template. It fails with a conflict if the workload has
 // changed since it was read.
-func (c client) annotate(ctx context.Context, w *workload, value string) error {
-	target := w.reference
+func (c client) annotate(ctx context.Context, target core.ObjectReference, value string) error {
 	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`,
 		target.ResourceVersion, restartedAt, value)
-	return c.apps.Patch(types.MergePatchType).Namespace(target.Namespace).Resource(resourceOf(target.Kind)).Name(target.Name).Body(patch).Do(ctx).Error()
+	return c.Patch(types.MergePatchType).AbsPath(pathOf(target)).Body(patch).Do(ctx).Error()
 }
 
-// resourceOf holds for the four kinds that the restarter reads.
-func resourceOf(kind string) string { return strings.ToLower(kind) + "s" }
+// pathOf holds for the five kinds of controller.
+func pathOf(target core.ObjectReference) string {
+	return fmt.Sprintf("/apis/%s/namespaces/%s/%ss/%s", target.APIVersion, target.Namespace, strings.ToLower(target.Kind), target.Name)
+}

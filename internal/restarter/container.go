@@ -14,7 +14,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// maxUnlisted is how often a hint is checked again for a container that its Pod does not list as
+// maxUnlisted is how often a request is checked again for a container that its Pod does not list as
 // running. An event can be ahead of the kubelet's status, and this gives that a minute or more.
 const maxUnlisted = 6
 
@@ -22,40 +22,48 @@ var errStatusBehind = errors.New("an object's status is not up to date yet")
 
 // A container runs in a Pod that is not being deleted, and asks for a restart.
 type container struct {
-	name      string
+	id, name  string
 	started   time.Time
 	pod       *core.Pod
 	reference core.ObjectReference // to the Pod
 }
 
-// findContainer returns the container that a hint is about, if the Pod bears the hint out.
-func (r *restarter) findContainer(ctx context.Context, h *hint) (*container, error) {
-	pod, err := r.api.getPod(ctx, h.namespace, h.pod)
+// findContainer returns the container that a request is about, if the Pod bears the request out.
+func (r *restarter) findContainer(ctx context.Context, req *request) (*container, error) {
+	pod, err := r.api.getPod(ctx, req.namespace, req.pod)
 	if err != nil {
 		return nil, err
 	}
 	// A node knows a static pod by another UID than its mirror's.
 	staticUID, isMirror := pod.Annotations[core.MirrorPodAnnotationKey]
-	isSame := pod.UID == h.uid || isMirror && staticUID == string(h.uid)
+	isSame := pod.UID == req.uid || isMirror && staticUID == string(req.uid)
 	if !isSame || pod.DeletionTimestamp != nil {
 		return nil, errObsolete
 	}
+	status := runningStatus(pod, req.containerID)
+	if status == nil {
+		if req.unlisted++; req.unlisted <= maxUnlisted {
+			return nil, errStatusBehind
+		}
+		return nil, errObsolete
+	}
+	c := &container{req.containerID, status.Name, status.State.Running.StartedAt.Time, pod, core.ObjectReference{
+		APIVersion: "v1", Kind: "Pod", Namespace: req.namespace, Name: req.pod, UID: req.uid,
+	}}
+	if !c.asksForRestart(pod.Annotations) {
+		return nil, errObsolete
+	}
+	return c, nil
+}
+
+// runningStatus returns the status of the pod's container that runs with the runtime's ID, or nil.
+func runningStatus(pod *core.Pod, containerID string) *core.ContainerStatus {
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if _, id, _ := strings.Cut(status.ContainerID, "://"); id != h.containerID || status.State.Running == nil {
-			continue
+		if _, id, _ := strings.Cut(status.ContainerID, "://"); id == containerID && status.State.Running != nil {
+			return &status
 		}
-		c := &container{status.Name, status.State.Running.StartedAt.Time, pod, core.ObjectReference{
-			APIVersion: "v1", Kind: "Pod", Namespace: h.namespace, Name: h.pod, UID: h.uid,
-		}}
-		if !c.asksForRestart(pod.Annotations) {
-			return nil, errObsolete
-		}
-		return c, nil
 	}
-	if h.unlisted++; h.unlisted <= maxUnlisted {
-		return nil, errStatusBehind
-	}
-	return nil, errObsolete
+	return nil
 }
 
 // asksForRestart reports whether the annotations, of the Pod or of a template, give the container

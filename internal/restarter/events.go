@@ -10,84 +10,120 @@ import (
 	core "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
-)
 
-const component = "nri-envfile-restarter"
-
-// The reasons of the nodes' events.
-const (
-	envOutdated = "EnvOutdated"
-	envMissed   = "EnvMissed"
-)
-
-// The reasons of the restarter's own events.
-const (
-	envRestarted      = "EnvRestarted"
-	envRestartDelayed = "EnvRestartDelayed"
-	envRestartLoop    = "EnvRestartLoop"
-	envRestartBlocked = "EnvRestartBlocked"
-	envNotRestarted   = "EnvNotRestarted"
+	"github.com/nri-envfile/nri-envfile/internal/rules/notice"
+	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
 const (
-	onDeleteMessage = "the update strategy is OnDelete, so a restart would replace no pod; delete the pods, or use RollingUpdate"
-	blockedMessage  = "this pod needs new variables and is not ready, and its StatefulSet replaces no pod until it is; if it stays so, delete the pod"
+	component = "nri-envfile-restarter"
+	// repeatAfter is half of the time for which the API server keeps an event by default.
+	repeatAfter = 30 * time.Minute
 )
 
-// A refusalError says why a container that asks for a restart cannot have one.
-type refusalError struct {
-	about core.ObjectReference
-	why   string
+// A report is an event of the restarter's. As an error, it says why a container gets no restart.
+type report struct {
+	about   core.ObjectReference
+	reason  notice.Reason
+	message string
+	waits   bool   // the cause can end, so the request is checked again
+	stamp   string // of the workload's last restart, if later checks must know of it; see lastStamp
 }
 
-func (e *refusalError) Error() string { return e.why }
+func (r *report) Error() string { return r.message }
 
-func (r *restarter) tellRestart(ctx context.Context, w *workload, h *hint, c *container) {
-	cause := "has outdated variables"
-	if h.missed {
-		cause = "started without its variables"
-	}
-	r.tell(ctx, w.reference, core.EventTypeNormal, envRestarted,
-		fmt.Sprintf("restarted at %s, as container %s of pod %s %s", formatTime(time.Now()), c.name, h.pod, cause))
+// A state is what the node's events say of a container.
+type state struct {
+	reason notice.Reason // of the newest
+	sent   time.Time     // when that was stored
+	// These are by the node's clock: since when the newest has held, and when a restart was first called for.
+	since, first time.Time
 }
 
-// tellDelay says when the next restart is due, which will have that many repeats. One repeat can be
-// chance, such as a secret that was corrected at once.
-func (r *restarter) tellDelay(ctx context.Context, w *workload, h *hint, repeats int, due time.Time) {
-	if repeats < 2 {
-		r.tell(ctx, w.reference, core.EventTypeNormal, envRestartDelayed,
-			fmt.Sprintf("the last restart was too recent, so the next waits until %s", formatTime(due)))
-		return
+// readState returns a container's state. If another container of its pod would be refused at its next
+// start, so would a new pod, and the error says so.
+func (r *restarter) readState(ctx context.Context, c *container) (state, error) {
+	states := map[string]state{}
+	err := r.api.listEvents(ctx, c.reference, notice.Source, func(event *core.Event) {
+		id, reason := event.Annotations[spec.EventContainerID], notice.Reason(event.Reason)
+		if runningStatus(c.pod, id) == nil {
+			return
+		}
+		s := states[id]
+		if since := event.FirstTimestamp.Time; callsForRestart(reason) && (s.first.IsZero() || since.Before(s.first)) {
+			s.first = since
+		}
+		if sent := event.CreationTimestamp.Time; sent.After(s.sent) || sent.Equal(s.sent) && !callsForRestart(reason) {
+			s.reason, s.sent, s.since = reason, sent, event.FirstTimestamp.Time
+		}
+		states[id] = s
+	})
+	switch {
+	case err != nil:
+		return state{}, err
+	case !callsForRestart(states[c.id].reason):
+		return state{}, errObsolete
 	}
-	remedy := "Each new pod's files change just after it starts, as when a sidecar replaces what an init container wrote; " +
-		"let one native sidecar write them from the start, or set onChange: warn"
-	if h.missed {
-		remedy = "New pods start while their node's plugin is away; give them the guard, and run nri-envfile doctor on the node"
+	for _, other := range states {
+		if other.reason == notice.EnvUnreadable {
+			return state{}, refuseForNow(c.reference, "a new pod would be refused, as this pod's event EnvUnreadable says; it is restarted once that file is mended")
+		}
 	}
-	r.tell(ctx, w.reference, core.EventTypeWarning, envRestartLoop,
-		fmt.Sprintf("%d restarts in a row were each followed at once by the need for another, so the next waits until %s. %s", repeats, formatTime(due), remedy))
+	return states[c.id], nil
+}
+
+func callsForRestart(reason notice.Reason) bool {
+	return reason == notice.EnvOutdated || reason == notice.EnvMissed
+}
+
+// lastStamp returns the newest restart of a workload that the restarter's own events tell of. The
+// template alone would forget one that has been undone.
+func (r *restarter) lastStamp(ctx context.Context, w *workload) (last stamp, _ error) {
+	err := r.api.listEvents(ctx, w.reference, component, func(event *core.Event) {
+		if s := parseStamp(event.Annotations[restartedAt], w.Spec.Template); s.at.After(last.at) {
+			last = s
+		}
+	})
+	return last, err
 }
 
 // tell sends an event and logs it. The event is named after what it says, so the API server keeps
-// one, however many pods and restarters lead to it. Once that has expired, it can be sent again.
-func (r *restarter) tell(ctx context.Context, about core.ObjectReference, eventType, reason, message string) {
-	digest, now := sha256.Sum256([]byte(string(about.UID)+reason+message)), meta.Now()
-	err := r.api.createEvent(ctx, &core.Event{
+// one for each repeatAfter, however many pods and restarters lead to it.
+func (r *restarter) tell(ctx context.Context, told *report) {
+	about, now := told.about, meta.Now()
+	digest := sha256.Sum256(fmt.Append(nil, about.UID, told.reason, told.message, now.Truncate(repeatAfter).Unix()))
+	event := &core.Event{
 		ObjectMeta:     meta.ObjectMeta{Namespace: about.Namespace, Name: fmt.Sprintf("envfile-%x", digest[:12])},
 		InvolvedObject: about, Source: core.EventSource{Component: component},
-		Type: eventType, Reason: reason, Message: message, FirstTimestamp: now, LastTimestamp: now, Count: 1,
-	})
+		Type: told.reason.Type(), Reason: string(told.reason), Message: told.message, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	}
+	if told.stamp != "" {
+		event.Annotations = map[string]string{restartedAt: told.stamp}
+	}
+	err := r.api.createEvent(ctx, event)
 	if apierrors.IsAlreadyExists(err) {
 		return
 	}
-	log, level := r.log.With("reason", reason, "namespace", about.Namespace, "kind", about.Kind, "name", about.Name), slog.LevelInfo
-	if eventType == core.EventTypeWarning {
+	log, level := r.log.With("reason", told.reason, "namespace", about.Namespace, "kind", about.Kind, "name", about.Name), slog.LevelInfo
+	if event.Type == core.EventTypeWarning {
 		level = slog.LevelWarn
 	}
-	log.Log(ctx, level, message)
+	log.Log(ctx, level, told.message)
 	if err != nil {
 		log.Warn("cannot send an event", "error", err)
 	}
+}
+
+func refuse(about core.ObjectReference, why string) *report {
+	return &report{about: about, reason: notice.EnvNotRestarted, message: why}
+}
+
+func refuseForNow(about core.ObjectReference, why string) *report {
+	return &report{about: about, reason: notice.EnvNotRestarted, message: why, waits: true}
+}
+
+func delay(w *workload, why string) *report {
+	return &report{about: w.reference, reason: notice.EnvRestartDelayed, message: why, waits: true}
 }
 
 func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -20,12 +20,25 @@ const (
 	asksToWarn    = "{envFrom: [{fileRef: {volumeName: v, path: app.env}}], onChange: warn}"
 )
 
+// A rollout has the fields in use of Argo's Rollout. test/cluster runs the real controller.
+type rollout struct {
+	meta.ObjectMeta `json:"metadata"`
+	Spec            struct {
+		Selector    *meta.LabelSelector  `json:"selector"`
+		Template    core.PodTemplateSpec `json:"template"`
+		WorkloadRef *meta.TypeMeta       `json:"workloadRef,omitempty"`
+		Paused      bool                 `json:"paused"`
+	} `json:"spec"`
+	Status map[string]string `json:"status"`
+}
+
 // A scene is a workload named web, one of its pods, and the node's event about that pod.
 type scene struct {
 	deployment  *apps.Deployment
 	replicaSet  *apps.ReplicaSet
 	statefulSet *apps.StatefulSet
 	daemonSet   *apps.DaemonSet
+	rollout     *rollout
 	pod         *core.Pod
 	event       *core.Event
 }
@@ -48,8 +61,8 @@ func newScene(namespace, kind string) *scene {
 	c := &scene{
 		deployment: &apps.Deployment{ObjectMeta: metaOf(namespace, "web"), Spec: apps.DeploymentSpec{Selector: selector, Template: template}},
 		statefulSet: &apps.StatefulSet{
-			ObjectMeta: metaOf(namespace, "web"), Spec: apps.StatefulSetSpec{Selector: selector, Template: *template.DeepCopy()},
-			Status: apps.StatefulSetStatus{ObservedGeneration: 1, UpdateRevision: "web-1"},
+			ObjectMeta: metaOf(namespace, "web"), Spec: apps.StatefulSetSpec{Replicas: new(int32(2)), Selector: selector, Template: *template.DeepCopy()},
+			Status: apps.StatefulSetStatus{ObservedGeneration: 1, UpdateRevision: "web-1", UpdatedReplicas: 2},
 		},
 		daemonSet: &apps.DaemonSet{
 			ObjectMeta: metaOf(namespace, "web"), Spec: apps.DaemonSetSpec{Selector: selector, Template: *template.DeepCopy()},
@@ -57,8 +70,12 @@ func newScene(namespace, kind string) *scene {
 		},
 	}
 	c.daemonSet.Annotations = map[string]string{apps.DeprecatedTemplateGeneration: "1"}
+	c.rollout = &rollout{ObjectMeta: metaOf(namespace, "web"), Status: map[string]string{"observedGeneration": "1", "currentPodHash": "1", "stableRS": "1"}}
+	c.rollout.Spec.Selector, c.rollout.Spec.Template = selector, *template.DeepCopy()
 	c.rollOut()
 	switch kind {
+	case "Rollout":
+		c.replicaSet.OwnerReferences, c.pod.Labels["rollouts-pod-template-hash"] = controlledBy("argoproj.io/v1alpha1", kind, c.rollout), "1"
 	case "StatefulSet":
 		c.pod.OwnerReferences, c.pod.Labels[apps.StatefulSetRevisionLabel] = controlledBy("apps/v1", kind, c.statefulSet), "web-1"
 	case "DaemonSet":
@@ -99,14 +116,38 @@ func outdated(pod *core.Pod) *core.Event {
 	id := strings.TrimPrefix(pod.Status.ContainerStatuses[0].ContainerID, "containerd://")
 	return &core.Event{
 		TypeMeta:       meta.TypeMeta{APIVersion: "v1", Kind: "Event"},
-		ObjectMeta:     meta.ObjectMeta{Namespace: pod.Namespace, Annotations: map[string]string{spec.EventContainerID: id}},
+		Source:         core.EventSource{Component: "nri-envfile"},
+		ObjectMeta:     meta.ObjectMeta{Namespace: pod.Namespace, CreationTimestamp: meta.Now(), Annotations: map[string]string{spec.EventContainerID: id}},
 		InvolvedObject: core.ObjectReference{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
 		Reason:         "EnvOutdated", FirstTimestamp: meta.Now(),
 	}
 }
 
+// report sends what the pod's node would say now of its state.
+func (s *server) report(pod *core.Pod, reason string) {
+	event := outdated(pod)
+	event.Reason = reason
+	s.send(event)
+}
+
+// keepReporting repeats an event each half hour, as a node does.
+func (s *server) keepReporting(event *core.Event) {
+	go func() {
+		for {
+			select {
+			case <-time.After(30 * time.Minute):
+				again := event.DeepCopy()
+				again.CreationTimestamp = meta.Now()
+				s.send(again)
+			case <-s.Context().Done():
+				return
+			}
+		}
+	}()
+}
+
 func (s *server) stage(c *scene) {
-	s.put(c.deployment, c.replicaSet, c.statefulSet, c.daemonSet, c.pod)
+	s.put(c.deployment, c.replicaSet, c.statefulSet, c.daemonSet, c.rollout, c.pod)
 }
 
 // rotate replaces the Deployment's pod, whose node reports it with the reason after a while.
@@ -120,6 +161,7 @@ func (s *server) rotate(c *scene, reason string, after time.Duration) {
 	c.event = outdated(c.pod)
 	c.event.Reason = reason
 	s.send(c.event)
+	s.keepReporting(c.event)
 }
 
 // awaitRestart returns the time between the last two restarts, once there have been that many.

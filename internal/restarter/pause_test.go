@@ -20,8 +20,8 @@ func TestPauses(t *testing.T) {
 		"honest rotations":                 {"EnvOutdated", slices.Repeat([]time.Duration{3 * time.Minute}, 4), []float64{3, 3, 3, 3}, ""},
 		"changes inside the least pause":   {"EnvOutdated", []time.Duration{later, later, later}, []float64{2, 2, 2}, ""},
 		"a secret that is mended at once":  {"EnvOutdated", []time.Duration{atOnce, 5 * time.Minute, later}, []float64{2, 5, 2}, ""},
-		"a loop":                           {"EnvOutdated", loop, []float64{2, 4, 8, 16, 32, 60, 60}, "let one native sidecar write them"},
-		"a loop that ends":                 {"EnvOutdated", []time.Duration{atOnce, atOnce, later, later}, []float64{2, 4, 8, 2}, "2 restarts in a row"},
+		"a loop":                           {"EnvOutdated", loop, []float64{2, 4, 8, 16, 32, 60, 60}, `agent-cache-enable: "true"`},
+		"a loop that ends":                 {"EnvOutdated", []time.Duration{atOnce, atOnce, later, later}, []float64{2, 4, 2, 2}, "2 restarts in a row"},
 		"pods that are missed, found late": {"EnvMissed", []time.Duration{later, later, later}, []float64{2, 4, 8}, "give them the guard"},
 	} {
 		for _, killed := range []bool{false, true} {
@@ -57,24 +57,42 @@ func TestPauses(t *testing.T) {
 	}
 }
 
-func TestPauseFollowsTheAnnotation(t *testing.T) {
-	for value, due := range map[string]string{
-		"2000-01-01T01:00:00+01:00":      "00:02:00", // as kubectl writes it
-		"2000-01-01T00:00:00.003Z":       "00:02:00", // as a browser does
-		"2000-01-01T00:00:00.000000003Z": "00:16:00",
-		"2000-01-01T00:00:00.000000099Z": "01:00:00",
+func TestOtherToolsStampsHaveNoRepeats(t *testing.T) {
+	for _, value := range []string{
+		"2000-01-01T01:00:00+01:00",      // as kubectl writes it
+		"2000-01-01T00:00:00.003Z",       // as a browser does
+		"2000-01-01T00:00:00.000000003Z", // for another template
 	} {
 		simulate(t, func(s *server) {
 			c := newScene("a", "Deployment")
 			c.deployment.Spec.Template.Annotations[restartedAt] = value
 			s.start()
-			s.rotate(c, "EnvOutdated", 90*time.Second)
+			s.rotate(c, "EnvOutdated", 30*time.Second)
 			s.awaitRestart(1)
 			time.Sleep(time.Second)
-			s.expectTold("Normal EnvRestartDelayed Deployment/web: the last restart was too recent, so the next waits until 2000-01-01T"+due,
-				"Normal EnvRestarted Deployment/web: restarted at 2000-01-01T"+due)
+			s.expectTold("Normal EnvRestarted Deployment/web: restarted at 2000-01-01T00:02:00",
+				"Warning EnvRestartDelayed Deployment/web: the last restart was too recent, so pods run with old variables until 2000-01-01T00:02:00")
 		})
 	}
+}
+
+func TestAChangeToTheTemplateEndsALoopsPause(t *testing.T) {
+	simulate(t, func(s *server) {
+		c := newScene("a", "Deployment")
+		s.stage(c)
+		s.send(c.event)
+		s.start()
+		for i := range 5 {
+			s.awaitRestart(i + 1)
+			s.rotate(c, "EnvOutdated", 10*time.Second)
+		}
+		time.Sleep(3 * time.Minute) // of 32
+		s.expectRestarts(slices.Repeat([]string{"a/web"}, 5)...)
+		s.edit(func() { c.deployment.Spec.Template.Annotations["advice"], c.deployment.Generation = "followed", 100 })
+		s.rotate(c, "EnvOutdated", 50*time.Second) // So soon that it would count as one more repeat.
+		time.Sleep(time.Second)
+		s.expectRestarts(slices.Repeat([]string{"a/web"}, 6)...)
+	})
 }
 
 // A pod that starts long after the last restart, as when an autoscaler adds it, is no sign of a loop.

@@ -1,9 +1,10 @@
 // Package restarter rolls the workloads whose containers have outdated variables and ask for a
 // restart. It learns of them from the nodes' events, and does what kubectl rollout restart does.
 //
-// A tenant can write an event, so an event only says which Pod to look at. Every decision comes from
-// objects that were read just before, and a patch fails if the workload has changed since. So the
-// restarter can be killed at any time, and several can run at once.
+// An event is no command. It only says which container to check, and may be forged or an hour old.
+// Each check reads the Pod, its workload and the container's newest event anew, and is repeated for as
+// long as the container needs a restart that it cannot have yet. A patch fails if the workload has
+// changed since it was read. So the restarter can be killed at any time, and several can run at once.
 package restarter
 
 import (
@@ -20,14 +21,18 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
+
+	"github.com/nri-envfile/nri-envfile/internal/rules/notice"
 )
 
 const (
 	workers = 4
-	// checkTimeout limits the requests for one hint together.
+	// checkTimeout limits the calls to the API server for one request together.
 	checkTimeout = 30 * time.Second
 	// rewatchPause is the least time between the end of a watch and the next.
 	rewatchPause = 5 * time.Second
+	// recheckPause is the time between two checks of a workload whose restart waits.
+	recheckPause = 15 * time.Second
 )
 
 // Config holds the restarter's settings.
@@ -59,7 +64,7 @@ func Run(ctx context.Context, server *rest.Config, config Config, log *slog.Logg
 	}
 	var running sync.WaitGroup
 	for _, namespace := range namespaces {
-		for _, reason := range []string{envOutdated, envMissed} {
+		for _, reason := range []notice.Reason{notice.EnvOutdated, notice.EnvMissed} {
 			running.Go(func() { r.follow(ctx, namespace, reason) })
 		}
 	}
@@ -76,7 +81,7 @@ func Run(ctx context.Context, server *rest.Config, config Config, log *slog.Logg
 //
 // It uses no informer, whose cache would hold every event that a tenant cares to write. A watch that
 // names no resource version begins with the events that exist, so none is lost between two watches.
-func (r *restarter) follow(ctx context.Context, namespace, reason string) {
+func (r *restarter) follow(ctx context.Context, namespace string, reason notice.Reason) {
 	wait.JitterUntilWithContext(ctx, func(ctx context.Context) {
 		if err := r.watch(ctx, namespace, reason); err != nil && ctx.Err() == nil {
 			r.log.Warn("cannot watch events", "namespace", namespace, "reason", reason, "error", err)
@@ -84,7 +89,7 @@ func (r *restarter) follow(ctx context.Context, namespace, reason string) {
 	}, rewatchPause, 1, true)
 }
 
-func (r *restarter) watch(ctx context.Context, namespace, reason string) error {
+func (r *restarter) watch(ctx context.Context, namespace string, reason notice.Reason) error {
 	stream, err := r.api.watchEvents(ctx, namespace, reason)
 	if err != nil {
 		return err
@@ -95,74 +100,53 @@ func (r *restarter) watch(ctx context.Context, namespace, reason string) error {
 			return apierrors.FromObject(change.Object)
 		}
 		if event, ok := change.Object.(*core.Event); ok && change.Type != watch.Deleted {
-			if h, ok := newHint(event); ok {
-				r.backlog.add(h)
+			if req, ok := newRequest(event); ok {
+				r.backlog.add(req)
 			}
 		}
 	}
 	return nil
 }
 
-// errObsolete means that a hint calls for nothing: it is false, or its pod is being replaced anyway.
-var errObsolete = errors.New("the hint calls for no restart")
+var (
+	// errObsolete means that a request calls for nothing: it is false, or its container needs no restart any more.
+	errObsolete = errors.New("the request calls for no restart")
+	// errWaiting means that a request is to be checked again, and that there is nothing to tell.
+	errWaiting = errors.New("the request waits")
+)
 
-// check acts on a hint. It returns the time after which to check it again, or 0 if it is done with.
-func (r *restarter) check(ctx context.Context, h *hint) time.Duration {
+// check acts on a request. It returns the time after which to check it again, or 0 if it is done with.
+func (r *restarter) check(ctx context.Context, req *request) time.Duration {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	pause, err := r.restart(ctx, h)
-	if refused, ok := errors.AsType[*refusalError](err); ok {
-		r.tell(ctx, refused.about, core.EventTypeWarning, envNotRestarted, refused.why)
-		return 0
+	if wait := r.backlog.sharedWait(req); wait > 0 {
+		return wait
+	}
+	c, err := r.findContainer(ctx, req)
+	if err == nil {
+		req.group = groupOf(c.pod)
+		if wait := r.backlog.sharedWait(req); wait > 0 {
+			return wait
+		}
+		err = r.restart(ctx, c)
+	}
+	told, isReport := errors.AsType[*report](err)
+	if isReport {
+		r.tell(ctx, told)
 	}
 	switch {
-	case err == nil:
+	case isReport && told.waits, errors.Is(err, errWaiting):
+		pause := min(recheckPause, r.minInterval)
+		if !isReport || told.about.Kind != "Pod" {
+			req.waitsUntil = time.Now().Add(pause)
+		}
 		return pause
-	case errors.Is(err, errObsolete) || apierrors.IsNotFound(err):
+	case isReport, errors.Is(err, errObsolete), apierrors.IsNotFound(err):
 		return 0
 	case errors.Is(err, errStatusBehind) || apierrors.IsConflict(err):
-		r.log.Debug("will check again", "namespace", h.namespace, "pod", h.pod, "error", err)
+		r.log.Debug("will check again", "namespace", req.namespace, "pod", req.pod, "error", err)
 	default:
-		r.log.Warn("will check again", "namespace", h.namespace, "pod", h.pod, "error", err)
+		r.log.Warn("will check again", "namespace", req.namespace, "pod", req.pod, "error", err)
 	}
-	return h.retries.Step()
-}
-
-// restart restarts the workload of a hint's container, or returns how long that has to wait.
-func (r *restarter) restart(ctx context.Context, h *hint) (time.Duration, error) {
-	c, err := r.findContainer(ctx, h)
-	if err != nil {
-		return 0, err
-	}
-	w, err := r.findWorkload(ctx, c)
-	if err != nil {
-		return 0, err
-	}
-	if w.blockedByPod {
-		r.tell(ctx, c.reference, core.EventTypeWarning, envRestartBlocked, blockedMessage)
-	}
-	if !w.current {
-		return 0, errObsolete
-	}
-
-	now := time.Now()
-	last := parseStamp(w.template.Annotations[restartedAt], now)
-	next := stamp{at: now}
-	if last.ledTo(h, c.started) {
-		next.repeats = last.repeats + 1
-	}
-	if due := last.at.Add(last.pause(r.minInterval)); now.Before(due) {
-		r.tellDelay(ctx, w, h, next.repeats, due)
-		return due.Sub(now), nil
-	}
-
-	err = r.api.annotate(ctx, w, next.String())
-	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
-		r.log.Warn("the API server refused a restart", "namespace", h.namespace, "kind", w.reference.Kind, "name", w.reference.Name, "error", err)
-		return 0, &refusalError{w.reference, "the API server refused the restart; the restarter's log has its answer"}
-	}
-	if err == nil {
-		r.tellRestart(ctx, w, h, c)
-	}
-	return 0, err
+	return req.retries.Step()
 }

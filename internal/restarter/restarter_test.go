@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -26,6 +27,8 @@ func TestOneEvent(t *testing.T) {
 
 		refusedPod = "Warning EnvNotRestarted Pod/web-1: "
 		blocked    = "Warning EnvRestartBlocked Pod/web-1: "
+		earlier    = "Warning EnvRestartDelayed %s/web: pods of an earlier template"
+		rolling    = "Warning EnvRestartDelayed %s/web: pods run with old variables, and their restart waits until the roll-out"
 		canary     = "canary"
 	)
 	restarted := func(kind string) string {
@@ -69,10 +72,37 @@ func TestOneEvent(t *testing.T) {
 		{"rolled back", daemonSet, rolledBack, restarted(daemonSet)},
 		{"at the partition", statefulSet, partition(1, 0), restarted(statefulSet)},
 
+		{"outdated", "Rollout", func(*scene) {}, restarted("Rollout")},
+		{"a canary", "Rollout", func(c *scene) { c.rollout.Status["stableRS"] = "0" }, fmt.Sprintf(rolling, "Rollout")},
+		{"a halted canary", "Rollout", func(c *scene) { unready(c); c.rollout.Status["stableRS"] = "0" }, restarted("Rollout")},
+		{"an old template", "Rollout", func(c *scene) { c.rollout.Status["currentPodHash"] = "2" }, fmt.Sprintf(earlier, "Rollout")},
+		{"paused", "Rollout", func(c *scene) { c.rollout.Spec.Paused = true }, "Warning EnvNotRestarted Rollout/web: the Rollout is paused"},
+		{"workloadRef", "Rollout", func(c *scene) {
+			c.rollout.Spec.WorkloadRef, c.rollout.Spec.Selector, c.rollout.Spec.Template = &meta.TypeMeta{Kind: "Deployment"}, nil, core.PodTemplateSpec{}
+		}, "Warning EnvNotRestarted Rollout/web: the Rollout has no template of its own"},
+
+		{
+			"Recreate", deployment, func(c *scene) { c.deployment.Spec.Strategy.Type = "Recreate" },
+			restarted(deployment) + "container app of pod web-1 has outdated variables; no old pod serves meanwhile",
+		},
+		{
+			"one replica", statefulSet, func(c *scene) { c.statefulSet.Spec.Replicas = new(int32(1)) },
+			restarted(statefulSet) + "container app of pod web-1 has outdated variables; no old pod serves meanwhile",
+		},
+		{"a roll-out under way", statefulSet, func(c *scene) { c.statefulSet.Status.UpdatedReplicas = 1 }, fmt.Sprintf(rolling, statefulSet)},
+		{"a roll-out that has reached the partition", statefulSet, func(c *scene) { partition(1, 0)(c); c.statefulSet.Status.UpdatedReplicas = 1 }, restarted(statefulSet)},
+		{
+			"a pod that is starting in a roll-out", statefulSet, func(c *scene) { unready(c); c.statefulSet.Status.UpdatedReplicas = 1 },
+			blocked + "\n" + fmt.Sprintf(rolling, statefulSet),
+		},
+
 		{"a halted roll-out", deployment, unready, restarted(deployment)},
 		{"a halted roll-out", daemonSet, unready, restarted(daemonSet)},
 		{"a halted roll-out", statefulSet, unready, restarted(statefulSet) + "\n" + blocked},
-		{"a halted roll-out, Parallel", statefulSet, func(c *scene) { unready(c); c.statefulSet.Spec.PodManagementPolicy = apps.ParallelPodManagement }, restarted(statefulSet)},
+		{"a halted roll-out, Parallel", statefulSet, func(c *scene) {
+			unready(c)
+			c.statefulSet.Spec.PodManagementPolicy, c.statefulSet.Status.UpdatedReplicas = apps.ParallelPodManagement, 1
+		}, restarted(statefulSet)},
 		{"halted by an old pod", statefulSet, func(c *scene) { unready(c); c.statefulSet.Status.UpdateRevision = "web-2" }, blocked},
 
 		{"unreadable", deployment, func(c *scene) { c.event.Reason = "EnvUnreadable" }, ""},
@@ -90,9 +120,9 @@ func TestOneEvent(t *testing.T) {
 		{"a malformed annotation", deployment, func(c *scene) { c.pod.Annotations[appKey] = "{" + canary }, ""},
 		{"none beside the pod's key", deployment, func(c *scene) { podKey(c); c.pod.Annotations[appKey] = "none" }, ""},
 		{"a sidecar under the pod's key", deployment, func(c *scene) { podKey(c); sidecar(c) }, ""},
-		{"an old template", deployment, func(c *scene) { c.deployment.Spec.Template.Spec.Containers[0].Image = "app:2" }, ""},
-		{"an old template", statefulSet, func(c *scene) { c.statefulSet.Status.UpdateRevision = "web-2" }, ""},
-		{"an old template", daemonSet, func(c *scene) { c.daemonSet.Annotations[apps.DeprecatedTemplateGeneration] = "2" }, ""},
+		{"an old template", deployment, func(c *scene) { c.deployment.Spec.Template.Spec.Containers[0].Image = "app:2" }, fmt.Sprintf(earlier, deployment)},
+		{"an old template", statefulSet, func(c *scene) { c.statefulSet.Status.UpdateRevision = "web-2" }, fmt.Sprintf(earlier, statefulSet)},
+		{"an old template", daemonSet, func(c *scene) { c.daemonSet.Annotations[apps.DeprecatedTemplateGeneration] = "2" }, fmt.Sprintf(earlier, daemonSet)},
 		{"the last old pod", daemonSet, func(c *scene) {
 			rolledBack(c)
 			c.daemonSet.Spec.Template.Annotations[restartedAt] = "1999-01-01T00:00:00Z"
@@ -112,11 +142,8 @@ func TestOneEvent(t *testing.T) {
 			c.pod.OwnerReferences = controlledBy("v1", "Node", c.pod)
 		}, refusedPod + "this is a static pod"},
 		{"a Job", deployment, func(c *scene) { c.pod.OwnerReferences = controlledBy("batch/v1", "Job", c.pod) }, refusedPod + "a Job controls"},
-		{"a bare ReplicaSet", deployment, func(c *scene) { c.replicaSet.OwnerReferences = nil }, refusedPod + "the kind apps/ReplicaSet controls"},
-		{"a Rollout", deployment, func(c *scene) {
-			c.replicaSet.OwnerReferences = controlledBy("argoproj.io/v1alpha1", "Rollout", c.deployment)
-		}, refusedPod + "the kind argoproj.io/Rollout controls"},
-		{"another group's kind", statefulSet, func(c *scene) { c.pod.OwnerReferences[0].APIVersion = "apps.kruise.io/v1" }, refusedPod + "the kind apps.kruise.io/StatefulSet"},
+		{"a bare ReplicaSet", deployment, func(c *scene) { c.replicaSet.OwnerReferences = nil }, refusedPod + "the kind apps/v1/ReplicaSet controls"},
+		{"another group's kind", statefulSet, func(c *scene) { c.pod.OwnerReferences[0].APIVersion = "apps.kruise.io/v1" }, refusedPod + "the kind apps.kruise.io/v1/StatefulSet"},
 		{"paused", deployment, func(c *scene) { c.deployment.Spec.Paused = true }, "Warning EnvNotRestarted Deployment/web: the Deployment is paused"},
 		{"OnDelete", statefulSet, func(c *scene) { c.statefulSet.Spec.UpdateStrategy.Type = "OnDelete" }, "Warning EnvNotRestarted StatefulSet/web: the update strategy is OnDelete"},
 		{"OnDelete", daemonSet, func(c *scene) { c.daemonSet.Spec.UpdateStrategy.Type = "OnDelete" }, "Warning EnvNotRestarted DaemonSet/web: the update strategy is OnDelete"},
@@ -131,7 +158,7 @@ func TestOneEvent(t *testing.T) {
 				s.stage(c)
 				s.send(c.event, c.event)
 				stop := s.start()
-				time.Sleep(time.Hour)
+				time.Sleep(20 * time.Minute)
 				stop()
 
 				s.expectTold(strings.FieldsFunc(test.told, func(r rune) bool { return r == '\n' })...)
@@ -140,8 +167,9 @@ func TestOneEvent(t *testing.T) {
 					return
 				}
 				s.expectRestarts()
-				if s.requests[http.MethodGet] > 7 {
-					s.Errorf("the event was not dropped: %v", s.requests)
+				waits := test.name == "the last old pod" || regexp.MustCompile("Delayed|Blocked|paused|OnDelete|partition").MatchString(test.told)
+				if waits != (s.requests[http.MethodGet] > 14) {
+					s.Errorf("whether the container is checked again should be %t: %v", waits, s.requests)
 				}
 				if all := s.log.String() + fmt.Sprint(s.tellings()); strings.Contains(all, canary) {
 					s.Errorf("a tenant's text was repeated: %s", all)

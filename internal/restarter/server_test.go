@@ -21,6 +21,7 @@ import (
 	apps "k8s.io/api/apps/v1"
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/rest"
 
 	"github.com/nri-envfile/nri-envfile/internal/restarter"
@@ -37,6 +38,8 @@ type server struct {
 	testing.TB
 	// intercept sees each request but a watch first, and may answer it with an error's status.
 	intercept func(*http.Request) int
+	// answered sees each such request last, before the restarter gets the answer.
+	answered func(*http.Request)
 
 	mu       sync.Mutex
 	changed  *sync.Cond
@@ -99,8 +102,11 @@ func (s *server) Write(line []byte) (int, error) {
 func pathOf(object meta.Object) string {
 	_, kind, _ := strings.Cut(fmt.Sprintf("%T", object), ".")
 	group := "/apis/apps/v1"
-	if kind == "Pod" {
+	switch kind {
+	case "Pod":
 		group = "/api/v1"
+	case "rollout":
+		group = "/apis/argoproj.io/v1alpha1"
 	}
 	return fmt.Sprintf("%s/namespaces/%s/%ss/%s", group, object.GetNamespace(), strings.ToLower(kind), object.GetName())
 }
@@ -129,6 +135,9 @@ func (s *server) RoundTrip(request *http.Request) (*http.Response, error) {
 	if s.intercept != nil {
 		code = s.intercept(request)
 	}
+	if s.answered != nil {
+		defer s.answered(request)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.requests[request.Method]++
@@ -136,12 +145,29 @@ func (s *server) RoundTrip(request *http.Request) (*http.Response, error) {
 		code = s.serve(request)
 	}
 	response.WriteHeader(code)
-	if code == http.StatusOK {
-		if err := json.NewEncoder(response).Encode(s.objects[request.URL.Path]); err != nil {
-			return nil, err
+	var err error
+	if code == http.StatusOK && isList(request) {
+		err = json.NewEncoder(response).Encode(s.list(request))
+	} else if code == http.StatusOK {
+		err = json.NewEncoder(response).Encode(s.objects[request.URL.Path])
+	}
+	return response.Result(), err
+}
+
+func isList(request *http.Request) bool {
+	return request.Method == http.MethodGet && strings.HasSuffix(request.URL.Path, "/events")
+}
+
+// list returns the events that have not expired, the newest first: their order must not matter.
+func (s *server) list(request *http.Request) core.EventList {
+	list, selector := core.EventList{Items: []core.Event{}}, fields.ParseSelectorOrDie(request.URL.Query().Get("fieldSelector"))
+	for _, e := range slices.Backward(slices.AppendSeq(slices.Clone(s.events), maps.Values(s.told))) {
+		if request.URL.Path == "/api/v1/namespaces/"+e.Namespace+"/events" && time.Since(e.CreationTimestamp.Time) < time.Hour &&
+			selector.Matches(fields.Set{"involvedObject.uid": string(e.InvolvedObject.UID), "source": e.Source.Component}) {
+			list.Items = append(list.Items, *e)
 		}
 	}
-	return response.Result(), nil
+	return list
 }
 
 func (s *server) serve(request *http.Request) int {
@@ -153,12 +179,13 @@ func (s *server) serve(request *http.Request) int {
 		if s.told[event.Name] != nil {
 			return http.StatusConflict
 		}
-		s.told[event.Name] = event
+		event.CreationTimestamp, s.told[event.Name] = meta.Now(), event
 		return http.StatusCreated
+	case isList(request):
 	case !found:
 		return http.StatusNotFound
 	case request.Method == http.MethodPatch:
-		var patch apps.Deployment // The three kinds have the template in the same place.
+		var patch apps.Deployment // All the kinds have the template in the same place.
 		s.decode(request, &patch)
 		if patch.ResourceVersion != "" && patch.ResourceVersion != object.GetResourceVersion() {
 			return http.StatusConflict
@@ -180,6 +207,8 @@ func (s *server) decode(request *http.Request, into meta.Object) {
 func templateOf(workload meta.Object) *core.PodTemplateSpec {
 	switch w := workload.(type) {
 	case *apps.Deployment:
+		return &w.Spec.Template
+	case *rollout:
 		return &w.Spec.Template
 	case *apps.StatefulSet:
 		return &w.Spec.Template
@@ -234,7 +263,7 @@ func (s *server) expectRestarts(want ...string) {
 	}
 }
 
-// tellings returns the restarter's events in sorted lines, such as "Normal EnvRestarted Deployment/web: ...".
+// tellings returns the restarter's events in sorted lines without repeats, such as "Normal EnvRestarted Deployment/web: ...".
 func (s *server) tellings() (lines []string) {
 	s.edit(func() {
 		for _, e := range s.told {
@@ -242,7 +271,7 @@ func (s *server) tellings() (lines []string) {
 		}
 	})
 	slices.Sort(lines)
-	return lines
+	return slices.Compact(lines)
 }
 
 // expectTold checks how each of the restarter's events begins.

@@ -1,7 +1,9 @@
 package restarter
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,189 +14,166 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 )
 
-// templateGeneration is the label that says which template a DaemonSet's pod was made from.
-const templateGeneration = "pod-template-generation"
+// The kinds of controller, as an owner reference names them.
+const (
+	replicaSet  = "apps/v1/ReplicaSet"
+	deployment  = "apps/v1/Deployment"
+	statefulSet = "apps/v1/StatefulSet"
+	daemonSet   = "apps/v1/DaemonSet"
+	rollout     = "argoproj.io/v1alpha1/Rollout"
+)
 
-// A workload is the Deployment, StatefulSet or DaemonSet that controls a Pod.
-type workload struct {
+// A controller has the fields in use of each of those kinds.
+type controller struct {
+	meta.ObjectMeta `json:"metadata"`
+	Spec            struct {
+		Selector            *meta.LabelSelector
+		Template            core.PodTemplateSpec
+		Replicas            int
+		Paused              bool
+		WorkloadRef         *struct{}
+		Strategy            struct{ Type apps.DeploymentStrategyType }
+		PodManagementPolicy apps.PodManagementPolicyType
+		Ordinals            struct{ Start int }
+		UpdateStrategy      struct {
+			Type          string
+			RollingUpdate struct{ Partition int }
+		}
+	}
+	Status struct {
+		ObservedGeneration                                              json.Number // A Rollout has it as a string.
+		UpdateRevision, CurrentPodHash, StableRS                        string
+		UpdatedReplicas, CurrentNumberScheduled, UpdatedNumberScheduled int
+	}
+
+	kind      string
 	reference core.ObjectReference
-	template  *core.PodTemplateSpec
-	// current says that the Pod was made from this template. If not, it is being replaced already.
+}
+
+// A workload is the controller whose template a restart changes, and where one of its pods stands.
+type workload struct {
+	*controller
+	// current says that the Pod was made from this template. If not, it is to be replaced already.
 	current bool
-	// blockedByPod says that the workload replaces no pod while this one is not ready.
+	// rolling says that a roll-out is under way, which a new template would start again from its first
+	// pod. With a secret that changes often, its last pods would never be reached.
+	rolling bool
+	// blockedByPod says that the workload replaces no pod while this one is not ready: see processReplica in
+	// https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/controller/statefulset/stateful_set_control.go
 	blockedByPod bool
 }
 
 // findWorkload returns the workload that a restart of the container takes. The error is a
-// [*refusalError] if there is none, or if a new template would not replace the Pod.
-func (r *restarter) findWorkload(ctx context.Context, c *container) (w *workload, err error) {
-	owner := meta.GetControllerOf(c.pod)
-	switch kind := kindOf(owner); kind {
-	case "apps/ReplicaSet":
-		w, err = r.findDeployment(ctx, c)
-	case "apps/StatefulSet":
-		w, err = r.findStatefulSet(ctx, c)
-	case "apps/DaemonSet":
-		w, err = r.findDaemonSet(ctx, c)
-	case "":
-		err = &refusalError{c.reference, "no workload controls this pod; delete it and create it again"}
-	case "Node":
-		err = &refusalError{c.reference, "this is a static pod; on its node, move its manifest away and back"}
-	case "batch/Job":
-		err = &refusalError{c.reference, "a Job controls this pod, and a Job cannot be restarted; let it end, or run it again"}
-	default:
-		err = otherOwner(c, kind)
+// [*report] if there is none, or if a new template would not replace the Pod.
+func (r *restarter) findWorkload(ctx context.Context, c *container) (*workload, error) {
+	owner, err := r.findController(ctx, c, c.pod, replicaSet, statefulSet, daemonSet)
+	top := owner
+	if err == nil && owner.kind == replicaSet {
+		top, err = r.findController(ctx, c, owner, deployment, rollout)
 	}
 	if err != nil {
 		return nil, err
 	}
-	// Whoever can create a pod can name any owner and copy its labels, so the Pod's word is not enough.
-	if w.current && !c.asksForRestart(w.template.Annotations) {
-		return nil, &refusalError{c.reference, fmt.Sprintf("the pod asks for onChange: restart, but the template of its %s does not; "+
-			"if a webhook adds the annotation, write it in the template instead", w.reference.Kind)}
+	spec, status, w := &top.Spec, &top.Status, &workload{controller: top}
+	// A workload that never asked for restarts is told nothing. Whoever can create a pod can name any
+	// owner and copy its labels, so the Pod's word is not enough.
+	asks, about := c.asksForRestart(spec.Template.Annotations), c.reference
+	if asks || spec.WorkloadRef != nil {
+		about = top.reference
+	}
+	ordinal, _ := strconv.Atoi(strings.TrimPrefix(c.pod.Name, top.Name+"-"))
+	switch partition := spec.UpdateStrategy.RollingUpdate.Partition; {
+	case spec.WorkloadRef != nil:
+		return nil, refuse(about, "the Rollout has no template of its own to change, as it uses workloadRef; run kubectl argo rollouts restart")
+	case spec.Paused:
+		return nil, refuseForNow(about, "the "+top.reference.Kind+" is paused; it is restarted once it is resumed")
+	case spec.UpdateStrategy.Type == "OnDelete":
+		return nil, refuseForNow(about, "the update strategy is OnDelete, so a restart would replace no pod; delete the pods, or use RollingUpdate")
+	case partition > 0 && ordinal-spec.Ordinals.Start < partition:
+		return nil, refuseForNow(c.reference, "the StatefulSet's partition keeps this pod from being replaced; delete the pod, or lower the partition")
+	case top.kind != deployment && status.ObservedGeneration.String() != strconv.FormatInt(top.Generation, 10):
+		return nil, errStatusBehind
+	}
+	w.place(c.pod, owner)
+	if w.current && !asks {
+		return nil, refuse(c.reference, fmt.Sprintf("the pod asks for onChange: restart, but the template of its %s does not; "+
+			"if a webhook adds the annotation, write it in the template instead", top.reference.Kind))
 	}
 	return w, nil
 }
 
-func (r *restarter) findDeployment(ctx context.Context, c *container) (*workload, error) {
-	var (
-		set        apps.ReplicaSet
-		deployment apps.Deployment
-	)
-	if _, err := r.getController(ctx, c.pod, &set, &set.Spec.Selector); err != nil {
-		return nil, err
+// place finds out where a pod stands, as each kind's own controller does. owner is the pod's.
+func (w *workload) place(pod *core.Pod, owner *controller) {
+	spec, status, ready := &w.Spec, &w.Status, isReady(pod)
+	switch w.kind {
+	case deployment:
+		// EqualIgnoreHash in https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/controller/deployment/util/deployment_util.go
+		delete(owner.Spec.Template.Labels, apps.DefaultDeploymentUniqueLabelKey)
+		delete(spec.Template.Labels, apps.DefaultDeploymentUniqueLabelKey)
+		w.current = equality.Semantic.DeepEqual(owner.Spec.Template, spec.Template)
+	case statefulSet:
+		w.current = pod.Labels[apps.StatefulSetRevisionLabel] == status.UpdateRevision
+		w.blockedByPod = spec.PodManagementPolicy != apps.ParallelPodManagement && !ready
+		w.rolling = status.UpdatedReplicas < spec.Replicas-spec.UpdateStrategy.RollingUpdate.Partition && (ready || w.blockedByPod)
+	case daemonSet:
+		// IsPodUpdated in https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/controller/daemon/util/daemonset_util.go
+		// After a rollback, pods of an earlier generation have the current template again and are kept.
+		// The status then counts every pod as updated.
+		rolledBack := status.UpdatedNumberScheduled == status.CurrentNumberScheduled && pod.Annotations[restartedAt] == spec.Template.Annotations[restartedAt]
+		w.current = rolledBack || pod.Labels["pod-template-generation"] == w.Annotations[apps.DeprecatedTemplateGeneration]
+	case rollout:
+		// RolloutStatus in https://github.com/argoproj/argo-rollouts/blob/v1.11.0/pkg/apis/rollouts/v1alpha1/types.go
+		w.current = pod.Labels["rollouts-pod-template-hash"] == status.CurrentPodHash
+		w.rolling = status.StableRS != status.CurrentPodHash && ready
 	}
-	switch kind := kindOf(meta.GetControllerOf(&set)); kind {
-	case "apps/Deployment":
-	case "":
-		return nil, otherOwner(c, "apps/ReplicaSet")
-	default:
-		return nil, otherOwner(c, kind)
-	}
-	reference, err := r.getController(ctx, &set, &deployment, &deployment.Spec.Selector)
-	if err != nil {
-		return nil, err
-	}
-	template := &deployment.Spec.Template
-	if deployment.Spec.Paused {
-		return nil, refuseWorkload(c, reference, template, "the Deployment is paused; resume it with kubectl rollout resume")
-	}
-	// This is how the Deployment's controller finds its newest ReplicaSet.
-	delete(set.Spec.Template.Labels, apps.DefaultDeploymentUniqueLabelKey)
-	delete(template.Labels, apps.DefaultDeploymentUniqueLabelKey)
-	return &workload{reference: reference, template: template, current: equality.Semantic.DeepEqual(&set.Spec.Template, template)}, nil
-}
-
-func (r *restarter) findStatefulSet(ctx context.Context, c *container) (*workload, error) {
-	var set apps.StatefulSet
-	reference, err := r.getController(ctx, c.pod, &set, &set.Spec.Selector)
-	if err != nil {
-		return nil, err
-	}
-	template := &set.Spec.Template
-	switch {
-	case set.Spec.UpdateStrategy.Type == apps.OnDeleteStatefulSetStrategyType:
-		return nil, refuseWorkload(c, reference, template, onDeleteMessage)
-	case isBelowPartition(c.pod, &set):
-		return nil, &refusalError{c.reference, "the StatefulSet's partition keeps this pod from being replaced; delete the pod"}
-	case set.Status.ObservedGeneration < set.Generation:
-		return nil, errStatusBehind
-	}
-	return &workload{
-		reference: reference, template: template,
-		current:      c.pod.Labels[apps.StatefulSetRevisionLabel] == set.Status.UpdateRevision,
-		blockedByPod: set.Spec.PodManagementPolicy != apps.ParallelPodManagement && !isReady(c.pod),
-	}, nil
-}
-
-func (r *restarter) findDaemonSet(ctx context.Context, c *container) (*workload, error) {
-	var set apps.DaemonSet
-	reference, err := r.getController(ctx, c.pod, &set, &set.Spec.Selector)
-	if err != nil {
-		return nil, err
-	}
-	template, status := &set.Spec.Template, set.Status
-	switch {
-	case set.Spec.UpdateStrategy.Type == apps.OnDeleteDaemonSetStrategyType:
-		return nil, refuseWorkload(c, reference, template, onDeleteMessage)
-	case status.ObservedGeneration < set.Generation:
-		return nil, errStatusBehind
-	}
-	// After a rollback, pods of an earlier generation have the current template again and are kept.
-	// The status then counts every pod as updated.
-	rolledBack := status.UpdatedNumberScheduled == status.CurrentNumberScheduled && c.pod.Annotations[restartedAt] == template.Annotations[restartedAt]
-	current := rolledBack || c.pod.Labels[templateGeneration] == set.Annotations[apps.DeprecatedTemplateGeneration]
-	return &workload{reference: reference, template: template, current: current}, nil
-}
-
-type object interface {
-	meta.Object
-	runtime.Object
-}
-
-// getController reads the controller that child names, and checks that it really is that: it has
-// the UID, and its selector, which is a field of controller, matches the child.
-func (r *restarter) getController(ctx context.Context, child meta.Object, controller object, selector **meta.LabelSelector) (core.ObjectReference, error) {
-	owner := meta.GetControllerOf(child)
-	if !isName(owner.Name) {
-		return core.ObjectReference{}, errObsolete
-	}
-	if err := r.api.getOwner(ctx, child.GetNamespace(), owner, controller); err != nil {
-		return core.ObjectReference{}, err
-	}
-	selects, err := meta.LabelSelectorAsSelector(*selector)
-	if err != nil || !selects.Matches(labels.Set(child.GetLabels())) || controller.GetUID() != owner.UID || controller.GetDeletionTimestamp() != nil {
-		return core.ObjectReference{}, errObsolete
-	}
-	return core.ObjectReference{
-		APIVersion: apps.SchemeGroupVersion.String(), Kind: owner.Kind, Namespace: child.GetNamespace(), Name: owner.Name,
-		UID: owner.UID, ResourceVersion: controller.GetResourceVersion(),
-	}, nil
-}
-
-// kindOf returns GROUP/KIND, KIND for the core group, or nothing for no owner.
-func kindOf(owner *meta.OwnerReference) string {
-	if owner == nil {
-		return ""
-	}
-	if group, _, found := strings.Cut(owner.APIVersion, "/"); found {
-		return group + "/" + owner.Kind
-	}
-	return owner.Kind
-}
-
-func otherOwner(c *container, kind string) error {
-	return &refusalError{c.reference, fmt.Sprintf("the kind %s controls this pod, and only a Deployment, a StatefulSet or a DaemonSet can be restarted; "+
-		"delete the pod", fault.Clip(kind))}
-}
-
-// refuseWorkload tells a workload why it is not restarted, unless it never asked to be.
-func refuseWorkload(c *container, reference core.ObjectReference, template *core.PodTemplateSpec, why string) error {
-	if !c.asksForRestart(template.Annotations) {
-		reference = c.reference
-	}
-	return &refusalError{reference, why}
-}
-
-func isBelowPartition(pod *core.Pod, set *apps.StatefulSet) bool {
-	update := set.Spec.UpdateStrategy.RollingUpdate
-	ordinal, err := strconv.Atoi(strings.TrimPrefix(pod.Name, set.Name+"-"))
-	if err != nil || update == nil || update.Partition == nil {
-		return false
-	}
-	if set.Spec.Ordinals != nil {
-		ordinal -= int(set.Spec.Ordinals.Start)
-	}
-	return ordinal < int(*update.Partition)
 }
 
 func isReady(pod *core.Pod) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(c core.PodCondition) bool {
 		return c.Type == core.PodReady && c.Status == core.ConditionTrue
 	})
+}
+
+// keepsNoPod reports whether every old pod ends before a new one is ready.
+func (w *workload) keepsNoPod() bool {
+	return w.Spec.Strategy.Type == apps.RecreateDeploymentStrategyType || w.kind == statefulSet && w.Spec.Replicas == 1
+}
+
+// findController reads the controller that child names, if it is of one of the kinds, and checks that
+// it really is that: it has the UID, and its selector matches the child.
+func (r *restarter) findController(ctx context.Context, c *container, child meta.Object, kinds ...string) (*controller, error) {
+	owner := cmp.Or(meta.GetControllerOf(child), &meta.OwnerReference{})
+	kind := owner.APIVersion + "/" + owner.Kind
+	switch {
+	case slices.Contains(kinds, kind):
+	case owner.Kind == "" && child == c.pod:
+		return nil, refuse(c.reference, "no workload controls this pod; delete it and create it again")
+	case kind == "v1/Node":
+		return nil, refuse(c.reference, "this is a static pod; on its node, move its manifest away and back")
+	case kind == "batch/v1/Job":
+		return nil, refuse(c.reference, "a Job controls this pod, and a Job cannot be restarted; let it end, or run it again")
+	default:
+		return nil, refuse(c.reference, fmt.Sprintf("the kind %s controls this pod, and only a Deployment, a StatefulSet, a DaemonSet or a Rollout "+
+			"can be restarted; delete the pod", fault.Clip(cmp.Or(strings.Trim(kind, "/"), replicaSet))))
+	}
+	if !isName(owner.Name) {
+		return nil, errObsolete
+	}
+	reference := core.ObjectReference{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: child.GetNamespace(), Name: owner.Name, UID: owner.UID}
+	found, err := r.api.getController(ctx, reference)
+	if err != nil {
+		return nil, err
+	}
+	selector, err := meta.LabelSelectorAsSelector(found.Spec.Selector)
+	selects := err == nil && selector.Matches(labels.Set(child.GetLabels())) || found.Spec.WorkloadRef != nil // which lends it the selector too
+	if !selects || found.UID != owner.UID || found.DeletionTimestamp != nil {
+		return nil, errObsolete
+	}
+	reference.ResourceVersion = found.ResourceVersion
+	found.kind, found.reference = kind, reference
+	return found, nil
 }

@@ -115,7 +115,7 @@ func BenchmarkCostlyRewrites(b *testing.B) {
 
 	before, began := plugin.cpu(), time.Now()
 	time.Sleep(window / 2)
-	must(b, plugin.put("pod-0", map[string]string{"app.env": "A=rotated"}))
+	must(b, plugin.put("pod-0", map[string]string{"app.env": string(file(envfile.Env, 50)) + "ROTATED=1\n"}))
 	noticed := turns.Time(func() {
 		must(b, tools.Until(func() error {
 			if !slices.ContainsFunc(plugin.server.Events(), func(e apitest.Event) bool { return e.Reason == "EnvOutdated" && strings.Contains(e.Message, "app.env") }) {

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/nri-envfile/nri-envfile/envfile"
-	"github.com/nri-envfile/nri-envfile/internal/node/volume"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 	"github.com/nri-envfile/nri-envfile/test/internal/turns"
 )
 
@@ -17,7 +17,7 @@ import (
 // becomes the shortest number that is not yet used.
 func filled(head, unit, tail string) []byte {
 	out := bytes.NewBufferString(head)
-	for i := int64(0); out.Len() < volume.MaxBytes-2*len(unit)-len(tail)-10; i++ {
+	for i := int64(0); out.Len() < source.MaxBytes-2*len(unit)-len(tail)-10; i++ {
 		out.WriteString(strings.ReplaceAll(unit, "@", strconv.FormatInt(i, 36)))
 	}
 	return append(out.Bytes(), tail...)

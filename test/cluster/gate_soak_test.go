@@ -73,6 +73,9 @@ func TestSoakJobs(t *testing.T) {
 	if blocked[false] == 0 || len(exposure) == 0 {
 		t.Fatal("the kills hit no Job, or all")
 	}
+	if 2*blocked[true] >= blocked[false] {
+		t.Errorf("the gate saved no more than half of the Jobs that the guard alone failed")
+	}
 	t.Log("from the init container's start to the app's:", exposure)
 	must(t, contains(s.kubectl("get", "events", "--field-selector=reason=FailedMount"), "envfile.nri.sock: connect: connection refused"))
 }

@@ -100,7 +100,7 @@ func (s space) awaitGuardPolicy(inForce bool) {
 		if !inForce && err != nil && strings.Contains(err.Error(), noGuard) {
 			return nil // The guard is required, and nothing added it.
 		}
-		isGuard := func(mount core.VolumeMount) bool { return spec.IsGuard(mount.MountPath) } // The release's policy writes the short path.
+		isGuard := func(mount core.VolumeMount) bool { return spec.GuardOf(mount.MountPath) != "" } // The release's policy writes the short path.
 		if err == nil && slices.ContainsFunc(pod.Spec.Containers[0].VolumeMounts, isGuard) != inForce {
 			err = fmt.Errorf("want the guard policy in force: %t", inForce)
 		}

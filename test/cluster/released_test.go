@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nri-envfile/nri-envfile/internal/version"
@@ -63,6 +64,7 @@ func inCheckout(t *testing.T, command string) {
 // The changelog's commands, and then the manual's, keep what was set and bring the new defaults.
 func TestUpgradeFromReleaseAsPrinted(t *testing.T) {
 	s := installRelease(t, "restarter.enabled=true", "volumeTypes={emptyDir,secret}")
+	followed := s.deployFollowed()
 	for command := range strings.Lines(s.block("Upgrade in two steps", "sh")) {
 		inCheckout(t, command)
 		// No instance of the release may be left without the role that it knows.
@@ -90,4 +92,25 @@ func TestUpgradeFromReleaseAsPrinted(t *testing.T) {
 	s.expectPodView("upgraded")
 	s.createScopedPods()
 	s.expectScope(s.hasNodeScope())
+
+	for w, pod := range followed {
+		s.awaitReason("EnvCurrent", pod)
+		s.expectRollOuts(map[string]int{w.name: 0})
+		w.setSecret(newPassword)
+		s.inVolume(pod, "put app.env PASSWORD="+newPassword)
+	}
+	for w := range followed {
+		w.awaitServing(newPassword)
+	}
+}
+
+// deployFollowed deploys workloads with onChange: restart in the formats auto and compose, and returns the pod of each.
+func (s space) deployFollowed() map[*workload]core.Pod {
+	s.Helper()
+	auto, compose := s.withEmptyDir("auto"), s.withEmptyDir("compose")
+	compose.template.Annotations["envfile.nri/app"] = "envFrom: [{fileRef: {volumeName: config, path: app.env, format: compose}}]\nonChange: restart"
+	compose.template.Spec.Containers[0].Env = []core.EnvVar{{Name: "OWN", Value: "own"}, {Name: "EMPTY"}}
+	compose.setSecret(oldPassword + "\nURL=${OWN}/${UNSET:-a}/${EMPTY:-b}")
+	compose.submit("Deployment")
+	return map[*workload]core.Pod{auto: auto.deploy("Deployment")[0], compose: compose.awaitServing(oldPassword)[0]}
 }

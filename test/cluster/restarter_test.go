@@ -32,8 +32,8 @@ func installRestarter(t testing.TB, settings ...string) space {
 	return s
 }
 
-// hintedTemplate returns a template whose pods have the label app=name, and run on one node.
-func hintedTemplate(name, onChange string) (*meta.LabelSelector, core.PodTemplateSpec) {
+// forgeableTemplate returns a template whose pods have the label app=name, and run on one node.
+func forgeableTemplate(name, onChange string) (*meta.LabelSelector, core.PodTemplateSpec) {
 	c := cases.Basic(name)
 	c.Annotation = cases.WholeFile("onChange: " + onChange)
 	pod, labels := pinTo(lastNode(), c.Pod()), map[string]string{"app": name}
@@ -42,9 +42,9 @@ func hintedTemplate(name, onChange string) (*meta.LabelSelector, core.PodTemplat
 	}
 }
 
-func (s space) hintedDeployment(name, onChange string, replicas int32) {
+func (s space) forgeableDeployment(name, onChange string, replicas int32) {
 	s.Helper()
-	selector, template := hintedTemplate(name, onChange)
+	selector, template := forgeableTemplate(name, onChange)
 	_, err := s.AppsV1().Deployments(s.name).Create(s.Context(), &apps.Deployment{
 		ObjectMeta: meta.ObjectMeta{Name: name, Labels: selector.MatchLabels},
 		Spec:       apps.DeploymentSpec{Replicas: &replicas, Selector: selector, Template: template},
@@ -52,16 +52,16 @@ func (s space) hintedDeployment(name, onChange string, replicas int32) {
 	must(s, err)
 }
 
-func (s space) hintedStatefulSet(name string, spec apps.StatefulSetSpec) {
+func (s space) forgeableStatefulSet(name string, spec apps.StatefulSetSpec) {
 	s.Helper()
-	spec.Selector, spec.Template = hintedTemplate(name, "restart")
+	spec.Selector, spec.Template = forgeableTemplate(name, "restart")
 	_, err := s.AppsV1().StatefulSets(s.name).Create(s.Context(), &apps.StatefulSet{ObjectMeta: meta.ObjectMeta{Name: name}, Spec: spec}, meta.CreateOptions{})
 	must(s, err)
 }
 
-func (s space) hintedDaemonSet(name string, strategy apps.DaemonSetUpdateStrategyType) {
+func (s space) forgeableDaemonSet(name string, strategy apps.DaemonSetUpdateStrategyType) {
 	s.Helper()
-	selector, template := hintedTemplate(name, "restart")
+	selector, template := forgeableTemplate(name, "restart")
 	_, err := s.AppsV1().DaemonSets(s.name).Create(s.Context(), &apps.DaemonSet{
 		ObjectMeta: meta.ObjectMeta{Name: name},
 		Spec:       apps.DaemonSetSpec{Selector: selector, Template: template, UpdateStrategy: apps.DaemonSetUpdateStrategy{Type: strategy}},
@@ -69,8 +69,8 @@ func (s space) hintedDaemonSet(name string, strategy apps.DaemonSetUpdateStrateg
 	must(s, err)
 }
 
-// hintedPods waits until that many pods with the label app=name run.
-func (s space) hintedPods(name string, count int) (pods []core.Pod) {
+// forgeablePods waits until that many pods with the label app=name run.
+func (s space) forgeablePods(name string, count int) (pods []core.Pod) {
 	s.Helper()
 	s.until(func() error {
 		list, err := s.CoreV1().Pods(s.name).List(s.Context(), meta.ListOptions{LabelSelector: "app=" + name})
@@ -86,15 +86,15 @@ func (s space) hintedPods(name string, count int) (pods []core.Pod) {
 	return pods
 }
 
-// hint writes an event into the space that says that a pod's app is outdated. The pod may be of
+// forge writes an event into the space that says that a pod's app is outdated. The pod may be of
 // another namespace, which the event then lies about.
-func (s space) hint(pod core.Pod) {
+func (s space) forge(pod core.Pod) {
 	s.Helper()
 	_, id, _ := strings.Cut(pod.Status.ContainerStatuses[0].ContainerID, "://")
 	_, err := s.CoreV1().Events(s.name).Create(s.Context(), &core.Event{
-		ObjectMeta:     meta.ObjectMeta{GenerateName: "hint-", Annotations: map[string]string{"status.envfile.nri/container-id": id}},
+		ObjectMeta:     meta.ObjectMeta{GenerateName: "forged-", Annotations: map[string]string{"status.envfile.nri/container-id": id}},
 		InvolvedObject: core.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: s.name, Name: pod.Name, UID: pod.UID},
-		Type:           core.EventTypeWarning, Reason: "EnvOutdated", FirstTimestamp: meta.Now(),
+		Type:           core.EventTypeWarning, Reason: "EnvOutdated", FirstTimestamp: meta.Now(), Source: core.EventSource{Component: "nri-envfile"},
 	}, meta.CreateOptions{})
 	must(s, err)
 }
@@ -123,11 +123,11 @@ func (s space) expectGeneration(workload, want string) {
 	}
 }
 
-// expectRestart hints at a workload's one pod, and waits for its replacement.
+// expectRestart forges an event for a workload's one pod, and waits for its replacement.
 func (s space) expectRestart(kind, name string) {
 	s.Helper()
-	old := s.hintedPods(name, 1)[0]
-	s.hint(old)
+	old := s.forgeablePods(name, 1)[0]
+	s.forge(old)
 	s.expectTold("Normal EnvRestarted " + kind + "/" + name + ": restarted at ")
 	s.awaitReplacement(name, old)
 }
@@ -135,7 +135,7 @@ func (s space) expectRestart(kind, name string) {
 func (s space) awaitReplacement(name string, old core.Pod) {
 	s.Helper()
 	s.until(func() error {
-		if s.hintedPods(name, 1)[0].UID == old.UID {
+		if s.forgeablePods(name, 1)[0].UID == old.UID {
 			return fmt.Errorf("%s still runs", old.Name)
 		}
 		return nil
@@ -145,18 +145,18 @@ func (s space) awaitReplacement(name string, old core.Pod) {
 // haltRollOut has a workload replace its one pod by one that never turns ready.
 func (s space) haltRollOut(kind, name string) {
 	s.Helper()
-	old := s.hintedPods(name, 1)[0]
-	s.kubectl("patch", kind, name, `--patch={"spec":{"template":{"spec":{"readinessGates":[{"conditionType":"example.com/never"}]}}}}`)
+	old := s.forgeablePods(name, 1)[0]
+	s.kubectl("patch", kind, name, neverReady)
 	s.awaitReplacement(name, old)
 }
 
-// drainHints returns once the restarter has checked the space's earlier hints, which it does in order.
-func (s space) drainHints(name string) {
+// drainForged returns once the restarter has checked the space's earlier events, which it does in order.
+func (s space) drainForged(name string) {
 	s.Helper()
-	_, template := hintedTemplate(name, "restart")
+	_, template := forgeableTemplate(name, "restart")
 	template.Name = name
 	s.create(&core.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec})
-	s.hint(s.hintedPods(name, 1)[0])
+	s.forge(s.forgeablePods(name, 1)[0])
 	s.expectTold("Warning EnvNotRestarted Pod/" + name + ": no workload controls this pod")
 }
 
@@ -168,9 +168,9 @@ func TestRestarter(t *testing.T) {
 	t.Cleanup(func() { system.kubectl("scale", "deployment/nri-envfile-restarter", "--replicas=1") })
 
 	s.parallel("two instances and two replicas cause one roll-out", func(s space) {
-		s.hintedDeployment("web", "restart", 2)
-		for _, pod := range s.hintedPods("web", 2) {
-			s.hint(pod)
+		s.forgeableDeployment("web", "restart", 2)
+		for _, pod := range s.forgeablePods("web", 2) {
+			s.forge(pod)
 		}
 		s.expectTold("Normal EnvRestarted Deployment/web: restarted at ")
 		s.kubectl("rollout", "status", "deployment/web", "--timeout=8m")
@@ -178,18 +178,18 @@ func TestRestarter(t *testing.T) {
 		must(s, contains(s.kubectl("describe", "deployment/web"), "EnvRestarted"))
 	})
 	s.parallel("a StatefulSet, once its partition allows", func(s space) {
-		s.hintedStatefulSet("db", apps.StatefulSetSpec{UpdateStrategy: apps.StatefulSetUpdateStrategy{
+		s.forgeableStatefulSet("db", apps.StatefulSetSpec{UpdateStrategy: apps.StatefulSetUpdateStrategy{
 			Type: apps.RollingUpdateStatefulSetStrategyType, RollingUpdate: &apps.RollingUpdateStatefulSetStrategy{Partition: new(int32(1))},
 		}})
-		s.hint(s.hintedPods("db", 1)[0])
+		s.forge(s.forgeablePods("db", 1)[0])
 		s.expectTold("Warning EnvNotRestarted Pod/db-0: the StatefulSet's partition")
 		s.expectGeneration("statefulset/db", "1")
 		s.kubectl("patch", "statefulset/db", `--patch={"spec":{"updateStrategy":{"rollingUpdate":{"partition":0}}}}`)
 		s.expectRestart("StatefulSet", "db")
 	})
 	s.parallel("a DaemonSet, once it is not OnDelete, and after a rollback", func(s space) {
-		s.hintedDaemonSet("agent", apps.OnDeleteDaemonSetStrategyType)
-		s.hint(s.hintedPods("agent", 1)[0])
+		s.forgeableDaemonSet("agent", apps.OnDeleteDaemonSetStrategyType)
+		s.forge(s.forgeablePods("agent", 1)[0])
 		s.expectTold("Warning EnvNotRestarted DaemonSet/agent: the update strategy is OnDelete")
 		s.expectGeneration("daemonset/agent", "1")
 		s.kubectl("patch", "daemonset/agent", `--patch={"spec":{"template":{"metadata":{"labels":{"try":"1"}}}}}`)
@@ -197,68 +197,68 @@ func TestRestarter(t *testing.T) {
 		s.expectRestart("DaemonSet", "agent")
 	})
 	s.parallel("a Deployment, once it is resumed", func(s space) {
-		s.hintedDeployment("paused", "restart", 1)
-		pod := s.hintedPods("paused", 1)[0]
+		s.forgeableDeployment("paused", "restart", 1)
+		pod := s.forgeablePods("paused", 1)[0]
 		s.kubectl("rollout", "pause", "deployment/paused")
-		s.hint(pod)
+		s.forge(pod)
 		s.expectTold("Warning EnvNotRestarted Deployment/paused: the Deployment is paused")
 		s.expectGeneration("deployment/paused", "2")
 		s.kubectl("rollout", "resume", "deployment/paused")
 		s.expectRestart("Deployment", "paused")
 	})
 	s.parallel("a halted DaemonSet", func(s space) {
-		s.hintedDaemonSet("halted", apps.RollingUpdateDaemonSetStrategyType)
+		s.forgeableDaemonSet("halted", apps.RollingUpdateDaemonSetStrategyType)
 		s.haltRollOut("DaemonSet", "halted")
 		s.expectRestart("DaemonSet", "halted")
 	})
 	s.parallel("a halted StatefulSet, Parallel", func(s space) {
-		s.hintedStatefulSet("parallel", apps.StatefulSetSpec{PodManagementPolicy: apps.ParallelPodManagement})
+		s.forgeableStatefulSet("parallel", apps.StatefulSetSpec{PodManagementPolicy: apps.ParallelPodManagement})
 		s.haltRollOut("StatefulSet", "parallel")
 		s.expectRestart("StatefulSet", "parallel")
 	})
 	s.parallel("a halted StatefulSet, OrderedReady", func(s space) {
-		s.hintedStatefulSet("ordered", apps.StatefulSetSpec{})
+		s.forgeableStatefulSet("ordered", apps.StatefulSetSpec{})
 		s.haltRollOut("StatefulSet", "ordered")
-		pod := s.hintedPods("ordered", 1)[0]
-		s.hint(pod)
+		pod := s.forgeablePods("ordered", 1)[0]
+		s.forge(pod)
 		s.expectTold("Warning EnvRestartBlocked Pod/ordered-0: ")
 		s.expectTold("Normal EnvRestarted StatefulSet/ordered: ")
 		s.kubectl("wait", "statefulset/ordered", "--for=jsonpath={.status.observedGeneration}=3", "--timeout=8m")
-		if now := s.hintedPods("ordered", 1)[0]; now.UID != pod.UID || now.DeletionTimestamp != nil {
+		if now := s.forgeablePods("ordered", 1)[0]; now.UID != pod.UID || now.DeletionTimestamp != nil {
 			s.Error("Kubernetes replaced the pod by itself, so the Warning is wrong")
 		}
 		s.kubectl("delete", "pod", pod.Name, "--wait=false")
 		s.awaitReplacement("ordered", pod)
 	})
 	s.parallel("a Job", func(s space) {
-		_, template := hintedTemplate("job", "restart")
+		_, template := forgeableTemplate("job", "restart")
 		template.Spec.RestartPolicy = core.RestartPolicyNever
 		_, err := s.BatchV1().Jobs(s.name).Create(s.Context(), &batch.Job{ObjectMeta: meta.ObjectMeta{Name: "job"}, Spec: batch.JobSpec{Template: template}}, meta.CreateOptions{})
 		must(s, err)
-		pod := s.hintedPods("job", 1)[0]
-		s.hint(pod)
+		pod := s.forgeablePods("job", 1)[0]
+		s.forge(pod)
 		s.expectTold("Warning EnvNotRestarted Pod/" + pod.Name + ": a Job controls this pod")
 	})
 	s.parallel("forged events", func(s space) {
 		other := newSpace(s.TB)
-		s.hintedDeployment("warned", "warn", 1)
-		other.hintedDeployment("elsewhere", "restart", 1)
-		warned, elsewhere := s.hintedPods("warned", 1)[0], other.hintedPods("elsewhere", 1)[0]
+		s.forgeableDeployment("warned", "warn", 1)
+		other.forgeableDeployment("elsewhere", "restart", 1)
+		warned, elsewhere := s.forgeablePods("warned", 1)[0], other.forgeablePods("elsewhere", 1)[0]
 
 		// This pod asks for a restart, and names the owner of one that does not.
-		_, template := hintedTemplate("forged", "restart")
+		_, template := forgeableTemplate("forged", "restart")
 		template.Name, template.OwnerReferences = "forged", warned.OwnerReferences
 		s.create(&core.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec})
-		s.hint(s.hintedPods("forged", 1)[0])
-		s.hint(warned)
-		s.hint(elsewhere)
+		s.forge(s.forgeablePods("forged", 1)[0])
+		s.forge(warned)
+		s.forge(elsewhere)
 		wrongUID, wrongContainer := elsewhere.DeepCopy(), elsewhere.DeepCopy()
 		wrongUID.UID, wrongContainer.Status = warned.UID, warned.Status
-		other.hint(*wrongUID)
-		other.hint(*wrongContainer)
+		other.forge(*wrongUID)
+		other.forge(*wrongContainer)
 
-		s.drainHints("last")
-		other.drainHints("last")
+		s.drainForged("last")
+		other.drainForged("last")
 		s.expectGeneration("deployment/warned", "1")
 		other.expectGeneration("deployment/elsewhere", "1")
 	})
@@ -275,9 +275,9 @@ func testRestarterAccount(s space) {
 		return restarter.AppsV1().RESTClient().Patch(types.MergePatchType).Namespace(s.name).Resource(resource).Name("held").
 			SubResource(subresource...).Param("dryRun", "All").Body([]byte(body)).Do(s.Context()).Error()
 	}
-	s.hintedDeployment("held", "restart", 0)
-	s.hintedStatefulSet("held", apps.StatefulSetSpec{})
-	s.hintedDaemonSet("held", apps.RollingUpdateDaemonSetStrategyType)
+	s.forgeableDeployment("held", "restart", 0)
+	s.forgeableStatefulSet("held", apps.StatefulSetSpec{})
+	s.forgeableDaemonSet("held", apps.RollingUpdateDaemonSetStrategyType)
 	// The policy must hold even if someone widens the role.
 	s.kubectl("create", "role", "wider", "--verb=patch,delete", "--resource=deployments,deployments/scale,deployments/status,statefulsets,"+
 		"statefulsets/scale,statefulsets/status,daemonsets,daemonsets/status")
@@ -342,9 +342,9 @@ func (s space) expectRestarterCan(want, request string) {
 func TestRestarterNamespaces(t *testing.T) {
 	inside := newSpace(t)
 	outside := installRestarter(t, "restarter.namespaces={"+inside.name+"}")
-	inside.hintedDeployment("web", "restart", 1)
-	outside.hintedDeployment("web", "restart", 1)
-	outside.hint(outside.hintedPods("web", 1)[0])
+	inside.forgeableDeployment("web", "restart", 1)
+	outside.forgeableDeployment("web", "restart", 1)
+	outside.forge(outside.forgeablePods("web", 1)[0])
 	inside.expectRestart("Deployment", "web")
 	outside.expectGeneration("deployment/web", "1")
 	for _, request := range []string{"patch deployments", "get pods", "watch events"} {

@@ -22,12 +22,14 @@ const (
 	restartInterval = 20 * time.Second
 )
 
-// A scenario deploys one workload under its name, which must have had so many roll-outs in the end.
+// A scenario deploys one workload under its name, whose spec must have been changed so often in the end.
 type scenario struct {
 	name     string
 	rollOuts int
 	run      func(s space, name string)
 }
+
+const uncounted = -1
 
 // runScenarios counts the roll-outs when all have ended, so that the long scenarios give a needless
 // restart in the short ones time to show.
@@ -41,7 +43,9 @@ func (s space) runScenarios(scenarios []scenario) {
 				c.run(s, c.name)
 				mu.Lock()
 				defer mu.Unlock()
-				want[c.name] = c.rollOuts
+				if c.rollOuts != uncounted {
+					want[c.name] = c.rollOuts
+				}
 			})
 		}
 	})
@@ -64,6 +68,14 @@ func TestRotation(t *testing.T) {
 		{"rotation", 1, rotateExample},
 		{"same-values", 0, rewriteSameValues},
 		{"malformed", 0, breakFile(`put app.env 'PASSWORD="`+newPassword+`'`, "ParseError: config/app.env")},
+		{"blank", 0, breakFile("put app.env ''", "FileEmpty: config/app.env")},
+		{"denied", 0, breakFile(`put app.env 'PASSWORD=`+newPassword+`\nNVIDIA_VISIBLE_DEVICES=all'`, "Denied: config/app.env:2")},
+		{"compose", 0, referToUnsetNames},
+		{"stuck-release", 3, changeDuringStuckRelease},
+		{"paused", 3, changeWhilePaused},
+		{"put-back", 2, putBadSecretBack},
+		{"operator", 2, undoLikeAnOperator},
+		{"fast-secret", uncounted, rotateFasterThanARollOut},
 		{"missing", 0, breakFile("rm app.env", "FileNotFound: config/app.env")},
 	})
 	s.expectNoValueShown()
@@ -107,7 +119,7 @@ func rotateExample(s space, name string) {
 }
 
 // The container "control" reads the key that the app does not select, and asks only for a warning.
-// Its event shows that the plugin has looked at the new files.
+// Its event shows that the plugin has read the new files.
 func rewriteSameValues(s space, name string) {
 	w := s.withEmptyDir(name)
 	spec := &w.template.Spec
@@ -220,13 +232,18 @@ func changeInEachNewPod(s space, name string) {
 	w, advised := s.withLateSidecar(name+"-restart"), s.withLateSidecar(name)
 	w.submit("Deployment")
 	defer s.kubectl("delete", "deployment", w.name)
-	advised.template.Annotations["envfile.nri/app"] = "envFrom: [config/app.env]\nonChange: warn"
-	s.awaitReason("EnvOutdated", advised.deploy("Deployment")...)
+	spec := &advised.template.Spec
+	sidecar := cases.Shell("sidecar", "sleep 2; cp /secret/app.env /config/new; mv /config/new /config/app.env; trap exit TERM; sleep inf & wait")
+	sidecar.VolumeMounts = spec.InitContainers[0].VolumeMounts
+	sidecar.RestartPolicy = new(core.ContainerRestartPolicyAlways)
+	sidecar.StartupProbe = &core.Probe{ProbeHandler: core.ProbeHandler{Exec: &core.ExecAction{Command: []string{"test", "-f", "/config/app.env"}}}, PeriodSeconds: 1, TimeoutSeconds: 30, FailureThreshold: 100}
+	spec.InitContainers, spec.Containers = []core.Container{sidecar}, spec.Containers[:1]
+	advised.deploy("Deployment")
 
 	w.awaitEvents("EnvRestarted", 2)
 	warning := w.awaitEvents("EnvRestartLoop", 1)[0]
 	s.Log(warning.Message)
-	must(s, contains(warning.Type+" "+warning.Message, "Warning ", "one native sidecar", "set onChange: warn"))
+	must(s, contains(warning.Type+" "+warning.Message, "Warning ", "one native sidecar"))
 	s.until(func() error {
 		restarts := w.awaitEvents("EnvRestarted", 2)
 		next := slices.IndexFunc(restarts, func(restart core.Event) bool { return byFirstTime(restart, warning) > 0 })

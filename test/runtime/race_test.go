@@ -106,32 +106,42 @@ func TestRacingWriter(t *testing.T) {
 		next.expectServed(t)
 	})
 
-	t.Run("two files behind one link", func(t *testing.T) {
-		pod := r.bare(t, "config/user.env, config/password.env")
-		// The padding gives the writer time between the two reads.
-		padding := strings.Repeat("\n", 20<<10)
-		for _, generation := range []string{"..0", "..1"} {
-			must(t, os.Mkdir(pod.Path("config/"+generation), 0o700))
-			write(t, pod.Path("config/"+generation+"/user.env"), "USER="+generation+padding)
-			write(t, pod.Path("config/"+generation+"/password.env"), "PASSWORD="+generation+padding)
-		}
-		must(t, errors.Join(os.Symlink("..0", pod.Path("config/..data")),
-			os.Symlink("..data/user.env", pod.Path("config/user.env")), os.Symlink("..data/password.env", pod.Path("config/password.env"))))
-		swaps, seen := 0, map[bool]bool{}
-		r.race(t, pod, raceCount{injected: 40}, func() error {
-			swaps++
-			time.Sleep(time.Duration(swaps%101/100) * 2 * time.Millisecond) // A pause, in which a snapshot can succeed.
-			next := pod.Path("config/..data_tmp")
-			return errors.Join(os.Symlink(fmt.Sprint("..", swaps%2), next), os.Rename(next, pod.Path("config/..data")))
-		}, func(spec string) bool {
-			has := func(generation string) bool {
-				return strings.Contains(spec, `"USER=`+generation+`"`) && strings.Contains(spec, `"PASSWORD=`+generation+`"`)
-			}
-			seen[has("..0")] = true
-			return has("..0") || has("..1")
-		})
-		if len(seen) != 2 {
-			t.Error("every container got the same generation")
-		}
+	t.Run("two files behind one link", func(t *testing.T) { r.raceForTwoFiles(t, r.bare(t, twoFiles)) })
+	t.Run("the same with coarse times", func(t *testing.T) {
+		pod := r.bare(t, twoFiles)
+		must(t, errors.Join(os.Remove(pod.Path("config")), os.Symlink(coarseDir(t), pod.Path("config"))))
+		r.raceForTwoFiles(t, pod)
 	})
+}
+
+const twoFiles = "config/user.env, config/password.env"
+
+// raceForTwoFiles swaps a link back and forth between two inodes, so only its time tells one swap from the next.
+func (r rig) raceForTwoFiles(t *testing.T, pod *node.Pod) {
+	// The padding gives the writer time between the two reads.
+	padding := strings.Repeat("\n", 20<<10)
+	for _, generation := range []string{"..0", "..1"} {
+		must(t, os.Mkdir(pod.Path("config/"+generation), 0o700))
+		write(t, pod.Path("config/"+generation+"/user.env"), "USER="+generation+padding)
+		write(t, pod.Path("config/"+generation+"/password.env"), "PASSWORD="+generation+padding)
+		must(t, os.Symlink(generation, pod.Path("config/"+generation+".link")))
+	}
+	must(t, errors.Join(os.Symlink("..0", pod.Path("config/..data")),
+		os.Symlink("..data/user.env", pod.Path("config/user.env")), os.Symlink("..data/password.env", pod.Path("config/password.env"))))
+	swaps, seen := 0, map[bool]bool{}
+	r.race(t, pod, raceCount{injected: 40}, func() error {
+		swaps++
+		time.Sleep(time.Duration(swaps%101/100) * 2 * time.Millisecond) // A pause, in which a snapshot can succeed.
+		next := pod.Path("config/..data_tmp")
+		return errors.Join(os.Link(pod.Path(fmt.Sprint("config/..", swaps%2, ".link")), next), os.Rename(next, pod.Path("config/..data")))
+	}, func(spec string) bool {
+		has := func(generation string) bool {
+			return strings.Contains(spec, `"USER=`+generation+`"`) && strings.Contains(spec, `"PASSWORD=`+generation+`"`)
+		}
+		seen[has("..0")] = true
+		return has("..0") || has("..1")
+	})
+	if len(seen) != 2 {
+		t.Error("every container got the same generation")
+	}
 }

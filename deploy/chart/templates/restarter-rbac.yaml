@@ -30,7 +30,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [events]
-    verbs: [watch, create]
+    verbs: [list, watch, create]
   - apiGroups: [""]
     resources: [pods]
     verbs: [get]
@@ -39,6 +39,9 @@ rules:
     verbs: [get]
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
+    verbs: [get, patch]
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
     verbs: [get, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -78,6 +81,11 @@ spec:
         apiVersions: ["*"]
         operations: ["*"]
         resources: [deployments, deployments/*, statefulsets, statefulsets/*, daemonsets, daemonsets/*]
+        scope: "*"
+      - apiGroups: [argoproj.io]
+        apiVersions: ["*"]
+        operations: ["*"]
+        resources: [rollouts, rollouts/*]
         scope: "*"
   matchConditions:
     - name: by-the-restarter

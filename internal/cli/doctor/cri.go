@@ -18,7 +18,6 @@ import (
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"github.com/nri-envfile/nri-envfile/internal/node/missed"
 	"github.com/nri-envfile/nri-envfile/internal/rules/compat"
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
@@ -99,10 +98,10 @@ type container struct {
 	created      int64
 	unreadable   error // If it is set, the fields below may be missing.
 
-	hostPaths    []string // what the kubelet mounts into it
-	injected     bool
-	ignoredGuard bool // it was given a guard that does not block under its runtime
-	missed       missed.Verdict
+	hostPaths             []string // what the kubelet mounts into it
+	injected              bool
+	ignoredGuard          bool // it was given a guard that does not block under its runtime
+	missed, mayHaveMissed bool // Only the Pod shows which containers the pod's key covers.
 
 	// Only for a pod with the chart's label:
 	args, capabilities []string
@@ -113,10 +112,8 @@ type container struct {
 // what NRI has changed.
 type ociSpec struct {
 	Annotations map[string]string `json:"annotations"`
-	Mounts      []struct {
-		Destination string `json:"destination"`
-	} `json:"mounts"`
-	Process struct {
+	Mounts      []ociMount        `json:"mounts"`
+	Process     struct {
 		Args         []string `json:"args"`
 		Capabilities struct {
 			Effective []string `json:"effective"`
@@ -124,18 +121,19 @@ type ociSpec struct {
 	} `json:"process"`
 }
 
+type ociMount struct {
+	Destination string `json:"destination"`
+}
+
 func (c *container) read(ctx context.Context, client cri.RuntimeServiceClient, pod *cri.PodSandbox, listed *cri.Container) error {
-	seen := missed.Container{Name: listed.GetMetadata().GetName(), State: missed.Running}
-	if listed.GetState() == cri.ContainerState_CONTAINER_CREATED {
-		seen.State = missed.Created
-	}
+	meant, unknown := spec.WasMeantToInject(pod.GetAnnotations(), listed.GetMetadata().GetName(), nil)
 	labelled := pod.GetLabels()[chartLabel] == chartName
-	verbose := labelled || seen.Judge(pod.GetAnnotations(), nil) != missed.No
+	verbose := labelled || meant || unknown != nil
 	details, err := client.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: listed.GetId(), Verbose: verbose})
 	var hasGuard, blocks bool // before NRI's changes
 	for _, mount := range details.GetStatus().GetMounts() {
 		c.hostPaths = append(c.hostPaths, mount.GetHostPath())
-		hasGuard = hasGuard || spec.IsGuard(mount.GetContainerPath())
+		hasGuard = hasGuard || spec.GuardOf(mount.GetContainerPath()) != ""
 		blocks = blocks || spec.Blocks(mount.GetContainerPath(), pod.GetRuntimeHandler())
 	}
 	c.ignoredGuard = hasGuard && !blocks
@@ -149,11 +147,12 @@ func (c *container) read(ctx context.Context, client cri.RuntimeServiceClient, p
 	if kubejson.Unmarshal([]byte(details.GetInfo()["info"]), &info) != nil || info.Spec == nil { // Its error could quote a value.
 		return errors.New("the runtime does not show its OCI spec")
 	}
-	seen.Marked = spec.IsMarked(info.Spec.Annotations, listed.GetId())
-	for _, mount := range info.Spec.Mounts {
-		seen.Guarded = seen.Guarded || spec.Blocks(mount.Destination, pod.GetRuntimeHandler())
+	c.injected = spec.IsMarked(info.Spec.Annotations, listed.GetId())
+	blocked := listed.GetState() == cri.ContainerState_CONTAINER_CREATED &&
+		slices.ContainsFunc(info.Spec.Mounts, func(m ociMount) bool { return spec.Blocks(m.Destination, pod.GetRuntimeHandler()) })
+	if !c.injected && !blocked {
+		c.missed, c.mayHaveMissed = meant, unknown != nil
 	}
-	c.injected, c.missed = seen.Marked, seen.Judge(pod.GetAnnotations(), nil)
 	if !labelled {
 		return nil
 	}

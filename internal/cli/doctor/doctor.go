@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/nri-envfile/nri-envfile/internal/node/kubeletdir"
-	"github.com/nri-envfile/nri-envfile/internal/node/missed"
 	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/rules/compat"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
@@ -145,9 +144,7 @@ func checkPermissions(ctx context.Context, dir string) Finding {
 	if os.Geteuid() != 0 || !readsAnyFile() {
 		return Finding{Fail, "permissions", fmt.Sprintf("this process, with UID %d, cannot read other users' files", os.Geteuid()), fix}
 	}
-	files := volume.Dirs{"pods": filepath.Join(dir, "pods")}.Snapshot()
-	defer files.Close()
-	_, err := files.Read(ctx, volume.Request{Volume: "pods", Path: ".no-such-file"})
+	_, err := volume.Read(ctx, filepath.Join(dir, "pods"), ".no-such-file")
 	if fault.Is(err, fault.PermissionDenied) || fault.Is(err, fault.NodeMisconfigured) {
 		return Finding{Fail, "permissions", fault.From(err).Detail, fix}
 	}
@@ -186,9 +183,9 @@ func checkMissed(ctx context.Context, containers []container, plugins []plugin) 
 			report = append(report, Finding{Warn, check, fmt.Sprintf("unknown: cannot read %s: %v", c.name, c.unreadable), "run again, and see the runtime's log"})
 		case c.injected:
 			injected++
-		case c.missed == missed.Unknown:
+		case c.mayHaveMissed:
 			unsure = append(unsure, c.name)
-		case c.missed == missed.Yes:
+		case c.missed:
 			certain++
 			report = append(report, Finding{Fail, check, c.name + " missed injection", fix})
 		}

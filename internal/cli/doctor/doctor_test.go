@@ -162,3 +162,14 @@ func TestOnlyAFailureIsUnhealthy(t *testing.T) {
 		}
 	}
 }
+
+func TestValidatorNoticesExit(t *testing.T) {
+	for version, want := range map[string]bool{
+		"v2.2.10": false, "v2.3.7": false, "v2.3.8": true, "v2.3.10-k3s1": true,
+		"2.4.0": false, "v2.4.2": false, "v2.4.3": true, "v2.5.0": true, "unknown": false,
+	} {
+		if got := validatorNoticesExit(compat.Runtime{Name: "containerd", Version: version}); got != want {
+			t.Errorf("%s: got %t", version, got)
+		}
+	}
+}

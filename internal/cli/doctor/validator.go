@@ -25,7 +25,7 @@ const (
 // checkValidator reads containerd's configuration, since neither CRI nor NRI reports the validator.
 func checkValidator(ctx context.Context, runtime compat.Runtime, criSocket string) Finding {
 	fix := fmt.Sprintf("set enable = true under [plugins.%q.default_validator] and restart containerd", nriPlugin)
-	if !runtime.HasValidator() {
+	if !runtime.SetsArgs() { // The validator came with the same version of NRI.
 		return Finding{Warn, validatorCheck, "this runtime has none; the guard works without it", "upgrade to " + compat.NeedsForArgs}
 	}
 	if runtime.Name != "containerd" {
@@ -46,13 +46,23 @@ func checkValidator(ctx context.Context, runtime compat.Runtime, criSocket strin
 }
 
 func checkEnabledValidator(runtime compat.Runtime, file string) Finding {
-	if !runtime.ValidatorNoticesExit() {
+	if !validatorNoticesExit(runtime) {
 		return Finding{
 			Warn, validatorCheck, "on in " + file + ", but this version lets the first container after the plugin's exit pass",
-			"keep the guard in every annotated container, or upgrade to " + compat.NeedsForValidator,
+			"keep the guard in every annotated container, or upgrade to containerd 2.3.8 or 2.4.3",
 		}
 	}
 	return Finding{OK, validatorCheck, "on in " + file, ""}
+}
+
+// validatorNoticesExit reports whether the validator holds back the first container after the plugin
+// has exited. Before NRI 0.12.5 it counts the plugin as present for one more request.
+func validatorNoticesExit(containerd compat.Runtime) bool {
+	from := func(version ...int) bool {
+		newer, _ := containerd.AtLeast(version, nil)
+		return newer
+	}
+	return from(2, 4, 3) || from(2, 3, 8) && !from(2, 4, 0)
 }
 
 // containerdConfig returns the root directory of the process behind the socket, and the path of its
@@ -88,7 +98,7 @@ func configArgument(runtime compat.Runtime, args []string) (string, error) {
 			file = args[i+1]
 		}
 	}
-	if file == "" && runtime.HidesArguments() {
+	if file == "" && strings.Contains(runtime.Version, "-k3s") { // Its process may show no arguments although it was given some.
 		return "", errors.New("k3s does not show which configuration its containerd reads")
 	}
 	return cmp.Or(file, filepath.Join(defaults.DefaultConfigDir, "config.toml")), nil

@@ -12,6 +12,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/rules/compat"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/notice"
 	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
@@ -108,7 +109,7 @@ func (e *explainer) inject(ctx context.Context, t *target, wanted *spec.Spec) er
 	if err != nil {
 		return err
 	}
-	result, err := e.Resolve(ctx, wanted, e.Volumes.Snapshot, resolve.Container{Name: t.Name, Env: env, Args: args, View: t.view, Trace: true})
+	result, err := e.Resolve(ctx, wanted, e.Volumes, resolve.Container{Name: t.Name, Env: env, Args: args, View: t.view, Trace: true})
 	c.CannotKnow = unknowns(t, wanted, result)
 	for _, v := range result.Vars {
 		c.Variables = append(c.Variables, e.variable(v))
@@ -122,7 +123,7 @@ func (e *explainer) inject(ctx context.Context, t *target, wanted *spec.Spec) er
 
 func (c *Container) checkResult(declared *podspec.Container, result resolve.Result) {
 	for _, stale := range resolve.StaleReferences(declared, result) {
-		c.warn("EnvStaleReference", "%s keeps the value that $(%s) had before a file replaced it; "+
+		c.warn(string(notice.EnvStaleReference), "%s keeps the value that $(%s) had before a file replaced it; "+
 			"remove %[2]s from the pod's env, and set precedence: kubernetes in place of any onConflict and expand", stale.In, stale.Name)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve/resolvetest"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
 
 // explainApp explains a container with the items of env, whose volume v has the files.
@@ -37,7 +38,7 @@ spec:
 	if err := resolvetest.WriteFiles(dir, files); err != nil {
 		t.Fatal(err)
 	}
-	options := explain.Options{Volumes: volume.Dirs{"v": dir}, Policy: resolve.Policy{Types: volume.Types()}, ShowValues: true}
+	options := explain.Options{Volumes: volume.Dirs{"v": dir}, Policy: resolve.Policy{Allowed: source.Allowed{Types: source.VolumeTypes()}}, ShowValues: true}
 	return explain.Explain(t.Context(), workloads, options).Workloads[0].Containers[0]
 }
 
@@ -102,7 +103,7 @@ spec:
 		t.Fatal(err)
 	}
 	for _, show := range []bool{false, true} {
-		report := explain.Explain(t.Context(), workloads, explain.Options{Volumes: volume.Dirs{"v": dir}, Policy: resolve.Policy{Types: volume.Types()}, ShowValues: show})
+		report := explain.Explain(t.Context(), workloads, explain.Options{Volumes: volume.Dirs{"v": dir}, Policy: resolve.Policy{Allowed: source.Allowed{Types: source.VolumeTypes()}}, ShowValues: show})
 		var out strings.Builder
 		if err := errors.Join(report.WriteTable(&out), json.NewEncoder(&out).Encode(report)); err != nil || !report.OK || strings.Contains(out.String(), "c4nary") != show {
 			t.Errorf("with ShowValues %t: %v\n%s", show, err, &out)
@@ -129,7 +130,7 @@ spec: {volumes: [{name: v}], containers: [{name: last}], initContainers: [` + in
 		if err != nil {
 			t.Fatal(err)
 		}
-		report, got := explain.Explain(t.Context(), workloads, explain.Options{Policy: resolve.Policy{Types: volume.Types()}, Strict: true}), ""
+		report, got := explain.Explain(t.Context(), workloads, explain.Options{Policy: resolve.Policy{Allowed: source.Allowed{Types: source.VolumeTypes()}}, Strict: true}), ""
 		for _, warning := range report.Workloads[0].Containers[0].Warnings {
 			got += warning.Reason
 		}

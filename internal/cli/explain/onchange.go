@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/nri-envfile/nri-envfile/internal/cli/manifest"
-	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
@@ -35,7 +35,7 @@ func (p *pod) canChange(file spec.File) bool {
 		return true
 	}
 	v, found := p.Volumes[file.Volume]
-	return found && volume.Type(v.Type) != volume.EmptyDir ||
+	return found && v.Type != source.EmptyDir ||
 		slices.ContainsFunc(p.writers[file.Volume], func(i int) bool { return keepsRunning(p.Containers[i]) })
 }
 

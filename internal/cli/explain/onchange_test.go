@@ -8,8 +8,8 @@ import (
 
 	"github.com/nri-envfile/nri-envfile/internal/cli/explain"
 	"github.com/nri-envfile/nri-envfile/internal/cli/manifest"
-	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
 
 // In this workload, a sidecar rewrites the volume "live", and only an init container writes "once".
@@ -62,7 +62,7 @@ func TestOnChange(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		report := explain.Explain(t.Context(), workloads, explain.Options{Policy: resolve.Policy{Types: volume.Types()}})
+		report := explain.Explain(t.Context(), workloads, explain.Options{Policy: resolve.Policy{Allowed: source.Allowed{Types: source.VolumeTypes()}}})
 		var got []string
 		for _, warning := range report.Workloads[0].Containers[0].Warnings {
 			if warning.Reason == "OnChangeHasNoEffect" {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/nri-envfile/nri-envfile/internal/cli/manifest"
 	"github.com/nri-envfile/nri-envfile/internal/node/gate"
-	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
@@ -37,7 +37,7 @@ func newPod(m manifest.Workload, keys map[string]string, expected []manifest.Con
 		*lists[c.Kind] = append(*lists[c.Kind], c.Container)
 		for _, mount := range c.Mounts {
 			p.mounted[mount.Name] = true
-			if !mount.ReadOnly && !spec.IsGuard(mount.Path) && !slices.Contains(p.writers[mount.Name], i) {
+			if !mount.ReadOnly && spec.GuardOf(mount.Path) == "" && !slices.Contains(p.writers[mount.Name], i) {
 				p.writers[mount.Name] = append(p.writers[mount.Name], i)
 			}
 		}
@@ -124,20 +124,18 @@ func (t *target) checkSources(wanted *spec.Spec, o Options) error {
 
 func (t *target) checkVolume(name string, o Options) error {
 	v, found := t.pod.Volumes[name]
-	switch kind := volume.Type(v.Type); {
+	switch refusal := o.Allowed.Check(name, v.Type, v.Driver); {
 	case !found && t.pod.vaultAdds(name):
 		return spec.CheckVisible(t.pod.annotations, t.pod.RuntimeClass, name)
 	case !found:
 		return fault.New(fault.VolumeNotFound, "%s: the pod has no such volume; add it to volumes, or correct the name", name)
 	case v.Driver == gate.Driver:
 		return fault.New(fault.VolumeNotFound, "%s: this is the gate, which holds no files; name the volume that the writer writes to", name)
-	case kind != volume.CSI && !slices.Contains(o.Types, kind):
-		return volume.NotAllowed(name, kind, o.Types)
+	case refusal != nil:
+		return refusal
 	case !t.pod.mounted[name]:
 		return fault.New(fault.VolumeNotFound, "%s: no container mounts it, so the kubelet will not create it; mount it in the writer", name)
-	case kind == volume.CSI:
-		return volume.CheckDriver(name, v.Driver, o.CSIDrivers)
-	case kind == volume.EmptyDir:
+	case v.Type == source.EmptyDir:
 		t.checkWriter(name)
 		return spec.CheckVisible(t.pod.annotations, t.pod.RuntimeClass, name)
 	}

@@ -15,7 +15,7 @@ import (
 
 func TestRead(t *testing.T) {
 	workloads, err := manifest.Read(strings.NewReader(`
-first: &first {name: first, args: [1, true], restartPolicy: Always}
+first: &first {name: first, args: ["1", "true"], restartPolicy: Always}
 second: &second {name: second, args: [], command: [app]}
 spec:
   volumes: [{name: plain, secret: null}, {name: gate, csi: {driver: envfile.nri}}]
@@ -143,7 +143,10 @@ func TestRefusals(t *testing.T) {
 		"--- c4nary":                                   "kubectl cannot read it: invalid Yaml document separator",
 		"kind: Job\nmetadata: {annotations: [c4nary]}": "Job: annotations: expected a mapping",
 		"annotations:\n  {a: 1, a: 2}":                 "line 2: the key is repeated",
-		"spec: {containers: [{args: app}]}":            "spec.containers.args: expected a list",
+		"spec: {containers: [{env: [{name: A, value: 8080}]}]}":      "spec.containers.env.value: expected a string, in quotes",
+		"spec: {containers: [{args: [yes]}]}":                        "spec.containers.args: expected a string, in quotes",
+		`spec: {containers: [{volumeMounts: [{readOnly: "true"}]}]}`: "spec.containers.volumeMounts.readOnly: expected true or false",
+		"spec: {containers: [{args: app}]}":                          "spec.containers.args: expected a list",
 	} {
 		if _, err := manifest.Read(strings.NewReader(text)); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(err.Error(), "c4nary") {
 			t.Errorf("%.60q: got %v; want %q", text, err, want)

@@ -111,36 +111,15 @@ func readVolume(fields object) Volume {
 
 // convert stores a JSON value in a struct. Keys must match in case too, as in the API server.
 func convert[T any](value any, into *T) error {
-	data, err := json.Marshal(quoteScalars(value, ""))
+	data, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
 	err = kubejson.Unmarshal(data, into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		names := map[reflect.Kind]string{reflect.String: "a string", reflect.Slice: "a list", reflect.Map: "a mapping", reflect.Struct: "a mapping"}
+		names := map[reflect.Kind]string{reflect.String: "a string, in quotes", reflect.Bool: "true or false", reflect.Slice: "a list", reflect.Map: "a mapping", reflect.Struct: "a mapping"}
 		field := strings.Replace(wrong.Field, ".Container.", ".", 1) // The path names the embedded struct too.
 		return fmt.Errorf("%s: expected %s", cmp.Or(field, "metadata"), names[wrong.Type.Kind()])
 	}
 	return err
-}
-
-// quoteScalars forgives missing quotes, as in "value: 8080". It turns numbers and booleans into
-// strings, except in the two boolean fields that are read.
-func quoteScalars(value any, field string) any {
-	if field == "readOnly" || field == "optional" {
-		return value == true || value == "true"
-	}
-	switch value := value.(type) {
-	case object:
-		for key, child := range value {
-			value[key] = quoteScalars(child, key)
-		}
-	case []any:
-		for i, child := range value {
-			value[i] = quoteScalars(child, "")
-		}
-	case bool, int64, float64:
-		return fmt.Sprint(value)
-	}
-	return value
 }

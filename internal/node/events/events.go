@@ -14,6 +14,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/nri-envfile/nri-envfile/internal/node/podview"
+	"github.com/nri-envfile/nri-envfile/internal/rules/notice"
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
@@ -21,7 +22,7 @@ const (
 	queueLength = 256
 	// The node's rate is above the rate at which a kubelet creates containers for long.
 	nodeRate, nodeBurst = 10, 100
-	// The API server keeps an event for an hour by default, so the same words are news again then.
+	// The API server keeps an event for --event-ttl, an hour by default, so the same words are news again then.
 	repeatAfter = time.Hour
 	// A pod's first event of each reason for each container is free. Those that replace one are not.
 	podInterval, podBurst = 5 * time.Minute, 5
@@ -31,7 +32,7 @@ var errQueueFull = errors.New("the queue of events is full")
 
 type event struct {
 	pod podview.Ref
-	Notice
+	notice.Notice
 	done func(error) // may be nil
 }
 
@@ -54,7 +55,7 @@ type history struct {
 
 type topic struct {
 	container string
-	reason    Reason
+	reason    notice.Reason
 }
 
 type sent struct {
@@ -69,16 +70,16 @@ func NewRecorder(node string, done func(error)) *Recorder {
 }
 
 // Record queues an event, unless its pod has had it, or too many like it.
-func (r *Recorder) Record(pod podview.Ref, notice Notice) {
-	if r.isNews(event{pod: pod, Notice: notice}) {
-		r.Send(pod, notice, nil)
+func (r *Recorder) Record(pod podview.Ref, n notice.Notice) {
+	if r.isNews(event{pod: pod, Notice: n}) {
+		r.Send(pod, n, nil)
 	}
 }
 
 // Send queues an event even if it is a repeat, for a caller that limits its own rate. It later calls
 // done, unless that is nil, with nil or with why the event was lost.
-func (r *Recorder) Send(pod podview.Ref, notice Notice, done func(error)) {
-	e := event{pod, notice, done}
+func (r *Recorder) Send(pod podview.Ref, n notice.Notice, done func(error)) {
+	e := event{pod, n, done}
 	select {
 	case r.queue <- e:
 	default:
@@ -108,7 +109,7 @@ func (r *Recorder) isNews(e event) bool {
 		pod = &history{rate.NewLimiter(rate.Every(podInterval), podBurst), map[topic]sent{}}
 		r.pods[e.pod.Sandbox] = pod
 	}
-	about, now := topic{e.container, e.reason}, sent{maphash.String(r.seed, e.containerID+e.message), time.Now()}
+	about, now := topic{e.Container, e.Reason}, sent{maphash.String(r.seed, e.Message), time.Now()}
 	last, repeated := pod.sent[about]
 	if repeated && last.digest == now.digest && now.at.Sub(last.at) < repeatAfter {
 		return false
@@ -153,30 +154,27 @@ type object struct {
 		Component string `json:"component"`
 		Host      string `json:"host"`
 	} `json:"source"`
-	Type           string    `json:"type"`
-	Reason         Reason    `json:"reason"`
-	Message        string    `json:"message"`
-	FirstTimestamp time.Time `json:"firstTimestamp"`
-	LastTimestamp  time.Time `json:"lastTimestamp"`
-	Count          int       `json:"count"`
+	Type           string        `json:"type"`
+	Reason         notice.Reason `json:"reason"`
+	Message        string        `json:"message"`
+	FirstTimestamp time.Time     `json:"firstTimestamp"`
+	LastTimestamp  time.Time     `json:"lastTimestamp"`
+	Count          int           `json:"count"`
 }
 
 // object names the pod by the UID that the runtime knows. For a static pod that is not its mirror's,
 // but it is the one that kubectl describe looks for.
 func (r *Recorder) object(e event) object {
 	now := time.Now().UTC().Truncate(time.Second)
-	o := object{Type: "Warning", Reason: e.reason, Message: e.message, FirstTimestamp: now, LastTimestamp: now, Count: 1}
-	if e.reason == EnvInjected {
-		o.Type = "Normal"
-	}
-	if !e.since.IsZero() {
-		o.FirstTimestamp = e.since.UTC().Truncate(time.Second)
+	o := object{Type: e.Reason.Type(), Reason: e.Reason, Message: e.Message, FirstTimestamp: now, LastTimestamp: now, Count: 1}
+	if !e.Since.IsZero() {
+		o.FirstTimestamp = e.Since.UTC().Truncate(time.Second)
 	}
 	o.Metadata.GenerateName = "envfile-"
-	if e.containerID != "" {
-		o.Metadata.Annotations = map[string]string{spec.EventContainerID: e.containerID}
+	if e.ContainerID != "" {
+		o.Metadata.Annotations = map[string]string{spec.EventContainerID: e.ContainerID}
 	}
-	o.Source.Component, o.Source.Host = "nri-envfile", r.node
+	o.Source.Component, o.Source.Host = notice.Source, r.node
 	pod := &o.InvolvedObject
 	pod.APIVersion, pod.Kind, pod.Namespace, pod.Name, pod.UID = "v1", "Pod", e.pod.Namespace, e.pod.Name, e.pod.UID
 	return o

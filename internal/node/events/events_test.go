@@ -10,66 +10,31 @@ import (
 	"time"
 
 	"github.com/nri-envfile/nri-envfile/internal/node/podview"
+	"github.com/nri-envfile/nri-envfile/internal/rules/notice"
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
 	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
-
-func TestInjectedNamesWhatIsSafeToName(t *testing.T) {
-	got := Injected("app", []string{"v/a", "v/b"}, resolve.Result{Vars: []resolve.Var{
-		{Name: "NEW", Value: "secret", Effect: resolve.Added},
-		{Name: "c2VjcmV0", Value: "", Effect: resolve.Added},
-		{Name: "c2VjcmV0MQ", Value: "=", Effect: resolve.Added},
-		{Name: "OLD", Value: "secret", Effect: resolve.Overrides},
-		{Name: "SAME", Value: "secret", Effect: resolve.Same},
-		{Name: "OWN", Value: "secret", Effect: resolve.Kept},
-		{Name: "URL", Value: "secret", Effect: resolve.Expanded},
-	}}).message
-	if want := "Container app got 5 variables from v/a, v/b: NEW, OLD, SAME and 2 not shown; overridden: OLD; kept as they were: OWN"; got != want {
-		t.Errorf("got  %s\nwant %s", got, want)
-	}
-}
-
-func TestMessagesFit(t *testing.T) {
-	container := strings.Repeat("c", 63)
-	for _, length := range []int{1, 7, 159, 5000} {
-		var (
-			result  resolve.Result
-			sources []string
-			stale   []resolve.StaleReference
-		)
-		for i := range 9999 {
-			name := strings.Repeat("N", length)
-			result.Vars = append(result.Vars, resolve.Var{Name: name, Value: "v", Effect: []resolve.Effect{resolve.Added, resolve.Overrides, resolve.Kept}[i%3]})
-			sources, stale = append(sources, name), append(stale, resolve.StaleReference{Name: name, In: name})
-		}
-		for _, notice := range []Notice{Injected(container, sources, result), Stale(container, stale), Missed(container, "id"), Outdated(container, "id", sources, NoRestarter, time.Time{}), Unreadable(container, strings.Repeat("é", length))} {
-			if len(notice.message) > maxMessage {
-				t.Errorf("%s with names of %d: %d bytes", notice.reason, length, len(notice.message))
-			}
-		}
-	}
-}
 
 func TestACrashLoopDoesNotFlood(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var created atomic.Int64
 		r := NewRecorder("node", func(error) {})
 		go r.Run(t.Context(), func(ctx context.Context, _ string, _ []byte) error { created.Add(1); return ctx.Err() })
-		loop := func(pod string, notice func(i int) Notice) int64 {
+		loop := func(pod string, says func(i int) notice.Notice) int64 {
 			for i := range 359 { // every 10 s, for just under an hour
-				r.Record(podview.Ref{Sandbox: pod}, notice(i))
+				r.Record(podview.Ref{Sandbox: pod}, says(i))
 				time.Sleep(10 * time.Second)
 			}
 			return created.Swap(0)
 		}
-		same := func(int) Notice { return Missed("app", "id") }
+		same := func(int) notice.Notice { return notice.Missed("app") }
 		if first, second := loop("same", same), loop("same", same); first != 1 || second != 1 {
 			t.Errorf("the same words: %d events in the first hour, and %d in the second", first, second)
 		}
-		if got := loop("changing", func(i int) Notice { return Unreadable("app", fmt.Sprint(i)) }); got != 17 {
+		if got := loop("changing", func(i int) notice.Notice { return notice.Unreadable("app", fmt.Sprint(i)) }); got != 17 {
 			t.Errorf("other words each time: %d events", got)
 		}
-		if got := loop("many", func(i int) Notice { return Missed(fmt.Sprint(i), "id") }); got != 359 {
+		if got := loop("many", func(i int) notice.Notice { return notice.Missed(fmt.Sprint(i)) }); got != 359 {
 			t.Errorf("a container each: %d events", got)
 		}
 		if r.Forget(func(sandbox string) bool { return sandbox != "same" }); len(r.pods) != 1 {
@@ -82,7 +47,7 @@ func TestRecordNeverWaits(t *testing.T) {
 	lost := 0
 	r := NewRecorder("node", func(error) { lost++ })
 	for i := range queueLength + 10 {
-		r.Record(podview.Ref{}, Missed(fmt.Sprint(i), "id"))
+		r.Record(podview.Ref{}, notice.Missed(fmt.Sprint(i)))
 	}
 	if lost != 10 {
 		t.Errorf("%d lost", lost)
@@ -98,7 +63,7 @@ func TestTheEventNamesItsPodAndContainer(t *testing.T) {
 			return errQueueFull
 		})
 		var outcome error
-		r.Send(podview.Ref{Sandbox: "sandbox", Namespace: "shop", Name: "web", UID: "uid"}, Outdated("app", "id", []string{"v/a"}, Restart, time.Unix(0, 0)), func(err error) { outcome = err })
+		r.Send(podview.Ref{Sandbox: "sandbox", Namespace: "shop", Name: "web", UID: "uid"}, notice.Notice{Reason: notice.EnvOutdated, ContainerID: "id", Since: time.Unix(0, 0)}, func(err error) { outcome = err })
 		synctest.Wait()
 		want := `shop {"metadata":{"generateName":"envfile-","annotations":{"status.envfile.nri/container-id":"id"}},` +
 			`"involvedObject":{"apiVersion":"v1","kind":"Pod","namespace":"shop","name":"web","uid":"uid"},` +
@@ -112,9 +77,9 @@ func TestTheEventNamesItsPodAndContainer(t *testing.T) {
 func TestAStartWithANewFileIsANewEvent(t *testing.T) {
 	r := NewRecorder("node", func(error) {})
 	for _, millisecond := range []int64{1, 1, 2, 3, 3} {
-		r.Record(podview.Ref{}, Injected("app", []string{"v/a"}, resolve.Result{Sources: &source.Set{Changed: time.UnixMilli(millisecond)}}))
+		r.Record(podview.Ref{}, notice.Injected("app", []string{"v/a"}, resolve.Result{Sources: &source.Set{Changed: time.UnixMilli(millisecond)}}))
 	}
-	if count, first := len(r.queue), (<-r.queue).message; count != 3 || !strings.HasSuffix(first, "; last changed at 1970-01-01T00:00:00.001Z") {
+	if count, first := len(r.queue), (<-r.queue).Message; count != 3 || !strings.HasSuffix(first, "; last changed at 1970-01-01T00:00:00.001Z") {
 		t.Errorf("%d events, and the first is %q", count, first)
 	}
 }

@@ -4,7 +4,8 @@
 //
 // All instances on a node share one socket path. The kubelet accepts only one socket for a driver's
 // name, and forgets the name when any socket that registered it is removed. So during an upgrade the
-// instance whose socket is at the path is the driver, and the other waits to replace it.
+// instance whose socket is at the path is the driver, and the other waits to replace it. See
+// validateVersions and DeRegisterPlugin in https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/volume/csi/csi_plugin.go
 package gate
 
 import (
@@ -27,7 +28,8 @@ const Driver = "envfile.nri"
 
 const (
 	socketName = Driver + ".sock"
-	// The kubelet registers new sockets once a second, so checking more often would gain little.
+	// The kubelet registers new sockets once a second, so checking more often would gain little:
+	// https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/kubelet/pluginmanager/plugin_manager.go
 	checkPeriod  = time.Second
 	probeTimeout = 2 * time.Second
 

@@ -103,7 +103,7 @@ func (node) NodeGetCapabilities(context.Context, *csi.NodeGetCapabilitiesRequest
 //   - After FailedPrecondition the kubelet removes its record of the volume. A new pod can then be
 //     deleted even if the driver is gone.
 //   - Up to 1.35 it does that for a volume that it found after its own restart too, and then can never
-//     unpublish it. So such a volume gets Unavailable, after which the record stays.
+//     unpublish it. So such a volume gets Unavailable, after which the record stays. See [recordName].
 func (n node) NodePublishVolume(_ context.Context, request *csi.NodePublishVolumeRequest) (*csi.NodePublishVolumeResponse, error) {
 	err := n.ready()
 	if err == nil {

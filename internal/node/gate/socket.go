@@ -31,7 +31,8 @@ func (s *socket) held() bool {
 // registers the driver again.
 func (s *socket) take(server *grpc.Server) error {
 	s.release()
-	// The kubelet ignores a name that starts with a dot.
+	// The kubelet ignores a name that starts with a dot:
+	// https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/kubelet/pluginmanager/pluginwatcher/plugin_watcher.go
 	dir := filepath.Dir(s.path)
 	hidden := filepath.Join(dir, ".envfile-"+rand.Text()[:7])
 	listener, err := net.Listen("unix", hidden)

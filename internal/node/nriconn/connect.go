@@ -1,9 +1,9 @@
-// Package nriconn keeps the plugin connected to the container runtime, and hands it the runtime's
-// calls in plain types.
+// Package nriconn keeps the plugin connected to the container runtime, and bounds what the runtime's
+// requests can cost.
 //
 // A connection has three stages. The client dials, and waits if registering now would stall the node
 // (register.go). The runtime then configures the plugin, and shows it every pod and container of the
-// node (session.go). After that it calls the hooks, whose requests are filtered first (request.go).
+// node (session.go). After that it calls the hooks, whose requests are filtered first (decode.go).
 package nriconn
 
 import (
@@ -20,15 +20,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/nri-envfile/nri-envfile/internal/node/podview"
+	"github.com/nri-envfile/nri-envfile/internal/rules/compat"
 )
 
 const (
-	// Containers that start while the plugin waits go without it, so it seldom waits long.
+	// Between connections the runtime creates containers without the plugin, so it dials again within a second.
 	minBackoff, maxBackoff = 25 * time.Millisecond, time.Second
 	// Each connection costs the API server a list, so a socket that keeps hanging up is tried less often.
 	maxHangUpPause = time.Minute
 
-	// The runtime creates no container while it synchronizes a plugin. If that keeps failing, as with
+	// The runtime creates no container during Synchronize. If that keeps failing, as with
 	// very large environments, steady retries would stall the node for good. The first pause is a
 	// multiple of the stall, and each further one is twice the last.
 	syncPauseFactor                 = 5
@@ -42,10 +43,11 @@ type Client struct {
 	Socket, Index string // not used by a launched plugin
 	KubeletDir    string
 	API           *podview.Client // nil without the Pod view
-	Hooks         Hooks
+	Plugin        Plugin
 	Log           *zap.Logger
 	Metrics       Metrics
 
+	runtime   atomic.Pointer[compat.Runtime]
 	readiness atomic.Pointer[func() error]
 }
 
@@ -62,6 +64,9 @@ func (c *Client) Ready() error {
 	}
 	return errNotSynchronized
 }
+
+// Runtime returns the runtime of the latest connection. Only a hook may call it.
+func (c *Client) Runtime() compat.Runtime { return *c.runtime.Load() }
 
 func (c *Client) setUnready(why error) { c.readiness.Store(new(func() error { return why })) }
 
@@ -97,16 +102,16 @@ func (c *Client) connect(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	started := c.socketTime()
-	seen := c.findStops(ctx, started, stopHistory{})
-	if seen.mustWait(0, 0) {
+	listed := c.findStops(ctx, started, stopHistory{})
+	if listed.mustWait(0, 0) {
 		conn.Close()
-		seen = c.awaitStops(ctx, started, seen)
+		listed = c.awaitStops(ctx, started, listed)
 		if conn, err = c.dial(ctx); err != nil {
 			return 0, err
 		}
 	}
-	if seen.err != nil {
-		c.Log.Warn("registering without a look at the node's pods", zap.Error(seen.err))
+	if listed.err != nil {
+		c.Log.Warn("registering without a list of the node's pods", zap.Error(listed.err))
 	}
 	c.setUnready(errNotSynchronized)
 	began := time.Now()

@@ -94,26 +94,26 @@ func TestMustWait(t *testing.T) {
 	server := apitest.New(t)
 	server.Throttle("1")
 	busy, down := podview.NewClient(apitest.Node, server.Kubeconfig).Check(t.Context()), errors.New("no answer")
-	left := func(seconds time.Duration) sighting {
-		return sighting{stop: &podview.Stop{Left: seconds * time.Second}}
+	left := func(seconds time.Duration) listResult {
+		return listResult{stop: &podview.Stop{Left: seconds * time.Second}}
 	}
 	for name, c := range map[string]struct {
-		seen               sighting
+		listed             listResult
 		waited, unanswered time.Duration
 		want               bool
 	}{
-		"no stop":                        {sighting{}, 0, 0, false},
+		"no stop":                        {listResult{}, 0, 0, false},
 		"a stop at its end":              {left(0), 0, 0, true},
 		"a short stop":                   {left(30), 119 * time.Second, 0, true},
 		"a short stop after two minutes": {left(30), 2 * time.Minute, 0, false},
 		"a long stop after an hour":      {left(31), time.Hour, 0, true},
-		"an outage":                      {sighting{err: down}, 0, 0, false},
-		"an outage during a wait":        {sighting{err: down}, time.Hour, 29 * time.Second, true},
-		"a long outage during a wait":    {sighting{err: down}, time.Hour, 30 * time.Second, false},
-		"a busy API server":              {sighting{err: busy}, 0, 0, true},
-		"one that stays busy":            {sighting{err: busy}, 30 * time.Second, 30 * time.Second, false},
+		"an outage":                      {listResult{err: down}, 0, 0, false},
+		"an outage during a wait":        {listResult{err: down}, time.Hour, 29 * time.Second, true},
+		"a long outage during a wait":    {listResult{err: down}, time.Hour, 30 * time.Second, false},
+		"a busy API server":              {listResult{err: busy}, 0, 0, true},
+		"one that stays busy":            {listResult{err: busy}, 30 * time.Second, 30 * time.Second, false},
 	} {
-		if got := c.seen.mustWait(c.waited, c.unanswered); got != c.want {
+		if got := c.listed.mustWait(c.waited, c.unanswered); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}
@@ -148,7 +148,7 @@ func TestRegisteringUnderChurn(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			history, began := stopHistory{}, time.Now()
-			for time.Since(began) < never && (sighting{stop: history.longest(c.stops(time.Since(began)))}).mustWait(time.Since(began), 0) {
+			for time.Since(began) < never && (listResult{stop: history.longest(c.stops(time.Since(began)))}).mustWait(time.Since(began), 0) {
 				time.Sleep(5 * time.Second)
 			}
 			if got := time.Since(began); got != c.want {

@@ -13,14 +13,16 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/node/podview"
 )
 
-// containerd lets a plugin register only while no container is being stopped, and creates nothing on
-// the node while one waits to. That wait cannot be called off, so the plugin lists the node's Pods
-// first, and does its waiting unregistered.
+// containerd's StopContainer holds NRI's BlockPluginSync, a read lock, until the container has ended:
+// https://github.com/containerd/containerd/blob/v2.4.3/internal/cri/server/container_stop.go
+// A registration takes the write lock, and while it waits for that, CreateContainer and RunPodSandbox
+// wait too. It cannot be called off, so the plugin lists the node's Pods first, and waits unregistered.
 //
-// The time of the NRI socket tells when the runtime started. A new runtime has no stop under way, so
-// the plugin registers with it at once. The node's root can ask for the same by touching the socket.
+// The runtime creates the NRI socket when it starts, and has no stop under way then. So the plugin
+// registers at once if the socket's mtime is new, which the node's root can also ask for with touch.
 const (
-	// newRuntimeAge is less than the kubelet takes to repeat the stops that a restart has failed.
+	// A restart of the runtime fails each StopContainer. The kubelet calls it again after backOffPeriod,
+	// 10 s, which newRuntimeAge stays under: https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/kubelet/kubelet.go
 	newRuntimeAge = 3 * time.Second
 	socketPoll    = 100 * time.Millisecond
 
@@ -34,20 +36,20 @@ const (
 	// maxAPIWait is how long it waits for an API server that is busy, or fails in the middle of a wait.
 	maxAPIWait = 30 * time.Second
 
-	// listTimeout is well inside the 5 s that the runtime gives a new connection to register.
+	// listTimeout is well inside NRI's DefaultPluginRegistrationTimeout, which is 5 s from the dial.
 	listTimeout                = 2 * time.Second
 	minListPause, maxListPause = time.Second, 10 * time.Second
 )
 
-// A sighting is the result of one list of the node's Pods.
-type sighting struct {
+// A listResult is what one list of the node's Pods says about registering.
+type listResult struct {
 	stop *podview.Stop // of those that count, the one with the most grace left; nil if there is none, or the list failed
 	err  error
 }
 
 // mustWait reports whether to stay unregistered. waited is how long the plugin has done so already,
 // and unanswered how long ago a list last succeeded in that time.
-func (s sighting) mustWait(waited, unanswered time.Duration) bool {
+func (s listResult) mustWait(waited, unanswered time.Duration) bool {
 	if s.err != nil {
 		return (waited > 0 || podview.RetryAfter(s.err) > 0) && unanswered < maxAPIWait
 	}
@@ -75,23 +77,23 @@ func (h stopHistory) longest(stops []podview.Stop) (longest *podview.Stop) {
 }
 
 // findStops sends no request without the Pod view, or if the runtime is new.
-func (c *Client) findStops(ctx context.Context, started time.Time, history stopHistory) sighting {
+func (c *Client) findStops(ctx context.Context, started time.Time, history stopHistory) listResult {
 	uptime := time.Since(started).Abs() // A clock that has been set back does not make the runtime new.
 	if c.API == nil || uptime < newRuntimeAge {
-		return sighting{}
+		return listResult{}
 	}
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	stops, err := c.API.FindStops(ctx, uptime)
-	return sighting{history.longest(stops), err}
+	return listResult{history.longest(stops), err}
 }
 
-// awaitStops returns its last sighting when it is time to register, or ctx has ended.
-func (c *Client) awaitStops(ctx context.Context, started time.Time, seen sighting) sighting {
-	if seen.stop != nil {
-		c.Log.Info("waiting to register", zap.String("stopping", seen.stop.Pod), zap.Stringer("graceLeft", seen.stop.Left))
+// awaitStops returns the last list's result when it is time to register, or ctx has ended.
+func (c *Client) awaitStops(ctx context.Context, started time.Time, listed listResult) listResult {
+	if listed.stop != nil {
+		c.Log.Info("waiting to register", zap.String("stopping", listed.stop.Pod), zap.Stringer("graceLeft", listed.stop.Left))
 	} else {
-		c.Log.Info("waiting to register", zap.Error(seen.err))
+		c.Log.Info("waiting to register", zap.Error(listed.err))
 	}
 	began, answered, history := time.Now(), time.Now(), stopHistory{}
 	c.Metrics.Waiting.Set(1)
@@ -100,24 +102,24 @@ func (c *Client) awaitStops(ctx context.Context, started time.Time, seen sightin
 		c.Log.Info("done waiting", zap.Stringer("waited", time.Since(began).Round(time.Second)))
 	}()
 	pauses := wait.Backoff{Duration: minListPause / 2, Cap: maxListPause / 2, Factor: 1.5, Jitter: 1, Steps: math.MaxInt}
-	for seen.mustWait(time.Since(began), time.Since(answered)) {
-		c.setUnready(c.whyWaiting(seen))
-		if !c.pause(ctx, max(pauses.Step(), podview.RetryAfter(seen.err)), started) {
-			return sighting{}
+	for listed.mustWait(time.Since(began), time.Since(answered)) {
+		c.setUnready(c.whyWaiting(listed))
+		if !c.pause(ctx, max(pauses.Step(), podview.RetryAfter(listed.err)), started) {
+			return listResult{}
 		}
-		if seen = c.findStops(ctx, started, history); seen.err == nil {
+		if listed = c.findStops(ctx, started, history); listed.err == nil {
 			answered = time.Now()
 		}
 	}
-	return seen
+	return listed
 }
 
-func (c *Client) whyWaiting(seen sighting) error {
-	if seen.err != nil {
-		return fmt.Errorf("waiting to register until the node's pods can be listed: %w", seen.err)
+func (c *Client) whyWaiting(listed listResult) error {
+	if listed.err != nil {
+		return fmt.Errorf("waiting to register until the node's pods can be listed: %w", listed.err)
 	}
 	return fmt.Errorf("waiting to register, which would hold up every new container on the node while pod %s ends, for up to %v; "+
-		"if that pod is still in a preStop hook, it is safe to register now: run touch -c %s on the node", seen.stop.Pod, seen.stop.Left, c.Socket)
+		"if that pod is still in a preStop hook, it is safe to register now: run touch -c %s on the node", listed.stop.Pod, listed.stop.Left, c.Socket)
 }
 
 // socketTime returns when the NRI socket was made or last touched, or zero if there is none.

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"time"
 
@@ -15,7 +16,6 @@ import (
 	"github.com/containerd/nri/pkg/stub"
 	"github.com/containerd/ttrpc"
 	"go.uber.org/zap"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/nri-envfile/nri-envfile/internal/node/kubeletdir"
 	"github.com/nri-envfile/nri-envfile/internal/rules/compat"
@@ -40,21 +40,19 @@ type wrongDirError struct{ check *kubeletdir.Check }
 
 func (e *wrongDirError) Error() string { return e.check.Cause() + "; " + e.check.Fix() }
 
-// Hooks is what the plugin does on the runtime's calls. The runtime holds one lock for the whole node
-// during each call but Synchronized.
-type Hooks interface {
-	// Synchronize shows what exists when a connection starts: the pods that have annotations of the
-	// plugin's, by sandbox, and their containers.
-	Synchronize(pods map[string]Pod, containers []Container)
+// A Plugin has the hooks. Those for pods are called only with the Pod view. Their arguments have only
+// the fields that isDecoded lists.
+type Plugin interface {
+	stub.CreateContainerInterface
+	stub.StopContainerInterface
+	stub.RemoveContainerInterface
+	stub.RunPodInterface
+	stub.RemovePodInterface
+	// Synchronize shows what exists when a connection starts: the pods by sandbox ID, and the
+	// containers that have not ended. They have only what trim keeps.
+	Synchronize(pods map[string]*api.PodSandbox, containers []*api.Container)
 	// Synchronized is called once the plugin is registered. ctx ends with the connection.
 	Synchronized(ctx context.Context)
-	// CreateContainer returns the change to a container, if any, or the reason to refuse it.
-	CreateContainer(ctx context.Context, r *Request) (*api.ContainerAdjustment, error)
-	// ContainerEnded is called when a container stops, and again when it is removed.
-	ContainerEnded(id string)
-	// PodStarted and PodRemoved are called only with the Pod view.
-	PodStarted(pod Pod)
-	PodRemoved(pod Pod)
 }
 
 // ServeLaunched serves the runtime that started this process, until ctx or the connection ends. The
@@ -78,8 +76,7 @@ type session struct {
 	client *Client
 	open   func(config string) (*Client, error)
 
-	runtime   compat.Runtime
-	inventory inventory
+	Plugin // the client's, from Configure on
 
 	configured   chan error
 	synchronized chan syncResult
@@ -99,7 +96,8 @@ func (s *session) serve(ctx context.Context, conn net.Conn) error {
 	s.configured, s.synchronized = make(chan error, 1), make(chan syncResult, 1)
 
 	// There is no failure policy. FailRequest would cover every hook, and so let a hung plugin fail the
-	// stops, removals and sandboxes of pods that do not use it. The guard covers those that do.
+	// stops, removals and sandboxes of pods that do not use it. The guard covers those that do. See
+	// handleRequestError in https://github.com/containerd/nri/blob/v0.12.5/pkg/adaptation/plugin.go
 	options := []stub.Option{
 		stub.WithLogger(stubLogger{zap.NewNop().Sugar()}),
 		stub.WithConnection(&watchedConn{conn, end}),
@@ -147,17 +145,18 @@ func (s *session) wait(ctx context.Context) error {
 	defer c.Metrics.Connected.Set(0)
 	c.readiness.Store(new(result.kubeletDir.Err))
 	defer c.setUnready(errNotSynchronized)
-	c.Log.Info("synchronized", zap.Stringer("runtime", s.runtime))
+	c.Log.Info("synchronized", zap.Stringer("runtime", c.Runtime()))
 	if err := result.kubeletDir.Err(); err != nil {
 		c.Log.Error("not ready", zap.Error(err))
 	}
-	c.Hooks.Synchronized(ctx)
+	s.Synchronized(ctx)
 	<-ctx.Done()
 	return errClosed
 }
 
 // awaitConfigure makes registration, the plugin's only call, last until Configure has come. The
-// stub would wait for that forever, even on a dead connection; here it has a deadline and can fail.
+// stub's Start would wait for that forever, even on a dead connection; here it has a deadline and can fail:
+// https://github.com/containerd/nri/blob/v0.12.5/pkg/stub/stub.go
 func (s *session) awaitConfigure(ctx context.Context, request *ttrpc.Request, response *ttrpc.Response, _ *ttrpc.UnaryClientInfo, invoke ttrpc.Invoker) error {
 	if err := invoke(ctx, request, response); err != nil || response.GetStatus().GetCode() != 0 {
 		return err
@@ -190,14 +189,14 @@ func (s *session) intercept(ctx context.Context, unmarshal ttrpc.Unmarshaler, _ 
 		log = s.client.Log
 	}
 	defer Recover(&err, log)
-	return call(ctx, func(message any) error {
-		switch message.(type) { // before decoding, which could panic too
+	return call(ctx, func(request any) error {
+		switch request.(type) { // before decoding, which could panic too
 		case *api.SynchronizeRequest, *api.ConfigureRequest, *api.CreateContainerRequest:
 			mayFail = true
 		}
-		err := decode(unmarshal, message.(proto.Message))
-		if chunk, ok := message.(*api.SynchronizeRequest); ok {
-			s.inventory.take(chunk)
+		err := decode(unmarshal, request.(message))
+		if part, ok := request.(*api.SynchronizeRequest); ok {
+			trim(part)
 		}
 		return err
 	})
@@ -219,14 +218,17 @@ func Recover(err *error, log *zap.Logger) {
 	}
 }
 
-// Configure learns the runtime's version, and subscribes to the calls below.
+// Configure learns the runtime's version, and subscribes to the hooks.
 func (s *session) Configure(_ context.Context, config, runtime, version string) (calls api.EventMask, err error) {
-	if s.runtime != (compat.Runtime{}) {
+	if s.Plugin != nil {
 		return 0, errors.New("the plugin is configured already")
 	}
-	s.runtime = compat.Runtime{Name: runtime, Version: version}
 	if s.isLaunched() {
 		s.client, err = s.open(config)
+	}
+	if err == nil {
+		s.Plugin = s.client.Plugin
+		s.client.runtime.Store(&compat.Runtime{Name: runtime, Version: version})
 	}
 	s.configured <- err
 	if err != nil {
@@ -239,17 +241,25 @@ func (s *session) Configure(_ context.Context, config, runtime, version string) 
 	return calls, nil
 }
 
-// Synchronize ends the registration. Its lists are empty, as intercept has moved them to the
-// inventory. If it fails, the runtime does not register the plugin.
-func (s *session) Synchronize(ctx context.Context, _ []*api.PodSandbox, _ []*api.Container) ([]*api.ContainerUpdate, error) {
-	result := syncResult{kubeletDir: s.inventory.check(s.client.KubeletDir)}
+// Synchronize ends the registration. If it fails, the runtime does not register the plugin.
+func (s *session) Synchronize(ctx context.Context, sandboxes []*api.PodSandbox, containers []*api.Container) ([]*api.ContainerUpdate, error) {
+	pods, result := map[string]*api.PodSandbox{}, syncResult{kubeletDir: &kubeletdir.Check{Dir: s.client.KubeletDir}}
+	for _, pod := range sandboxes {
+		pods[pod.GetId()] = pod
+	}
+	for _, c := range containers {
+		for _, mount := range c.GetMounts() {
+			result.kubeletDir.Observe(pods[c.GetPodSandboxId()].GetUid(), mount.GetSource())
+		}
+	}
 	// A launched plugin cannot register again, and at boot it starts before the kubelet has made its directory.
 	if !s.isLaunched() && result.kubeletDir.Err() != nil {
 		result.declined = &wrongDirError{result.kubeletDir}
 	} else {
-		s.client.Hooks.Synchronize(s.inventory.annotated())
+		s.Plugin.Synchronize(pods, slices.DeleteFunc(containers, func(c *api.Container) bool {
+			return c.GetState() == api.ContainerState_CONTAINER_STOPPED || c.GetState() == api.ContainerState_CONTAINER_UNKNOWN
+		}))
 	}
-	s.inventory = inventory{}
 	if ctx.Err() != nil { // The runtime has given up.
 		result.declined = errSyncFailed
 	}
@@ -260,32 +270,8 @@ func (s *session) Synchronize(ctx context.Context, _ []*api.PodSandbox, _ []*api
 	return nil, result.declined
 }
 
-func (s *session) CreateContainer(ctx context.Context, pod *api.PodSandbox, c *api.Container) (*api.ContainerAdjustment, []*api.ContainerUpdate, error) {
-	adjustment, err := s.client.Hooks.CreateContainer(ctx, requestOf(pod, c, s.runtime))
-	return adjustment, nil, err
-}
-
-func (s *session) StopContainer(_ context.Context, _ *api.PodSandbox, c *api.Container) ([]*api.ContainerUpdate, error) {
-	s.client.Hooks.ContainerEnded(c.GetId())
-	return nil, nil
-}
-
-func (s *session) RemoveContainer(_ context.Context, _ *api.PodSandbox, c *api.Container) error {
-	s.client.Hooks.ContainerEnded(c.GetId())
-	return nil
-}
-
-func (s *session) RunPodSandbox(_ context.Context, pod *api.PodSandbox) error {
-	s.client.Hooks.PodStarted(podOf(pod))
-	return nil
-}
-
-func (s *session) RemovePodSandbox(_ context.Context, pod *api.PodSandbox) error {
-	s.client.Hooks.PodRemoved(podOf(pod))
-	return nil
-}
-
-// A watchedConn reports its closing, which NRI's multiplexer does on any read error.
+// A watchedConn reports its closing, which NRI's multiplexer does on any read error:
+// https://github.com/containerd/nri/blob/v0.12.5/pkg/net/multiplex/mux.go
 type watchedConn struct {
 	net.Conn
 	closed func()

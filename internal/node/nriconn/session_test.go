@@ -13,7 +13,7 @@ import (
 )
 
 func TestASynchronizationThatEndsTooLateIsAFailure(t *testing.T) {
-	s := &session{client: &Client{Log: zap.NewNop()}, synchronized: make(chan syncResult, 1)}
+	s := &session{client: &Client{Log: zap.NewNop(), KubeletDir: t.TempDir()}, synchronized: make(chan syncResult, 1)}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	if _, err := s.Synchronize(ctx, nil, nil); err == nil || !errors.Is(s.wait(ctx), errSyncFailed) {

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"sync"
 	"time"
-	"unsafe"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -26,14 +26,7 @@ const (
 	maxFetches = 2
 	// maxCacheBytes bounds the memory of all specs but the newest. An ordinary one takes a few kilobytes.
 	maxCacheBytes = 4 << 20
-	// maxRemoved is how many removed sandboxes are remembered, for calls that were under way at the time.
-	maxRemoved = 256
 )
-
-var errRemoved = errors.New("its sandbox is gone")
-
-// A Ref names a Pod, and the sandbox that runs it.
-type Ref struct{ Sandbox, Namespace, Name, UID string }
 
 // A Cache holds the specs of the pods that it is told of, until it is told to forget them. What it
 // keeps of a spec never changes, except that ephemeral containers are added.
@@ -42,10 +35,8 @@ type Cache struct {
 	client  *Client
 	fetches chan struct{} // holds an item for each request under way
 
-	// mu guards these and every entry. The exported methods and fetch take it, and the rest need it.
-	mu      sync.Mutex
+	mu      sync.Mutex        // guards entries, and the fields of each
 	entries map[string]*entry // by sandbox
-	removed []string          // sandboxes, the latest last
 }
 
 type entry struct {
@@ -69,68 +60,50 @@ func NewCache(ctx context.Context, client *Client) *Cache {
 func (c *Cache) Prefetch(ref Ref) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.startFetch(c.entry(ref), "")
+	c.fetchLocked(c.entryLocked(ref), "")
 }
 
-// Forget drops a sandbox's pod. A Get that comes late does not bring it back.
+// Forget drops a sandbox's pod.
 func (c *Cache) Forget(sandbox string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.remove(sandbox)
+	delete(c.entries, sandbox)
 }
 
 // Reset makes these the cache's only pods, and keeps the specs that it has of them.
 func (c *Cache) Reset(refs []Ref) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for sandbox, e := range c.entries {
-		if !slices.Contains(refs, e.ref) {
-			c.remove(sandbox)
-		}
-	}
+	maps.DeleteFunc(c.entries, func(_ string, e *entry) bool { return !slices.Contains(refs, e.ref) })
 	for _, ref := range refs {
-		c.entry(ref)
+		c.entryLocked(ref)
 	}
 }
 
-// Fill fetches all the specs that the cache lacks, with one request or none. If the API server asks
-// for a pause, it returns the error after that pause.
+// Fill fetches all the specs that the cache lacks, with one request or none.
 func (c *Cache) Fill(ctx context.Context) error {
-	var lacking []*entry
 	c.mu.Lock()
-	for _, e := range c.entries {
-		if e.spec == nil {
-			lacking = append(lacking, e)
-		}
-	}
+	lacking := slices.DeleteFunc(slices.Collect(maps.Values(c.entries)), func(e *entry) bool { return e.spec != nil })
 	c.mu.Unlock()
 	if len(lacking) == 0 {
 		return nil
 	}
-	err := c.client.list(ctx, func(pod []byte, _ time.Time) error {
+	return c.client.list(ctx, func(pod []byte, _ time.Time) error {
 		id, err := decode[identity](pod)
 		if err != nil || !slices.ContainsFunc(lacking, func(e *entry) bool { return id.is(e.ref) }) {
 			return err
 		}
 		spec, err := decodeSpec(pod)
-		if err != nil {
-			return err
-		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		for _, e := range lacking {
 			// If there is a spec by now, a fetch has brought it, and the list may be older than that.
-			if id.is(e.ref) && e.spec == nil {
-				c.store(e, spec)
+			if err == nil && id.is(e.ref) && e.spec == nil {
+				c.storeLocked(e, spec)
 			}
 		}
-		return nil
+		return err
 	})
-	select {
-	case <-time.After(RetryAfter(err)):
-	case <-ctx.Done():
-	}
-	return err
 }
 
 // Peek returns a sandbox's spec if the cache has it now, and nil otherwise.
@@ -144,7 +117,7 @@ func (c *Cache) Peek(sandbox string) *podspec.Pod {
 }
 
 // PeekAfterFetch is Peek once the fetch under way, if any, has ended. It is for callers that do not
-// hold the runtime's lock, and leaves the one waiting place of [Cache.Get] to a container.
+// hold the runtime's lock.
 func (c *Cache) PeekAfterFetch(sandbox string) *podspec.Pod {
 	var fetched chan struct{}
 	c.mu.Lock()
@@ -158,159 +131,126 @@ func (c *Cache) PeekAfterFetch(sandbox string) *podspec.Pod {
 	return c.Peek(sandbox)
 }
 
-// Get returns a spec that has the named container, and waits briefly for a fetch if need be. The
-// error is a PodUnavailable fault.
+// Get returns a spec that has the named container, and waits briefly for a fetch if need be. To spare
+// the node's lock, only one container waits for each fetch, and none does while requests hang. The
+// error is a PodUnavailable fault, or that of ctx.
 func (c *Cache) Get(ctx context.Context, ref Ref, container string) (*podspec.Pod, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	spec, err := c.get(ctx, ref, container)
-	if err != nil {
-		return nil, fault.New(fault.PodUnavailable, "the container needs its Pod, but %v", err)
+	if err := ctx.Err(); err != nil { // A call that was abandoned must not bring a forgotten pod back.
+		return nil, err
 	}
-	return spec, nil
-}
-
-func (c *Cache) get(ctx context.Context, ref Ref, container string) (*podspec.Pod, error) {
-	if c.entries[ref.Sandbox] == nil && slices.Contains(c.removed, ref.Sandbox) {
-		return nil, errRemoved
-	}
-	e := c.entry(ref)
+	e := c.entryLocked(ref)
 	if !hasContainer(e.spec, container) {
-		c.startFetch(e, container)
-		c.await(ctx, e)
+		c.fetchLocked(e, container)
+		if fetched := e.fetched; fetched != nil && !e.awaited && !c.client.isHanging() {
+			e.awaited = true
+			c.mu.Unlock()
+			select {
+			case <-fetched:
+			case <-time.After(maxWait):
+			case <-ctx.Done():
+			}
+			c.mu.Lock()
+		}
 	}
+	why := errors.New("the API server's copy does not have this container yet; the kubelet will try again")
 	switch {
 	case hasContainer(e.spec, container):
 		return e.spec, nil
 	case e.err != nil:
-		return nil, e.err
+		why = e.err
 	case e.fetched != nil || e.spec == nil:
-		return nil, fmt.Errorf("the API server has not sent it within %v; the kubelet will try again", maxWait)
+		why = fmt.Errorf("the API server has not sent it within %v; the kubelet will try again", maxWait)
 	}
-	return nil, errors.New("the API server's copy does not have this container yet; the kubelet will try again")
+	return nil, fault.New(fault.PodUnavailable, "the container needs its Pod, but %v", why)
 }
 
 func hasContainer(spec *podspec.Pod, name string) bool {
-	if spec == nil {
-		return false
-	}
 	_, kind := spec.Find(name)
 	return kind != podspec.Absent
 }
 
-// entry returns a pod's entry, which it adds if there is none.
-func (c *Cache) entry(ref Ref) *entry {
+// entryLocked returns a pod's entry, which it adds if there is none.
+func (c *Cache) entryLocked(ref Ref) *entry {
 	if c.entries[ref.Sandbox] == nil {
 		c.entries[ref.Sandbox] = &entry{ref: ref, pauses: fetchPauses()}
 	}
 	return c.entries[ref.Sandbox]
 }
 
-func (c *Cache) remove(sandbox string) {
-	delete(c.entries, sandbox)
-	c.removed = append(c.removed[max(len(c.removed)+1-maxRemoved, 0):], sandbox)
-}
-
 func fetchPauses() wait.Backoff {
 	return wait.Backoff{Duration: minPause, Factor: 2, Cap: maxPause, Steps: math.MaxInt}
 }
 
-// startFetch does nothing while a fetch is under way, or during the pause after one. container is
-// the one that the Pod is wanted for, or empty.
-func (c *Cache) startFetch(e *entry, container string) {
-	if e.fetched == nil && !time.Now().Before(e.next) {
-		e.fetched, e.awaited = make(chan struct{}), false
-		go c.fetch(e, container)
-	}
-}
-
-// await waits for the fetch under way, with c.mu released. To spare the node's lock, only one
-// container waits for each fetch, and none does while requests hang.
-func (c *Cache) await(ctx context.Context, e *entry) {
-	fetched := e.fetched
-	if fetched == nil || e.awaited || c.client.isHanging() {
+// fetchLocked starts to get a Pod, unless a fetch is under way or it is the pause after one.
+// container is the one that the Pod is wanted for, or empty.
+func (c *Cache) fetchLocked(e *entry, container string) {
+	if e.fetched != nil || time.Now().Before(e.next) {
 		return
 	}
-	e.awaited = true
-	c.mu.Unlock()
-	defer c.mu.Lock()
-	select {
-	case <-fetched:
-	case <-time.After(maxWait):
-	case <-ctx.Done():
-	}
+	e.fetched, e.awaited = make(chan struct{}), false
+	go func() {
+		spec, err := c.getInTurn(e)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		close(e.fetched)
+		e.fetched, e.err, e.next = nil, err, time.Now().Add(RetryAfter(err))
+		if err == nil {
+			c.storeLocked(e, spec)
+		}
+		switch {
+		case container == "": // The first container need not wait out a pause because the prefetch failed.
+		case hasContainer(spec, container):
+			e.pauses = fetchPauses()
+		default:
+			e.next = time.Now().Add(max(e.pauses.Step(), RetryAfter(err)))
+		}
+	}()
 }
 
-// fetch gets a Pod when its turn comes, unless it has been forgotten by then.
-func (c *Cache) fetch(e *entry, container string) {
+// getInTurn waits for one of the maxFetches, and sends no request for a pod that is forgotten by then.
+func (c *Cache) getInTurn(e *entry) (*podspec.Pod, error) {
 	c.fetches <- struct{}{}
 	defer func() { <-c.fetches }()
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	var spec *podspec.Pod
-	err := errRemoved
-	if c.entries[e.ref.Sandbox] == e {
-		c.mu.Unlock()
-		spec, err = c.client.get(c.ctx, e.ref)
-		c.mu.Lock()
+	wanted := c.entries[e.ref.Sandbox] == e
+	c.mu.Unlock()
+	if !wanted {
+		return nil, errors.New("its sandbox is gone")
 	}
-	close(e.fetched)
-	e.fetched, e.err = nil, err
-	if err == nil {
-		c.store(e, spec)
-	}
-	switch {
-	case err == nil && (container == "" || hasContainer(spec, container)):
-		e.pauses = fetchPauses()
-	case container == "": // The first container need not wait out a pause because the prefetch failed.
-		e.next = time.Now().Add(RetryAfter(err))
-	default:
-		e.next = time.Now().Add(max(e.pauses.Step(), RetryAfter(err)))
-	}
+	return c.client.get(c.ctx, e.ref)
 }
 
-// store keeps a spec, and makes room by dropping the largest others, which are fetched again when
-// they are needed. So large pods push out each other, and not their neighbours.
-func (c *Cache) store(newest *entry, spec *podspec.Pod) {
+// storeLocked keeps a spec, and makes room by dropping the largest others, which are fetched again
+// when they are needed. So large pods push out each other, and not their neighbours.
+func (c *Cache) storeLocked(newest *entry, spec *podspec.Pod) {
 	newest.spec, newest.bytes, newest.err = spec, sizeOf(spec), nil
-	for {
-		total, largest := 0, &entry{}
-		for _, e := range c.entries {
-			if e == newest {
-				continue
-			}
-			total += e.bytes
-			if e.bytes > largest.bytes {
-				largest = e
-			}
+	total := 0
+	for _, e := range slices.SortedFunc(maps.Values(c.entries), func(a, b *entry) int { return a.bytes - b.bytes }) {
+		if e == newest {
+			continue
 		}
-		if total <= maxCacheBytes {
-			return
+		if total += e.bytes; total > maxCacheBytes {
+			e.spec, e.bytes = nil, 0
 		}
-		largest.spec, largest.bytes = nil, 0
 	}
 }
 
-// sizeOf estimates the memory that a spec holds.
+// sizeOf estimates the memory that a spec holds. Each list has room to spare.
 func sizeOf(spec *podspec.Pod) (bytes int) {
-	for _, list := range [][]podspec.Container{spec.InitContainers, spec.Containers, spec.EphemeralContainers} {
-		bytes += sizeOfList(list, func(c podspec.Container) int {
-			return len(c.Name) +
-				sizeOfList(c.Command, func(text string) int { return len(text) }) +
-				sizeOfList(c.Args, func(text string) int { return len(text) }) +
-				sizeOfList(c.Env, func(v podspec.EnvVar) int { return len(v.Name) + len(v.Value) }) +
-				sizeOfList(c.EnvFrom, func(from podspec.EnvFrom) int { return len(from.Prefix) })
-		})
-	}
-	return bytes
-}
-
-// sizeOfList adds the size of a list's own array to that of the texts which its items point to.
-func sizeOfList[T any](list []T, texts func(T) int) int {
-	var item T
-	bytes := cap(list) * int(unsafe.Sizeof(item))
-	for _, item := range list {
-		bytes += texts(item)
+	const container, text, variable = 256, 24, 64
+	for _, c := range slices.Concat(spec.InitContainers, spec.Containers, spec.EphemeralContainers) {
+		bytes += container
+		for _, arg := range slices.Concat(c.Command, c.Args) {
+			bytes += text + len(arg)
+		}
+		for _, v := range c.Env {
+			bytes += variable + len(v.Name) + len(v.Value)
+		}
+		for _, from := range c.EnvFrom {
+			bytes += text + len(from.Prefix)
+		}
 	}
 	return bytes
 }

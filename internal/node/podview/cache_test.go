@@ -244,7 +244,7 @@ func TestOneFailureIsNotHeldAgainstTheNextPod(t *testing.T) {
 	t.Run("a hang long ago", func(t *testing.T) {
 		c, api := newCache(t)
 		hang(t, c, api)
-		c.client.timedOut = c.client.timedOut.Add(-requestTimeout)
+		c.client.hungAt.Store(new(time.Now().Add(-requestTimeout)))
 		expectWait(t, c, api, true)
 	})
 	t.Run("but nobody waits during a hang", func(t *testing.T) {
@@ -298,11 +298,6 @@ func TestRetryAfter(t *testing.T) {
 			t.Errorf("%s is fetched again in %v", pod, pause)
 		}
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), minRetryAfter)
-	defer cancel()
-	if err := c.Fill(ctx); err == nil || ctx.Err() == nil {
-		t.Errorf("Fill did not pause: %v", err)
-	}
 	api.Refuse(http.StatusServiceUnavailable)
 	if got := RetryAfter(c.client.Check(t.Context())) + RetryAfter(nil); got != 0 {
 		t.Errorf("for an outage or no error: %v", got)
@@ -314,17 +309,16 @@ func TestARemovedPodStaysAway(t *testing.T) {
 	c.Reset([]Ref{ref("forgotten"), ref("reset")})
 	c.Forget("forgotten")
 	c.Reset(nil)
+	abandoned, cancel := context.WithCancel(t.Context())
+	cancel()
 	for _, pod := range []string{"forgotten", "reset"} {
 		api.Put(pod, podJSON(pod, `{"name": "app"}`))
-		if _, err := c.Get(t.Context(), ref(pod), "app"); !strings.Contains(fmt.Sprint(err), "its sandbox is gone") {
-			t.Errorf("%s: got %v", pod, err)
+		if _, err := c.Get(abandoned, ref(pod), "app"); err == nil {
+			t.Errorf("%s is back", pod)
 		}
 	}
-	for i := range 2 * maxRemoved {
-		c.Forget(fmt.Sprint(i))
-	}
-	if len(c.entries) != 0 || len(c.removed) != maxRemoved || api.Requests("get") != 0 {
-		t.Errorf("%d entries, %d removed, %d requests", len(c.entries), len(c.removed), api.Requests("get"))
+	if len(c.entries) != 0 || api.Requests("get") != 0 {
+		t.Errorf("%d entries, %d requests", len(c.entries), api.Requests("get"))
 	}
 }
 
@@ -356,7 +350,7 @@ func TestResetKeepsTheSpecsOfPodsThatStay(t *testing.T) {
 func TestABackgroundWaitLeavesItsPlaceToAContainer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := NewCache(t.Context(), &Client{})
-		e := c.entry(ref("a"))
+		e := c.entryLocked(ref("a"))
 		e.fetched = make(chan struct{})
 		var (
 			waiters sync.WaitGroup
@@ -368,7 +362,7 @@ func TestABackgroundWaitLeavesItsPlaceToAContainer(t *testing.T) {
 		waiters.Go(func() { _, err = c.Get(t.Context(), ref("a"), "sibling") })
 		synctest.Wait()
 		c.mu.Lock()
-		c.store(e, &podspec.Pod{Containers: []podspec.Container{{Name: "sibling"}}})
+		c.storeLocked(e, &podspec.Pod{Containers: []podspec.Container{{Name: "sibling"}}})
 		close(e.fetched)
 		c.mu.Unlock()
 		if waiters.Wait(); peeked == nil || err != nil {

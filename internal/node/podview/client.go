@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -31,12 +32,12 @@ const (
 // A Client does not repeat a request that has failed. Its callers decide when to try again.
 type Client struct {
 	node, kubeconfig string
-	asNode           atomic.Bool // the last read that succeeded impersonated the node
+	asNode           atomic.Bool               // the last read that succeeded impersonated the node
+	hungAt           atomic.Pointer[time.Time] // when the latest request ended, if it hung and got no answer
 
-	mu       sync.Mutex
-	http     *http.Client
-	server   *url.URL
-	timedOut time.Time // when the latest request ended, if it hung and got no answer; otherwise zero
+	mu     sync.Mutex // guards the fields below
+	http   *http.Client
+	server *url.URL
 }
 
 // NewClient returns a client for the named node, with the pod's service account if kubeconfig is
@@ -46,7 +47,7 @@ func NewClient(node, kubeconfig string) *Client { return &Client{node: node, kub
 
 // CreateEvent posts an Event, given in JSON.
 func (c *Client) CreateEvent(ctx context.Context, namespace string, event []byte) error {
-	response, err := c.send(ctx, request{method: http.MethodPost, path: []string{"namespaces", namespace, "events"}, body: event})
+	response, err := c.send(ctx, http.MethodPost, url.URL{Path: path.Join("namespaces", namespace, "events")}, event, false)
 	if err != nil {
 		return err
 	}
@@ -59,7 +60,10 @@ func (c *Client) configure() (*http.Client, *url.URL, error) {
 	if c.http != nil {
 		return c.http, c.server, nil
 	}
-	config, err := c.load()
+	config, err := rest.InClusterConfig()
+	if c.kubeconfig != "" {
+		config, err = clientcmd.BuildConfigFromFlags("", c.kubeconfig)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -72,58 +76,44 @@ func (c *Client) configure() (*http.Client, *url.URL, error) {
 	return c.http, c.server, err
 }
 
-func (c *Client) load() (*rest.Config, error) {
-	if c.kubeconfig == "" {
-		return rest.InClusterConfig()
-	}
-	return clientcmd.BuildConfigFromFlags("", c.kubeconfig)
-}
-
-// A request is for a path beneath /api/v1.
-type request struct {
-	method string
-	path   []string
-	query  url.Values
-	body   []byte
-	asNode bool
-}
-
 // read gets or lists Pods with either of the chart's roles: one for all Pods, and one that may only
 // impersonate the plugin's own node. It tries the other when one is forbidden, so the role can change
 // while the plugin runs.
-func (c *Client) read(ctx context.Context, path []string, query url.Values) (*http.Response, error) {
-	r := request{method: http.MethodGet, path: path, query: query, asNode: c.asNode.Load()}
-	response, err := c.send(ctx, r)
+func (c *Client) read(ctx context.Context, resource url.URL) (*http.Response, error) {
+	asNode := c.asNode.Load()
+	response, err := c.send(ctx, http.MethodGet, resource, nil, asNode)
 	if refusal, _ := errors.AsType[statusError](err); refusal.code != http.StatusForbidden {
 		return response, err
 	}
-	r.asNode = !r.asNode
-	if response, err = c.send(ctx, r); err == nil {
-		c.asNode.Store(r.asNode)
+	if response, err = c.send(ctx, http.MethodGet, resource, nil, !asNode); err == nil {
+		c.asNode.Store(!asNode)
 	}
 	return response, err
 }
 
-// send returns the response, if its status is one of success.
-func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
+// send returns the response for a resource beneath /api/v1, if its status is one of success. client-go's
+// rest.Request will not do: its Stream hides the Date header, and its errors quote the server's answer.
+func (c *Client) send(ctx context.Context, method string, resource url.URL, body []byte, asNode bool) (*http.Response, error) {
 	client, server, err := c.configure()
 	if err != nil {
 		return nil, fmt.Errorf("no credentials for the API server (%w); give the plugin a service account token or --kubeconfig", err)
 	}
-	target := server.JoinPath("api/v1").JoinPath(r.path...)
-	target.RawQuery = r.query.Encode()
-	call, err := http.NewRequestWithContext(ctx, r.method, target.String(), bytes.NewReader(r.body))
+	target := server.JoinPath("api/v1", resource.Path)
+	target.RawQuery = resource.RawQuery
+	call, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	call.Header.Set("Accept", "application/json")
 	call.Header.Set("Content-Type", "application/json")
-	if r.asNode {
+	if asNode {
 		call.Header.Set("Impersonate-User", "system:node:"+c.node)
 	}
 	sent := time.Now()
 	response, err := client.Do(call)
-	c.setTimedOut(err != nil && time.Since(sent) > maxWait)
+	if c.hungAt.Store(nil); err != nil && time.Since(sent) > maxWait {
+		c.hungAt.Store(new(time.Now()))
+	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err // without the URL
 	}
@@ -138,21 +128,11 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	return response, nil
 }
 
-func (c *Client) setTimedOut(timedOut bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.timedOut = time.Time{}
-	if timedOut {
-		c.timedOut = time.Now()
-	}
-}
-
 // isHanging reports whether the latest request hung without an answer, so recently that the next
 // one probably will too.
 func (c *Client) isHanging() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return time.Since(c.timedOut) < requestTimeout
+	at := c.hungAt.Load()
+	return at != nil && time.Since(*at) < requestTimeout
 }
 
 // RetryAfter returns how long to wait if err is the API server's "not now", and otherwise 0. A server

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"path"
 	"time"
 
 	"sigs.k8s.io/json"
@@ -89,7 +90,7 @@ type identity struct {
 
 // is reports whether this is the Pod that a sandbox runs. A static pod runs under the UID in its
 // mirror's annotation. Anyone who creates a Pod can write any UID there, so the namespace and the
-// name must match too.
+// name must match too. See https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/kubelet/pod/mirror_client.go
 func (id identity) is(ref Ref) bool {
 	uid := id.Metadata.UID
 	if mirrored := id.Metadata.Annotations.Mirror; mirrored != nil {
@@ -100,7 +101,7 @@ func (id identity) is(ref Ref) bool {
 
 // get reads one Pod as it is now. The API server's cache might not have a new pod, or a new ephemeral container.
 func (c *Client) get(ctx context.Context, ref Ref) (*podspec.Pod, error) {
-	response, err := c.read(ctx, []string{"namespaces", ref.Namespace, "pods", ref.Name}, nil)
+	response, err := c.read(ctx, url.URL{Path: path.Join("namespaces", ref.Namespace, "pods", ref.Name)})
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +125,7 @@ func (c *Client) get(ctx context.Context, ref Ref) (*podspec.Pod, error) {
 func (c *Client) list(ctx context.Context, visit func(pod []byte, now time.Time) error) error {
 	// With this resource version the answer comes from the API server's index of nodes, not from etcd.
 	query := url.Values{"fieldSelector": {"spec.nodeName=" + c.node}, "resourceVersion": {"0"}}
-	response, err := c.read(ctx, []string{"pods"}, query)
+	response, err := c.read(ctx, url.URL{Path: "pods", RawQuery: query.Encode()})
 	if err != nil {
 		return err
 	}

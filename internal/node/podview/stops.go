@@ -15,7 +15,8 @@ const (
 	// stopMargin is how long before its start a stop counts as under way. It covers the rounding of
 	// timestamps and the time to register.
 	stopMargin = 3.0
-	// kubeletDelay is how late the kubelet may start a stop, or repeat one that has failed.
+	// kubeletDelay is how late the kubelet may start a stop, or repeat one that has failed: its
+	// backOffPeriod with jitter, in https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/kubelet/pod_workers.go
 	kubeletDelay = 15.0
 )
 
@@ -63,7 +64,8 @@ func (c *Client) Started(ctx context.Context) (map[string]bool, error) {
 //
 // The kubelet ends a pod that is deleted, is past its activeDeadlineSeconds, or has only sidecars
 // left. Its own evictions and a failed probe do not show: it holds the phase and the condition
-// DisruptionTarget back until the containers have ended.
+// DisruptionTarget back until the containers have ended. See mergePodStatus in
+// https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/kubelet/status/status_manager.go
 func (p *stoppingPod) stop(apiNow, nodeNow time.Time, uptime time.Duration) (_ Stop, stopping bool) {
 	elapsed := math.Inf(-1) // since the kubelet began to end the pod
 	if end := p.Metadata.DeletionTimestamp; !end.IsZero() {
@@ -96,7 +98,8 @@ func duration(seconds float64) time.Duration {
 
 // firstStop returns how many seconds into the pod's end the runtime is first asked to stop a container
 // that still runs, or infinity if none does. A preStop hook comes first, but only a sleep has a known
-// length. Sidecars are stopped after the app containers, from the last to the first.
+// length. Sidecars are stopped after the app containers, from the last to the first: see killContainer in
+// https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/kubelet/kuberuntime/kuberuntime_container.go
 func (p *stoppingPod) firstStop() float64 {
 	next := running(p.Spec.Containers, p.Status.Containers)
 	if sidecars := running(p.Spec.InitContainers, p.Status.InitContainers); len(next) == 0 && len(sidecars) > 0 {

@@ -10,24 +10,19 @@ import (
 )
 
 const (
-	// In the long run one pod may hold the lock for podShare of the time, and all overdrawn pods
-	// together for nodeShare.
-	podShare, nodeShare = 0.02, 0.07
-	// A pod is overdrawn when its debt is over allowance.
-	allowance = 400 * time.Millisecond
+	// A pod may use allowance at once, and podShare of the time in the long run.
+	allowance, podShare = 400 * time.Millisecond, 0.02
 	// A refusal that took no longer than cheap is never repeated from memory.
 	cheap = 2 * time.Millisecond
 	// trialLimit is the time limit, in an overdrawn pod, of a container that is not known to be costly.
 	trialLimit = 10 * time.Millisecond
-	// A container loses its turn if the kubelet has not tried it for turnExpiry. It tries every 12 s or so.
-	turnExpiry = 30 * time.Second
 )
 
-// A Budget keeps a pod from hogging the lock with calls that are slow, and that the kubelet repeats.
-// The time of each call is added to its pod's debt, and the debt shrinks as time passes. While a pod
-// is overdrawn, a container that was slow to refuse gets the same refusal again, without a read.
-// Other pods are never held back. The zero value is ready for use.
+// A Budget adds the time of each read to its pod's debt, which shrinks as time passes. A pod whose debt
+// is over the allowance is overdrawn. Other pods are never held back.
 type Budget struct {
+	NodeShare float64 // of the time, for all costly pods together
+
 	mu       sync.Mutex
 	accounts map[string]*account // by pod UID, while they have a debt
 	settled  time.Time
@@ -35,82 +30,54 @@ type Budget struct {
 
 type account struct {
 	debt    time.Duration
-	refused map[string]*refusal // by container name: those whose last call was costly, and failed
+	refused map[string]error // by container name: those whose last read was costly, and failed
 }
 
-type refusal struct {
-	err         error
-	read, asked time.Time
-}
-
-// Admit returns a call's time limit, or the container's last refusal if it must not read now.
+// Admit returns a read's time limit, which is [Timeout] unless the pod is overdrawn. Then a container
+// that was slow to refuse must get its last refusal again, since the kubelet keeps asking.
 func (b *Budget) Admit(podUID, container string) (limit time.Duration, lastRefusal error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	now := b.settle()
-	pod := b.accounts[podUID]
-	if pod == nil {
-		return Timeout, nil
-	}
-	last := pod.refused[container]
-	if last == nil && pod.overdrawn() {
-		return trialLimit, nil
-	}
-	if last != nil && (pod.overdrawn() || pod.hasEarlierTurn(last, now)) {
-		last.asked = now
-		return 0, last.err
+	b.settle()
+	if pod := b.accounts[podUID]; pod != nil && pod.debt > allowance {
+		return trialLimit, pod.refused[container]
 	}
 	return Timeout, nil
 }
 
-// Charge records a call that Admit let through.
-func (b *Budget) Charge(podUID, container string, took time.Duration, err error) {
+// Charge records a read that Admit let through.
+func (b *Budget) Charge(podUID, container string, took time.Duration, refusal error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	now := b.settle()
+	b.settle()
 	pod := b.accounts[podUID]
 	if pod == nil {
-		pod = &account{refused: map[string]*refusal{}}
+		pod = &account{refused: map[string]error{}}
 		b.accounts[podUID] = pod
 	}
 	pod.debt += took
-	_, wasCostly := pod.refused[container]
 	delete(pod.refused, container)
-	if err != nil && took > cheap && (pod.overdrawn() || wasCostly) {
-		pod.refused[container] = &refusal{err: err, read: now, asked: now}
+	if refusal != nil && took > cheap {
+		pod.refused[container] = refusal
 	}
 }
 
 // settle pays off debts for the time that has passed, and closes the accounts that have none.
-func (b *Budget) settle() (now time.Time) {
+func (b *Budget) settle() {
 	if b.accounts == nil {
 		b.accounts = map[string]*account{}
 	}
-	overdrawn := 0
+	costly := 0
 	for _, pod := range b.accounts {
-		if pod.overdrawn() || len(pod.refused) > 0 {
-			overdrawn++
+		if pod.debt > trialLimit {
+			costly++
 		}
 	}
-	now = time.Now()
-	paid := time.Duration(float64(now.Sub(b.settled)) * min(podShare, nodeShare/float64(max(overdrawn, 1))))
+	now := time.Now()
+	paid := time.Duration(float64(now.Sub(b.settled)) * min(podShare, b.NodeShare/float64(max(costly, 1))))
 	b.settled = now
 	maps.DeleteFunc(b.accounts, func(_ string, pod *account) bool {
 		pod.debt -= paid
 		return pod.debt <= 0
 	})
-	return now
-}
-
-func (a *account) overdrawn() bool { return a.debt > allowance }
-
-// hasEarlierTurn reports another container that has waited longer for a read. The kubelet asks in the
-// same order each time, so without turns the first containers would take every one.
-func (a *account) hasEarlierTurn(own *refusal, now time.Time) bool {
-	for _, other := range a.refused {
-		if other.read.Before(own.read) && now.Sub(other.asked) < turnExpiry {
-			return true
-		}
-	}
-	return false
 }

@@ -66,10 +66,8 @@ func TestSharesOfTheLock(t *testing.T) {
 	for _, cost := range []time.Duration{5 * time.Millisecond, 30 * time.Millisecond, 100 * time.Millisecond, Timeout} {
 		for count, most := range map[int]float64{1: 0.05, 5: 0.15, 20: 0.15} {
 			synctest.Test(t, func(t *testing.T) {
-				var (
-					b    Budget
-					hogs []*tenant
-				)
+				b := Budget{NodeShare: 0.07}
+				var hogs []*tenant
 				for i := range count {
 					hogs = append(hogs, newTenant(fmt.Sprint(i), 20, cost, true))
 				}
@@ -87,7 +85,7 @@ func TestSharesOfTheLock(t *testing.T) {
 
 func TestCheapCallsAreNeverHeldBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var b Budget
+		b := Budget{NodeShare: 0.07}
 		hog, late := newTenant("pod", 20, Timeout, true), newTenant("pod", 0, cheap, true)
 		late.pending = []string{"late"}
 		for range 10 {
@@ -102,7 +100,7 @@ func TestCheapCallsAreNeverHeldBack(t *testing.T) {
 func TestAMendedFileIsNoticedWithinAMinute(t *testing.T) {
 	for containers, cost := range map[int]time.Duration{1: Timeout, 20: 30 * time.Millisecond} {
 		synctest.Test(t, func(t *testing.T) {
-			var b Budget
+			b := Budget{NodeShare: 0.07}
 			pod := newTenant("pod", containers, cost, true)
 			simulate(&b, time.Hour, pod)
 			pod.broken = false
@@ -115,16 +113,4 @@ func TestAMendedFileIsNoticedWithinAMinute(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestCostlyContainersTakeTurns(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		pod := newTenant("pod", 20, 200*time.Millisecond, true)
-		simulate(new(Budget), time.Hour, pod)
-		for _, container := range pod.pending {
-			if got, first := pod.reads[container], pod.reads["0"]; got < first-2 || got == 0 {
-				t.Errorf("container %s was read %d times, and the first %d", container, got, first)
-			}
-		}
-	})
 }

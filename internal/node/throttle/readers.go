@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	// Timeout is the longest time limit. It is well inside the 2 s after which the runtime carries on without the plugin.
+	// Timeout is the longest time limit. After DefaultPluginRequestTimeout, 2 s, the runtime carries on
+	// without the plugin: https://github.com/containerd/nri/blob/v0.12.5/pkg/api/timeouts.go
 	Timeout = 500 * time.Millisecond
 	// maxReaders caps what reads that never return can hold: a thread and their buffers each.
 	maxReaders = 8

@@ -4,44 +4,34 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
 
-// CSI is the type of an inline CSI volume. It is allowed by its driver, and so is not among [Types].
-const CSI Type = "csi"
-
-// CheckDriver refuses an inline CSI volume whose driver is not one of those allowed.
-func CheckDriver(volume, driver string, allowed []string) error {
-	if slices.Contains(allowed, driver) {
-		return nil
+// openCSI opens the mount in the kubelet's directory for an inline CSI volume.
+func (p Pod) openCSI(volume string) (handle, error) {
+	dir := p.volumeDir(source.CSI, volume)
+	if err := checkRecord(dir, volume, p.Allowed); err != nil {
+		return handle{}, err
 	}
-	return fault.New(fault.VolumeNotFound, "%s: the volumes of the CSI driver %s may not be read; "+
-		"copy the file into an emptyDir, or have the driver added to --csi-drivers (the chart's csiDrivers)", volume, fault.Clip(driver))
-}
-
-// openCSI opens the mount in the kubelet's directory for a CSI volume.
-func openCSI(dir, volume string, allowed []string) (handle, status, error) {
-	if err := checkRecord(dir, volume, allowed); err != nil {
-		return handle{}, status{}, err
-	}
-	h, found, err := openRoot(filepath.Join(dir, "mount"))
+	h, err := openRoot(filepath.Join(dir, "mount"))
 	if isAbsent(err) {
-		return handle{}, status{}, notMounted(volume)
+		return handle{}, notMounted(volume)
 	} else if err != nil {
-		return handle{}, status{}, err
+		return handle{}, err
 	}
-	if err := checkMount(h, found, dir, volume); err != nil {
+	if err := checkMount(h, dir, volume); err != nil {
 		h.close()
-		return handle{}, status{}, err
+		return handle{}, err
 	}
-	return h, found, nil
+	return h, nil
 }
 
 // checkRecord reads what the kubelet wrote beside the mount, where no container can reach. The
-// kubelet truncates and rewrites the file each time that it publishes the volume again.
-func checkRecord(dir, volume string, allowed []string) error {
+// kubelet truncates and rewrites the file each time that it publishes the volume again: see saveVolumeData in
+// https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/volume/csi/csi_util.go
+func checkRecord(dir, volume string, allowed source.Allowed) error {
 	var record struct {
 		Driver    string `json:"driverName"`
 		Lifecycle string `json:"volumeLifecycleMode"`
@@ -56,21 +46,21 @@ func checkRecord(dir, volume string, allowed []string) error {
 	case record.Lifecycle != "Ephemeral":
 		return fault.New(fault.VolumeNotFound, "%s: a persistent volume may not be read; copy the file into an emptyDir", volume)
 	}
-	return CheckDriver(volume, record.Driver, allowed)
+	return allowed.Check(volume, source.CSI, record.Driver)
 }
 
 // checkMount requires a tmpfs, on which no read can hang. It also refuses a directory on which nothing
 // is mounted: that would look like an empty volume, which optional forgives.
-func checkMount(h handle, root status, dir, volume string) error {
-	above, outer, err := openRoot(dir)
+func checkMount(root handle, dir, volume string) error {
+	above, err := openRoot(dir)
 	if err != nil {
 		return err
 	}
 	above.close()
-	if outer.device == root.device {
+	if above.device == root.device {
 		return notMounted(volume)
 	}
-	tmpfs, err := h.onTmpfs()
+	tmpfs, err := root.onTmpfs()
 	if err == nil && !tmpfs {
 		return fault.New(fault.VolumeNotFound, "%s: the CSI volume is not a tmpfs, so a read could hang; copy the file into an emptyDir", volume)
 	}

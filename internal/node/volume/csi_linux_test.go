@@ -8,6 +8,7 @@ import (
 
 	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
 
 // Without root nothing can be mounted, so a link to another file system stands for a mount.
@@ -16,9 +17,7 @@ func TestCSI(t *testing.T) {
 	bare := func(_ *testing.T, mount string) error { return write(mount+"/f", "x") }
 	tmpfs := func(t *testing.T, mount string) error {
 		dir, err := os.MkdirTemp("/dev/shm", "") //nolint:usetesting // It must be on a tmpfs.
-		if err != nil {
-			t.Skip(err)
-		}
+		must(t, err)
 		t.Cleanup(func() { os.RemoveAll(dir) })
 		must(t, write(dir+"/f", "x"))
 		return os.Symlink(dir, mount)
@@ -41,7 +40,7 @@ func TestCSI(t *testing.T) {
 		"another file system": {inline, "store.test", func(_ *testing.T, mount string) error { return os.Symlink("/proc/self", mount) }, "not a tmpfs", false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			pod := volume.Pod{KubeletDir: t.TempDir(), UID: "u", Allowed: volume.Types(), CSIDrivers: strings.Fields(c.drivers)}
+			pod := volume.Pod{KubeletDir: t.TempDir(), UID: "u", Allowed: source.Allowed{Types: source.VolumeTypes(), CSIDrivers: strings.Fields(c.drivers)}}
 			dir := pod.KubeletDir + "/pods/u/volumes/kubernetes.io~csi/v"
 			must(t, write(dir+"/vol_data.json", c.record), c.mount(t, dir+"/mount"))
 			got, err := readAll(t.Context(), pod, "f")

@@ -10,81 +10,74 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 )
 
-// An unsafeError is the cause and the way out of a [fault.UnsafeFile].
-type unsafeError string
+// A causeError is a fault that has no place yet.
+type causeError struct {
+	reason  fault.Reason
+	detail  string // the cause and the way out
+	changed bool   // see [Changed]
+}
 
-func (e unsafeError) Error() string { return string(e) }
+func (e *causeError) Error() string { return e.detail }
 
-const (
-	errEscapes  unsafeError = "a link or mount leads out of the volume; use a relative link that stays inside it, or copy the file"
-	errLoops    unsafeError = "links loop, or are nested too deeply; link straight to the file"
-	errSpecial  unsafeError = "a FIFO, socket or device; write a regular file"
-	errLeased   unsafeError = "its writer holds a lease on it; close the file"
-	errWriting  unsafeError = "it is open for writing, so it may not be whole; close it, or write to another name and then rename"
-	errDangling unsafeError = "a link to nothing, or a file removed while the directory was read; remove the link, or finish writing first"
-	errChanged  unsafeError = "it changed while it was read; write to another name, then rename"
+var (
+	errEscapes   = &causeError{fault.UnsafeFile, "a link or mount leads out of the volume; use a relative link that stays inside it, or copy the file", false}
+	errLoops     = &causeError{fault.UnsafeFile, "links loop, or are nested too deeply; link straight to the file", false}
+	errSpecial   = &causeError{fault.UnsafeFile, "a FIFO, socket or device; write a regular file", false}
+	errDangling  = &causeError{fault.UnsafeFile, "a link to nothing, or a file removed while the directory was read; remove the link, or finish writing first", false}
+	errLeased    = &causeError{fault.UnsafeFile, "its writer holds a lease on it; close the file", true}
+	errWriting   = &causeError{fault.UnsafeFile, "it is open for writing, so it may not be whole; close it, or write to another name and then rename", true}
+	errChanged   = &causeError{fault.UnsafeFile, "it changed while it was read; write to another name, then rename", true}
+	errDirectory = &causeError{fault.ParseError, `a directory cannot be a variable; move it, or start its name with "."`, false}
+	errPattern   = &causeError{fault.FileNotFound, "no such file, and a path is not a pattern; name each file as a source of its own, or name the directory if each of its files is one value", false}
+	errTooLong   = overLimit("%s bytes for a path, or %d for a name in it; shorten the path, or the link that it follows", fault.Grouped(maxPath), maxName)
+
+	// errNoTarget is for a path that ends in a link to nothing, or leads through a file. Where only its
+	// last name is absent, the error is ENOENT.
+	errNoTarget = fs.ErrNotExist
 )
 
-// errPattern stands for a missing file whose name looks like a glob.
-var errPattern = errors.New("no such file, and a path is not a pattern; name each file as a source of its own, or name the directory if each of its files is one value")
-
-// A changedError is a fault for which [Changed] is true.
-type changedError struct{ fault error }
-
-func (e changedError) Error() string   { return e.fault.Error() }
-func (e changedError) Unwrap() []error { return []error{e.fault, errChanged} }
-
-// A deniedError describes the file, or the directory above it, that could not be opened.
-type deniedError struct {
-	parent bool
-	access Access
+func overLimit(format string, args ...any) error {
+	return &causeError{reason: fault.TooLarge, detail: "over the limit of " + fmt.Sprintf(format, args...)}
 }
 
-func (e *deniedError) Error() string {
-	if e.parent {
-		return "a directory above it has " + e.access.String()
-	}
-	return "it has " + e.access.String()
-}
+const needsCapability = "run the plugin as UID 0 with CAP_DAC_READ_SEARCH, and as spc_t under SELinux"
 
-// denied adds the file's owner and mode to a permission error.
-func denied(err error, access Access) error {
+// denied adds to a permission error the owner and mode of what could not be opened.
+func denied(err error, what string, access Access) error {
 	if errors.Is(err, fs.ErrPermission) {
-		return &deniedError{access: access}
+		return &causeError{reason: fault.PermissionDenied, detail: fmt.Sprintf("%s has %v; %s", what, access, needsCapability)}
 	}
 	return err
+}
+
+// A changedError is a fault for which [Changed] is true.
+type changedError struct{ error }
+
+func (e changedError) Unwrap() error { return e.error }
+
+// Changed reports whether a snapshot failed because a writer was at work, so that the next may succeed.
+func Changed(err error) bool {
+	_, changed := errors.AsType[changedError](err)
+	return changed
 }
 
 // explain turns an error about a place into a fault. Only the errno of a system error is shown, as
 // its path may be a link's target, which is the tenant's text.
 func explain(place string, err error) error {
-	if err == nil || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
-		return err
-	}
-	if _, known := errors.AsType[*fault.Error](err); known {
-		return err
-	}
-	if errors.Is(err, errChanged) || errors.Is(err, errWriting) || errors.Is(err, errLeased) {
-		return changedError{fault.New(fault.UnsafeFile, "%s: %v", place, err)}
-	}
-	if limit, ok := errors.AsType[limitError](err); ok {
-		return fault.New(fault.TooLarge, "%s: %v", place, limit)
-	}
-	if unsafe, ok := errors.AsType[unsafeError](err); ok {
-		return fault.New(fault.UnsafeFile, "%s: %v", place, unsafe)
-	}
-	const wayOut = "run the plugin as UID 0 with CAP_DAC_READ_SEARCH, and as spc_t under SELinux"
-	if denied, ok := errors.AsType[*deniedError](err); ok {
-		return fault.New(fault.PermissionDenied, "%s: %v; %s", place, denied, wayOut)
-	}
+	_, isFault := errors.AsType[*fault.Error](err)
+	cause, isCause := errors.AsType[*causeError](err)
 	errno, _ := errors.AsType[syscall.Errno](err)
 	switch {
-	case errors.Is(err, errPattern):
-		return fault.New(fault.FileNotFound, "%s: %v", place, errPattern)
+	case isFault, errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
+		return err
+	case isCause && cause.changed:
+		return changedError{fault.New(cause.reason, "%s: %v", place, cause)}
+	case isCause:
+		return fault.New(cause.reason, "%s: %v", place, cause)
 	case isAbsent(err):
 		return fault.New(fault.FileNotFound, "%s: no such file; have it written before the container starts, or set optional: true", place)
 	case errors.Is(err, fs.ErrPermission):
-		return fault.New(fault.PermissionDenied, "%s: the volume cannot be entered; %s", place, wayOut)
+		return fault.New(fault.PermissionDenied, "%s: the volume cannot be entered; %s", place, needsCapability)
 	case errno == syscall.ENOSYS:
 		return fault.New(fault.NodeMisconfigured, "%s: the kernel or a seccomp profile lacks openat2; use Linux 5.6 or later", place)
 	}
@@ -93,17 +86,4 @@ func explain(place string, err error) error {
 
 func isAbsent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
-}
-
-// A limitError is the limit and the way out of a TooLarge fault.
-type limitError string
-
-func (e limitError) Error() string { return string(e) }
-
-func overLimit(format string, args ...any) error {
-	return limitError("over the limit of " + fmt.Sprintf(format, args...))
-}
-
-func errTooLong() error {
-	return overLimit("%s bytes for a path, or %d for a name in it; shorten the path, or the link that it follows", fault.Grouped(maxPath), maxName)
 }

@@ -1,25 +1,12 @@
 package volume
 
-import "time"
+import "github.com/nri-envfile/nri-envfile/internal/rules/source"
 
-const (
-	MaxHeld    = maxHeld
-	MaxLookups = maxLookups
-)
+const MaxPaths = maxPaths
 
-// TrustTimes makes every file seem old, so that Verify has only their times to go by.
-func (s *Snapshot) TrustTimes() { s.started = time.Now().Add(time.Hour) }
+// ForgetStatuses leaves a snapshot only the content that it has read to go by, as a coarse clock and
+// reused inode numbers can. The runtime tests use a real file system of that kind.
+func ForgetStatuses(r source.Reader) { clear(r.(*snapshot).statuses) }
 
-// HideTimes simulates a coarse clock and reused inode numbers: whatever was done to the files that
-// were read, stat shows no difference.
-func (s *Snapshot) HideTimes() {
-	s.started = time.Time{}
-	for _, n := range s.found {
-		if !n.loaded || n.dir == nil {
-			continue
-		}
-		if now, err := n.dir.handle.statusAt(n.name); err == nil {
-			n.status = now
-		}
-	}
-}
+// ForgetContents leaves a snapshot only what stat and readlink have shown to go by.
+func ForgetContents(r source.Reader) { clear(r.(*snapshot).contents) }

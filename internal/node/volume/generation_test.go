@@ -12,6 +12,7 @@ import (
 
 	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
 
 // generation writes two files that hold their directory's name.
@@ -42,72 +43,78 @@ func awaitTick(t *testing.T) {
 	}
 }
 
-func TestVerify(t *testing.T) {
+func TestAChangeAfterTheFirstPass(t *testing.T) {
 	past := time.Now().Add(-time.Hour)
 	for name, c := range map[string]struct {
-		change         func() error
-		times, content bool // whether Verify can tell by that alone
+		change          func() error
+		status, content bool // whether that alone shows it
 	}{
 		"nothing":                     {func() error { return nil }, false, false},
 		"a busy neighbour":            {func() error { return errors.Join(write("log", "x"), write("..0/other", "x")) }, false, false},
-		"a swapped link":              {func() error { return errors.Join(generation("..1"), turn("..data", "..1")) }, true, true},
+		"a swapped link":              {func() error { return errors.Join(generation("..1"), turn("..data", "..1")) }, true, false},
 		"a link away and back":        {func() error { return errors.Join(os.Rename("..data", "x"), os.Rename("x", "..data")) }, true, false},
-		"a swapped directory":         {func() error { return errors.Join(os.Rename("..0", "x"), generation("..0")) }, true, true},
-		"a removed file":              {func() error { return os.Remove("..0/user") }, true, true},
+		"a swapped directory":         {func() error { return errors.Join(os.Rename("..0", "x"), generation("..0"), write("..0/user", "new")) }, true, true},
+		"a removed file":              {func() error { return os.Remove("..0/user") }, true, false},
 		"a file made anew":            {func() error { return errors.Join(os.Remove("..0/user"), write("..0/user", "new")) }, true, true},
 		"a rewrite with its old time": {func() error { return errors.Join(write("..0/user", "new"), os.Chtimes("..0/user", past, past)) }, true, true},
-		"an absent file that came":    {func() error { return write("..0/absent", "x") }, true, true},
-		"a new entry":                 {func() error { return write("d/B", "b") }, true, true},
+		"an absent file that came":    {func() error { return write("..0/absent", "x") }, true, false},
+		"a new entry":                 {func() error { return write("d/B", "b") }, false, true},
+		"an entry that came and went": {func() error { return errors.Join(write("d/B", "b"), os.Remove("d/B")) }, false, true},
 		"a rewritten entry":           {func() error { return write("d/A", "b") }, true, true},
 	} {
-		for by, want := range map[string]bool{"times": c.times, "content": c.content} {
+		for by, only := range map[string]struct {
+			forget func(source.Reader)
+			want   bool
+		}{"status": {volume.ForgetContents, c.status}, "content": {volume.ForgetStatuses, c.content}} {
 			t.Run(name+", by "+by, func(t *testing.T) {
-				snapshot := project(t).Snapshot()
-				defer snapshot.Close()
+				pod := project(t)
 				must(t, write("d/A", "a"), os.Chtimes("..0/user", past, past))
-				for path, absent := range map[string]bool{"user": false, "password": false, "d": false, "..data/absent": true} {
-					if _, err := read(t.Context(), snapshot, path); (err != nil) != absent {
-						t.Fatal(path, err)
+				got := disturbed(t, pod, func(r source.Reader) error {
+					for path, absent := range map[string]bool{"user": false, "password": false, "d": false, "..data/absent": true} {
+						if _, err := read(t.Context(), r, path); (err != nil) != absent {
+							t.Fatal(path, err)
+						}
 					}
-				}
-				awaitTick(t)
-				must(t, c.change())
-				if by == "times" {
-					snapshot.TrustTimes()
-				} else {
-					snapshot.HideTimes()
-				}
-				err := snapshot.Verify(t.Context())
-				changed := volume.Changed(err) && strings.HasPrefix(err.Error(), "envfile: UnsafeFile: v: ")
-				if changed != want || !want && err != nil {
-					t.Errorf("got %v; want a change: %t", err, want)
+					awaitTick(t)
+					only.forget(r)
+					return c.change()
+				})
+				if got != only.want {
+					t.Errorf("a change was found: %t", got)
 				}
 			})
 		}
 	}
 }
 
+// A writer that swaps in step with both passes would give each the same mixture.
 func TestAllPathsSeeOneTargetOfALink(t *testing.T) {
-	snapshot := project(t).Snapshot()
-	defer snapshot.Close()
-	user, err := read(t.Context(), snapshot, "user")
-	must(t, err, generation("..1"), turn("..data", "..1"))
-	password, err := read(t.Context(), snapshot, "password")
-	must(t, err)
-	if user != password {
-		t.Errorf("got a user of %s with a password of %s", user, password)
+	pod := project(t)
+	must(t, generation("..1"))
+	if !disturbed(t, pod, func(r source.Reader) error {
+		_, err := read(t.Context(), r, "user")
+		must(t, err, turn("..data", "..1"))
+		password, err := read(t.Context(), r, "password")
+		if err == nil {
+			t.Errorf("got the password of %s", password)
+		}
+		return err
+	}) {
+		t.Error("no change was found")
 	}
 }
 
 // If this went unnoticed, optional would forgive a file that every generation has.
 func TestAFileMissedInASwapIsAChange(t *testing.T) {
-	snapshot := project(t).Snapshot()
-	defer snapshot.Close()
-	_, err := read(t.Context(), snapshot, "user")
-	must(t, err, generation("..1"), turn("..data", "..1"), os.RemoveAll("..0"))
-	_, err = read(t.Context(), snapshot, "password")
-	if later := snapshot.Verify(t.Context()); !fault.Is(err, fault.FileNotFound) || !volume.Changed(later) {
-		t.Errorf("got %v, and then %v", err, later)
+	pod := project(t)
+	must(t, os.Remove("..0/password")) // as if the link had been read just before the kubelet removed its generation
+	if !disturbed(t, pod, func(r source.Reader) error {
+		if _, err := read(t.Context(), r, "password"); !fault.Is(err, fault.FileNotFound) {
+			t.Errorf("got %v", err)
+		}
+		return errors.Join(generation("..1"), turn("..data", "..1"), os.RemoveAll("..0"))
+	}) {
+		t.Error("no change was found")
 	}
 }
 

@@ -21,12 +21,22 @@ func (a Access) String() string {
 	return fmt.Sprintf("owner %d, group %d, mode %04o", a.Owner, a.Group, a.Mode.Perm())
 }
 
-// A status is what stat tells of a file. The times are in nanoseconds.
+// isPrivate reports a directory that some user may not enter.
+func (a Access) isPrivate() bool { return a.Mode&0o111 != 0o111 }
+
+// A handle is a descriptor of a file, with the status that the file had when it was found.
+type handle struct {
+	fd int
+	status
+}
+
+// A status is what stat and readlink tell of a file. The times are in nanoseconds.
 type status struct {
 	device, inode           uint64
 	size, modified, changed int64
 	kind                    uint32 // one of unix.S_IFMT
 	access                  Access
+	target                  string
 }
 
 func statusOf(stat *unix.Stat_t) status {
@@ -35,11 +45,8 @@ func statusOf(stat *unix.Stat_t) status {
 	return status{
 		device, stat.Ino, stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano(), mode & unix.S_IFMT,
 		Access{stat.Uid, stat.Gid, fs.FileMode(mode).Perm()},
+		"",
 	}
-}
-
-func (s status) sameInode(t status) bool {
-	return s.device == t.device && s.inode == t.inode && s.kind == t.kind
 }
 
 func fstat(fd int) (status, error) {
@@ -48,42 +55,37 @@ func fstat(fd int) (status, error) {
 	return statusOf(&stat), err
 }
 
-// statusAt describes a directory's entry, and follows no link.
-func (h handle) statusAt(name string) (status, error) {
-	var stat unix.Stat_t
-	_, err := restarted(func() (int, error) { return 0, unix.Fstatat(h.fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW) })
-	return statusOf(&stat), err
-}
-
-// withStatus returns the handle and status of a descriptor, or closes it and fails.
-func withStatus(fd int) (handle, status, error) {
-	found, err := fstat(fd)
-	if err != nil {
-		unix.Close(fd)
+// newHandle returns the handle of the descriptor that open gives.
+func newHandle(open func() (int, error)) (h handle, err error) {
+	if h.fd, err = restarted(open); err != nil {
+		return handle{fd: -1}, err
 	}
-	return handle{fd: fd}, found, err
-}
-
-// openRoot opens a trusted path.
-func openRoot(dir string) (handle, status, error) {
-	fd, err := restarted(func() (int, error) { return unix.Open(dir, rootFlags, 0) })
-	if err != nil {
-		return handle{}, status{}, err
+	if h.status, err = fstat(h.fd); err == nil && h.kind == unix.S_IFLNK {
+		h.target, err = readLink(h.fd, "")
 	}
-	return withStatus(fd)
+	if err != nil {
+		h.close()
+		return handle{fd: -1}, err
+	}
+	return h, nil
 }
 
-func (h handle) close() { unix.Close(h.fd) }
+// openRoot opens a directory whose path is trusted.
+func openRoot(dir string) (handle, error) {
+	return newHandle(func() (int, error) { return unix.Open(dir, rootFlags, 0) })
+}
 
-// bytes reads a regular file, which must not have been written to since it had the status. With
+func (h *handle) close() { unix.Close(h.fd) }
+
+// bytes reads a regular file, which must not have been written to since it was found. With
 // mustBeClosed, no process may have it open for writing either.
-func (h handle) bytes(before status, mustBeClosed bool) ([]byte, error) {
+func (h *handle) bytes(mustBeClosed bool) ([]byte, error) {
 	fd, err := h.open()
 	if err != nil {
-		return nil, denied(err, before.access)
+		return nil, denied(err, "it", h.access)
 	}
 	defer unix.Close(fd)
-	data := make([]byte, before.size)
+	data := make([]byte, h.size)
 	for rest := data; len(rest) > 0; {
 		n, err := restarted(func() (int, error) { return unix.Read(fd, rest) })
 		if err != nil {
@@ -94,13 +96,13 @@ func (h handle) bytes(before status, mustBeClosed bool) ([]byte, error) {
 		}
 		rest = rest[n:]
 	}
-	// This comes between the read and the last stat, so a writer that has just closed shows in that.
-	if mustBeClosed && errors.Is(tryLease(fd), errWriting) {
+	// The lease lasts until the close, so the last stat sees a size that some writer has finished with.
+	if mustBeClosed && errors.Is(takeLease(fd), errWriting) {
 		return nil, errWriting
 	}
 	// Not the change time: a rename over the file moves that, and leaves these bytes whole.
 	after, err := fstat(fd)
-	if err == nil && (after.size != before.size || after.modified != before.modified) {
+	if err == nil && (after.size != h.size || after.modified != h.modified) {
 		err = errChanged
 	}
 	return data, err
@@ -108,22 +110,25 @@ func (h handle) bytes(before status, mustBeClosed bool) ([]byte, error) {
 
 // CheckLeases returns why it cannot be told whether files beside this trusted one are open for writing.
 func CheckLeases(path string) error {
-	fd, err := restarted(func() (int, error) { return unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0) })
+	h, err := newHandle(func() (int, error) { return unix.Open(path, readFlags, 0) })
 	if err != nil {
 		return err
 	}
-	defer unix.Close(fd)
-	if err := tryLease(fd); !errors.Is(err, errWriting) {
+	defer h.close()
+	if err := takeLease(h.fd); !errors.Is(err, errWriting) {
 		return err
 	}
 	return nil
 }
 
+// readFlags has O_NONBLOCK, which makes a writer's lease an error in place of a wait.
+const readFlags = unix.O_RDONLY | unix.O_NONBLOCK | unix.O_CLOEXEC
+
 // names lists a directory in order. It stops once it is over maxEntries.
-func (h handle) names(access Access) ([]string, error) {
+func (h *handle) names() ([]string, error) {
 	fd, err := h.open()
 	if err != nil {
-		return nil, denied(err, access)
+		return nil, denied(err, "it", h.access)
 	}
 	dir := os.NewFile(uintptr(fd), "")
 	defer dir.Close()

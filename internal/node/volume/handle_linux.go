@@ -8,35 +8,24 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A handle is a descriptor that grants no I/O, so that taking one has no effect on a device or a
-// FIFO. os.Root will not do: it crosses mounts, and opens a device before its type can be seen.
-type handle struct{ fd int }
-
+// With O_PATH a descriptor grants no I/O, so taking one has no effect on a device or a FIFO. os.Root
+// will not do: it crosses mounts, and opens a device before its type can be seen.
 const rootFlags = unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC
 
-// find returns the entry of a directory. The kernel keeps it beneath the directory and on its mount,
-// and follows no link.
-func (h handle) find(name string) (handle, status, error) {
-	fd, err := restarted(func() (int, error) {
-		return unix.Openat2(h.fd, name, &unix.OpenHow{
+// find returns what is at a path. The kernel keeps it beneath the directory and on its mount, and
+// follows no link. A link at the end of the path is itself the result.
+func (h *handle) find(path string) (handle, error) {
+	return newHandle(func() (int, error) {
+		return unix.Openat2(h.fd, path, &unix.OpenHow{
 			Flags:   unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC,
 			Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_XDEV | unix.RESOLVE_NO_SYMLINKS,
 		})
 	})
-	if err != nil {
-		return handle{}, status{}, err
-	}
-	return withStatus(fd)
 }
 
-// target returns the text of a link.
-func (h handle) target() (string, error) { return readLink(h.fd, "") }
-
 // open opens the very inode that was found, whatever its name leads to by now.
-func (h handle) open() (int, error) {
-	fd, err := restarted(func() (int, error) { // O_NONBLOCK makes a lease an error in place of a wait.
-		return unix.Open("/proc/self/fd/"+strconv.Itoa(h.fd), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	})
+func (h *handle) open() (int, error) {
+	fd, err := restarted(func() (int, error) { return unix.Open("/proc/self/fd/"+strconv.Itoa(h.fd), readFlags, 0) })
 	switch {
 	case errors.Is(err, unix.EWOULDBLOCK):
 		return -1, errLeased
@@ -46,17 +35,14 @@ func (h handle) open() (int, error) {
 	return fd, err
 }
 
-// tryLease returns errWriting if any process has the file open for writing, which is when the kernel
+// takeLease returns errWriting if any process has the file open for writing, which is when the kernel
 // refuses a read lease. Any other error means that leases cannot be had: the process neither owns
 // the file nor has CAP_LEASE, or the file system has none.
 //
-// A writer's open waits while the lease is held, so it is given up at once. The kernel also sends
+// A writer's open waits while the lease is held, so close the file at once. The kernel also sends
 // this process SIGIO then, which Go ignores.
-func tryLease(fd int) error {
+func takeLease(fd int) error {
 	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK)
-	if err == nil {
-		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK) // Closing the file ends it too.
-	}
 	var system unix.Statfs_t
 	if !errors.Is(err, unix.EAGAIN) || unix.Fstatfs(fd, &system) != nil {
 		return err
@@ -68,7 +54,7 @@ func tryLease(fd int) error {
 	return errWriting
 }
 
-func (h handle) onTmpfs() (bool, error) {
+func (h *handle) onTmpfs() (bool, error) {
 	var system unix.Statfs_t
 	err := unix.Fstatfs(h.fd, &system)
 	return system.Type == unix.TMPFS_MAGIC, err

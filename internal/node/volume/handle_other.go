@@ -4,47 +4,27 @@ package volume
 
 import "golang.org/x/sys/unix"
 
-// A handle here serves check, convert and explain, which read the user's own files. The plugin runs
-// only on Linux.
-type handle struct {
-	fd   int // -1 unless it is a regular file or a directory
-	link string
+// This file serves check, convert and explain, which read the user's own files. The plugin runs only on Linux.
+
+const rootFlags = readFlags | unix.O_DIRECTORY
+
+// find returns what is at a path beneath a directory. Only a regular file or a directory gets a descriptor.
+func (h *handle) find(path string) (found handle, err error) {
+	var stat unix.Stat_t
+	err = unix.Fstatat(h.fd, path, &stat, unix.AT_SYMLINK_NOFOLLOW)
+	switch found = (handle{-1, statusOf(&stat)}); found.kind {
+	case unix.S_IFLNK:
+		found.target, err = readLink(h.fd, path)
+	case unix.S_IFREG, unix.S_IFDIR:
+		found, err = newHandle(func() (int, error) { return unix.Openat(h.fd, path, readFlags|unix.O_NOFOLLOW, 0) })
+		err = denied(err, "it", statusOf(&stat).access)
+	}
+	return found, err
 }
 
-const rootFlags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC
+// open returns another descriptor of the file or directory, which is read only once.
+func (h *handle) open() (int, error) { return unix.Dup(h.fd) }
 
-// find returns the entry of a directory, and follows no link.
-func (h handle) find(name string) (handle, status, error) {
-	found, err := h.statusAt(name)
-	switch {
-	case err != nil:
-		return handle{}, found, err
-	case found.kind == unix.S_IFLNK:
-		link, err := readLink(h.fd, name)
-		return handle{-1, link}, found, err
-	case found.kind != unix.S_IFREG && found.kind != unix.S_IFDIR:
-		return handle{fd: -1}, found, nil
-	}
-	fd, err := restarted(func() (int, error) {
-		return unix.Openat(h.fd, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	})
-	if err != nil {
-		return handle{}, found, denied(err, found.access)
-	}
-	return withStatus(fd)
-}
+func takeLease(int) error { return unix.ENOTSUP }
 
-// target returns the text of a link.
-func (h handle) target() (string, error) { return h.link, nil }
-
-// open returns another descriptor of the file or directory, at its start.
-func (h handle) open() (int, error) {
-	if _, err := unix.Seek(h.fd, 0, unix.SEEK_SET); err != nil {
-		return -1, err
-	}
-	return unix.Dup(h.fd)
-}
-
-func tryLease(int) error { return unix.ENOTSUP }
-
-func (handle) onTmpfs() (bool, error) { return false, nil }
+func (*handle) onTmpfs() (bool, error) { return false, nil }

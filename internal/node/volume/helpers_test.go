@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/nri-envfile/nri-envfile/internal/node/volume"
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
 
 // The tests that need root or mounts are in test/runtime.
@@ -24,7 +26,7 @@ func must(t testing.TB, errs ...error) {
 // inVolume makes a pod with the emptyDir "v", and moves into that.
 func inVolume(t testing.TB) volume.Pod {
 	t.Helper()
-	pod := volume.Pod{KubeletDir: t.TempDir(), UID: "u", Allowed: []volume.Type{volume.EmptyDir}}
+	pod := volume.Pod{KubeletDir: t.TempDir(), UID: "u", Allowed: source.Allowed{Types: []string{source.EmptyDir}}}
 	dir := pod.KubeletDir + "/pods/u/volumes/kubernetes.io~empty-dir/v"
 	must(t, os.MkdirAll(dir, 0o700))
 	t.Chdir(dir)
@@ -49,7 +51,7 @@ func turn(link, target string) error {
 }
 
 // show returns a file's text, or NAME=text for each file of a directory.
-func show(content volume.Content) string {
+func show(content source.Content) string {
 	var files []string
 	for _, file := range content.Files {
 		files = append(files, file.Name+"="+string(file.Data))
@@ -57,25 +59,49 @@ func show(content volume.Content) string {
 	return string(content.Data) + strings.Join(files, " ")
 }
 
-func read(ctx context.Context, snapshot *volume.Snapshot, path string) (string, error) {
-	content, err := snapshot.Read(ctx, volume.Request{Volume: "v", Path: path, BytesLeft: volume.MaxTotalBytes})
+func read(ctx context.Context, r source.Reader, path string) (string, error) {
+	content, err := r.Read(ctx, source.Query{Volume: "v", Path: path})
 	return show(content), err
 }
 
 // readAll takes one snapshot of paths in "v", and joins what they hold.
 func readAll(ctx context.Context, pod volume.Pod, paths ...string) (string, error) {
-	snapshot := pod.Snapshot()
-	defer snapshot.Close()
 	var all []string
-	for _, path := range paths {
-		text, err := read(ctx, snapshot, path)
-		if err != nil {
-			if later := snapshot.Verify(ctx); volume.Changed(later) {
-				return "", later
+	_, err := pod.Snapshot(ctx, func(r source.Reader) error {
+		all = nil
+		for _, path := range paths {
+			text, err := read(ctx, r, path)
+			if err != nil {
+				return err
 			}
-			return "", err
+			all = append(all, text)
 		}
-		all = append(all, text)
+		return nil
+	})
+	return strings.Join(all, " "), err
+}
+
+// query takes a snapshot for one query.
+func query(ctx context.Context, pod volume.Pod, q source.Query) (content source.Content, err error) {
+	_, err = pod.Snapshot(ctx, func(r source.Reader) (err error) {
+		content, err = r.Read(ctx, q)
+		return err
+	})
+	return content, err
+}
+
+// disturbed reports whether a snapshot found that the files changed during its first call of read.
+func disturbed(t *testing.T, pod volume.Pod, read func(source.Reader) error) bool {
+	t.Helper()
+	calls := 0
+	_, err := pod.Snapshot(t.Context(), func(r source.Reader) error {
+		if calls++; calls > 1 {
+			return nil
+		}
+		return read(r)
+	})
+	if changed := volume.Changed(err) && fault.Is(err, fault.UnsafeFile); err != nil && !changed {
+		t.Fatal(err)
 	}
-	return strings.Join(all, " "), snapshot.Verify(ctx)
+	return calls > 1 || err != nil // A slow machine makes no second attempt.
 }

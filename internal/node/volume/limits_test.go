@@ -8,30 +8,20 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
 
 // chain makes links NAME0, NAME1 and on, each to the next, and the last to end.
-func chain(name string, count int, padding, end string) (err error) {
+func chain(name string, count int, end string) (err error) {
 	for i := range count {
 		target := fmt.Sprint(name, i+1)
 		if i == count-1 {
 			target = end
 		}
-		err = errors.Join(err, os.Symlink(padding+target, fmt.Sprint(name, i)))
-	}
-	return err
-}
-
-// chains makes as many entries, each the start of a chain to the file .f.
-func chains(entries, length int, padding string) error {
-	err := errors.Join(write(".f", "x"), os.Mkdir("d", 0o700))
-	for i := range entries {
-		name := fmt.Sprint(".", i, "-")
-		err = errors.Join(err, chain(name, length, padding, ".f"), os.Symlink("../"+name+"0", fmt.Sprint("d/V", i)))
+		err = errors.Join(err, os.Symlink(target, fmt.Sprint(name, i)))
 	}
 	return err
 }
@@ -44,11 +34,20 @@ func TestLimits(t *testing.T) {
 	}{
 		"a long path":           {strings.Repeat("d/", 2048), "TooLarge: ", func() error { return nil }},
 		"a long name in a link": {"l", "TooLarge: v/l: over the limit of 4,095 bytes for a path, or 255 for a name", func() error { return os.Symlink(long, "l") }},
-		"39 links after 39":     {"d0/f0", "", func() error { return errors.Join(write("f", "x"), chain("d", 39, "", "."), chain("f", 39, "", "f")) }},
-		"81 links":              {"l0", "UnsafeFile: v/l0: links loop", func() error { return errors.Join(write("f", "x"), chain("l", 81, "", "f")) }},
+		"39 links after 39":     {"d0/f0", "", func() error { return errors.Join(write("f", "x"), chain("d", 39, "."), chain("f", 39, "f")) }},
+		"81 links":              {"l0", "UnsafeFile: v/l0: links loop", func() error { return errors.Join(write("f", "x"), chain("l", 81, "f")) }},
 		"a full directory":      {"d", "", func() error { return fill("d", 1024) }},
 		"one more entry":        {"d", "TooLarge: v/d: over the limit of 1,024 entries", func() error { return fill("d", 1025) }},
-		"long links":            {"d", "over the limit of 4 MiB of links", func() error { return chains(100, 44, strings.Repeat("./", 500)) }},
+		"a long path behind links": {"l0", "TooLarge: v/l0: over the limit of 4,095 bytes", func() error {
+			deep := strings.Repeat(long[1:]+"/", 10)
+			return errors.Join(os.MkdirAll(deep, 0o700), os.MkdirAll("x/"+deep, 0o700), os.Rename("x", deep+"x"), os.Symlink(deep+"l1", "l0"), os.Symlink("x/"+deep, deep+"l1"))
+		}},
+		"links that multiply": {"l0", "UnsafeFile: v/l0: links loop", func() (err error) {
+			for i := range 30 {
+				err = errors.Join(err, os.Symlink(strings.Repeat(fmt.Sprint("l", i+1, "/"), 100), fmt.Sprint("l", i)))
+			}
+			return errors.Join(err, os.Symlink(".", "l30"))
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			pod := inVolume(t)
@@ -61,14 +60,12 @@ func TestLimits(t *testing.T) {
 	}
 }
 
-func TestLookupsAreBounded(t *testing.T) {
-	snapshot := inVolume(t).Snapshot()
-	defer snapshot.Close()
-	names := make([]string, volume.MaxLookups+1)
+func TestPathsAreBounded(t *testing.T) {
+	names := make([]string, volume.MaxPaths)
 	for i := range names {
 		names[i] = fmt.Sprint("V", i)
 	}
-	_, err := snapshot.Read(t.Context(), volume.Request{Volume: "v", Path: ".", Only: names})
+	_, err := query(t.Context(), inVolume(t), source.Query{Volume: "v", Path: ".", Only: names})
 	if !fault.Is(err, fault.TooLarge) || !strings.Contains(err.Error(), "40,000 files, directories and links") {
 		t.Errorf("got %v", err)
 	}
@@ -85,23 +82,15 @@ func linksToOne(t testing.TB, entries int) (paths []string) {
 	return paths
 }
 
-func TestADirectoryIsReadOnceAndChargedEachTime(t *testing.T) {
+func TestADirectoryWithManyNamesIsReadOnce(t *testing.T) {
 	pod := inVolume(t)
 	var places []string
 	pod.OnRead = func(place string, _ volume.Access) { places = append(places, place) }
-	snapshot := pod.Snapshot()
-	defer snapshot.Close()
-	for _, path := range linksToOne(t, 2) {
-		if got, err := read(t.Context(), snapshot, path); got != "V0=x V1=x" {
-			t.Fatalf("%s: got %q, %v", path, got, err)
-		}
+	if got, err := readAll(t.Context(), pod, linksToOne(t, 2)...); err != nil || strings.Count(got, "V0=x V1=x") != 31 {
+		t.Errorf("got %q, %v", got, err)
 	}
 	if !slices.Equal(places, []string{"v/l0", "v/l0/V0", "v/l0/V1"}) {
 		t.Errorf("read %q", places)
-	}
-	_, err := snapshot.Read(t.Context(), volume.Request{Volume: "v", Path: "d", BytesLeft: 1})
-	if !strings.Contains(fmt.Sprint(err), "TooLarge: v/d: over the limit of 4 MiB read") {
-		t.Errorf("got %v", err)
 	}
 }
 
@@ -116,11 +105,8 @@ func TestASnapshotStopsWithItsContext(t *testing.T) {
 			cancel()
 		}
 	}
-	snapshot := pod.Snapshot()
-	defer snapshot.Close()
-	_, err := read(ctx, snapshot, "d")
-	if later := snapshot.Verify(ctx); reads != 1 || !errors.Is(err, context.Canceled) || !errors.Is(later, context.Canceled) {
-		t.Errorf("%d reads, %v, and then %v", reads, err, later)
+	if _, err := readAll(ctx, pod, "d"); reads != 1 || !errors.Is(err, context.Canceled) {
+		t.Errorf("%d reads, %v", reads, err)
 	}
 }
 
@@ -140,24 +126,14 @@ func BenchmarkSnapshot(b *testing.B) {
 			}
 			return paths
 		}},
-		{"38 links for each entry", func(b *testing.B) []string {
-			must(b, chains(1024, 37, strings.Repeat("./", 45)))
-			return []string{"d"}
-		}},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			pod := inVolume(b)
 			paths := c.make(b)
-			time.Sleep(200 * time.Millisecond) // Files that were just written are read twice.
 			b.ReportAllocs()
 			for b.Loop() {
-				snapshot := pod.Snapshot()
-				for _, path := range paths {
-					_, err := snapshot.Read(b.Context(), volume.Request{Volume: "v", Path: path, BytesLeft: volume.MaxTotalBytes})
-					must(b, err)
-				}
-				must(b, snapshot.Verify(b.Context()))
-				snapshot.Close()
+				_, err := readAll(b.Context(), pod, paths...)
+				must(b, err)
 			}
 		})
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/envfile"
 	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
 
 func TestRead(t *testing.T) {
@@ -23,13 +24,12 @@ func TestRead(t *testing.T) {
 		os.Symlink("../../outside", "v/.x/out"), os.Symlink(dir+"/v/A", "v/.x/absolute"), os.Symlink("loop", "v/.x/loop"),
 		os.Symlink("secret", "v/.x/dangling"), syscall.Mkfifo("v/.x/fifo", 0o600),
 		os.Mkdir("v/.x/named", 0o700), syscall.Mkfifo("v/.x/named/A=secret", 0o600))
-	v := volume.Dir{Path: "v", Name: "v"}
 
-	for path, want := range map[string]volume.Content{
+	for path, want := range map[string]source.Content{
 		"A": {Data: []byte("a")},
 		".": {IsDir: true, Files: []envfile.File{{Name: "A", Data: []byte("a")}, {Name: "B", Data: []byte("b")}}},
 	} {
-		got, err := v.Read(t.Context(), path, 2)
+		got, err := volume.Read(t.Context(), "v", path)
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
 			t.Errorf("%s: %v (-want +got):\n%s", path, err, diff)
 		}
@@ -37,9 +37,9 @@ func TestRead(t *testing.T) {
 	for path, want := range map[string]fault.Reason{
 		"none": fault.FileNotFound, "A/x": fault.FileNotFound, ".x/dangling": fault.FileNotFound,
 		".x/out": fault.UnsafeFile, ".x/absolute": fault.UnsafeFile, ".x/loop": fault.UnsafeFile, ".x/fifo": fault.UnsafeFile,
-		".x/named": fault.UnsafeFile, ".x/nested": fault.ParseError, ".": fault.TooLarge,
+		".x/named": fault.UnsafeFile, ".x/nested": fault.ParseError,
 	} {
-		if _, err := v.Read(t.Context(), path, 1); !fault.Is(err, want) || strings.Contains(err.Error(), "secret") {
+		if _, err := volume.Read(t.Context(), "v", path); !fault.Is(err, want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: got %v, want %s", path, err, want)
 		}
 	}
@@ -67,9 +67,13 @@ func TestChangesDuringARead(t *testing.T) {
 					must(t, c.change())
 				}
 			}
-			got, err := readAll(t.Context(), pod, c.path)
-			if c.changed != volume.Changed(err) || c.changed != fault.Is(err, fault.UnsafeFile) || !c.changed && got != "old" {
-				t.Errorf("got %q, %v", got, err)
+			var got string
+			changed := disturbed(t, pod, func(r source.Reader) (err error) {
+				got, err = read(t.Context(), r, c.path)
+				return err
+			})
+			if changed != c.changed || !changed && got != "old" {
+				t.Errorf("got %q; a change was found: %t", got, changed)
 			}
 		})
 	}
@@ -77,14 +81,14 @@ func TestChangesDuringARead(t *testing.T) {
 
 func TestOnly(t *testing.T) {
 	pod := inVolume(t)
-	must(t, write("d/token", "t"), write("d/user", "u"), write("d/large", strings.Repeat("x", volume.MaxBytes+1)), write("d/.hidden", "h"),
+	must(t, write("d/token", "t"), write("d/user", "u"), write("d/large", strings.Repeat("x", source.MaxBytes+1)), write("d/.hidden", "h"),
 		write("d/sub/A", "a"), syscall.Mkfifo("d/fifo", 0o600), os.Symlink("none", "d/dangling"), write("empty/.hidden", "h"), fill("d", 1024))
 	for _, c := range []struct {
 		path, only, want string
 		empty            bool
 		refusal          fault.Reason
 	}{
-		{path: "d", only: "user token none token", want: "token=t user=u"},
+		{path: "d", only: "none token user", want: "token=t user=u"},
 		{path: "d", only: "none .hidden sub/A ../d/token " + strings.Repeat("x", 256)},
 		{path: "d/token", only: "user", want: "t"},
 		{path: "empty", only: "token", empty: true},
@@ -93,10 +97,7 @@ func TestOnly(t *testing.T) {
 		{path: "d", only: "fifo", refusal: fault.UnsafeFile},
 		{path: "d", only: "dangling", refusal: fault.UnsafeFile},
 	} {
-		snapshot := pod.Snapshot()
-		got, err := snapshot.Read(t.Context(), volume.Request{Volume: "v", Path: c.path, Only: strings.Fields(c.only), BytesLeft: volume.MaxTotalBytes})
-		must(t, snapshot.Verify(t.Context()))
-		snapshot.Close()
+		got, err := query(t.Context(), pod, source.Query{Volume: "v", Path: c.path, Only: strings.Fields(c.only)})
 		if c.refusal != "" && !fault.Is(err, c.refusal) || c.refusal == "" && (err != nil || show(got) != c.want || got.Empty() != c.empty) {
 			t.Errorf("%.40s of %s: got %q (empty: %t), %v", c.only, c.path, show(got), got.Empty(), err)
 		}
@@ -123,19 +124,18 @@ func TestPod(t *testing.T) {
 	must(t, write(kubelet+"/pods/"+static+"/volumes/kubernetes.io~secret/s/f", "x"))
 	for _, c := range []struct {
 		uid, volume string
-		allowed     volume.Type
+		allowed     string
 		says        string
 	}{
 		{static, "s", "secret", ""},
-		{static, "s", volume.EmptyDir, "VolumeNotFound: s: the volume's type is secret"},
+		{static, "s", source.EmptyDir, "VolumeNotFound: s: the volume's type is secret"},
 		{static, "other", "secret", "VolumeNotFound: other: the pod has no such volume"},
 		{"unknown", "s", "secret", "NodeMisconfigured"},
 		{"unknown/../" + static, "s", "secret", "cannot name a directory"},
-		{static, "../kubernetes.io~secret/s", volume.EmptyDir, "cannot name a directory"},
+		{static, "../kubernetes.io~secret/s", source.EmptyDir, "cannot name a directory"},
 	} {
-		snapshot := volume.Pod{KubeletDir: kubelet, UID: c.uid, Allowed: []volume.Type{c.allowed}}.Snapshot()
-		got, err := snapshot.Read(t.Context(), volume.Request{Volume: c.volume, Path: "f", BytesLeft: 1})
-		snapshot.Close()
+		pod := volume.Pod{KubeletDir: kubelet, UID: c.uid, Allowed: source.Allowed{Types: []string{c.allowed}}}
+		got, err := query(t.Context(), pod, source.Query{Volume: c.volume, Path: "f"})
 		if c.says == "" && string(got.Data) != "x" || c.says != "" && (err == nil || !strings.Contains(err.Error(), c.says)) {
 			t.Errorf("%+v: got %q, %v", c, got.Data, err)
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
 
 // byKernel returns the text of the file that the kernel finds beneath the working directory, or
@@ -55,10 +56,9 @@ func TestPathsLeadWhereTheKernelSays(t *testing.T) {
 		for _, dir := range []string{".", "d", "d/d", "d/e", "e"} {
 			must(t, write(dir+"/f", "in "+dir), os.Symlink("./"+randomPath(), dir+"/k"), os.Symlink(randomPath()+".", dir+"/l"), os.Symlink("../"+randomPath(), dir+"/m"))
 		}
-		snapshot := pod.Snapshot()
 		for range 100 {
 			path := "./" + randomPath()
-			content, err := snapshot.Read(t.Context(), volume.Request{Volume: "v", Path: path, Only: []string{"none"}, BytesLeft: 100})
+			content, err := query(t.Context(), pod, source.Query{Volume: "v", Path: path, Only: []string{"none"}})
 			got := string(content.Data)
 			if err != nil {
 				got = string(fault.From(err).Reason)
@@ -70,8 +70,6 @@ func TestPathsLeadWhereTheKernelSays(t *testing.T) {
 			}
 			outcomes[got]++
 		}
-		must(t, snapshot.Verify(t.Context()))
-		snapshot.Close()
 	}
 	if len(outcomes) != 8 {
 		t.Errorf("want each of five files, a directory and two reasons: %v", outcomes)
@@ -85,15 +83,21 @@ func TestDescriptorsAreFewAndReleased(t *testing.T) {
 		return len(open)
 	}
 	pod := inVolume(t)
-	for i := range 10 * volume.MaxHeld {
-		must(t, write(fmt.Sprint(".", i%(2*volume.MaxHeld), "/deep/", i), "x"), os.Symlink(fmt.Sprint(".", i%(2*volume.MaxHeld), "/deep/", i), fmt.Sprint("V", i)))
+	for i := range 100 {
+		must(t, write(fmt.Sprint(".", i%30, "/deep/", i), "x"), os.Symlink(fmt.Sprint(".", i%30, "/deep/", i), fmt.Sprint("V", i)))
 	}
-	before, snapshot := count(), pod.Snapshot()
-	got, err := read(t.Context(), snapshot, ".")
-	must(t, err, snapshot.Verify(t.Context()))
-	held := count() - before
-	snapshot.Close()
-	if left := count() - before; strings.Count(got, "=x") != 10*volume.MaxHeld || held > volume.MaxHeld+1 || left != 0 {
-		t.Errorf("held %d descriptors and left %d, for %.50q", held, left, got)
+	must(t, os.Symlink("../none", ".0/dangling"))
+	before, most := count(), 0
+	pod.OnRead = func(string, volume.Access) { most = max(most, count()-before) }
+	var got string
+	_, err := pod.Snapshot(t.Context(), func(r source.Reader) (err error) {
+		for _, path := range []string{".0/none/x", ".0/dangling", "V0/x", ".0/deep", "V0", "../x"} {
+			r.Neighbours(t.Context(), "v", path)
+		}
+		got, err = read(t.Context(), r, ".")
+		return err
+	})
+	if left := count() - before; err != nil || strings.Count(got, "=x") != 100 || most > 3 || left != 0 {
+		t.Errorf("held %d descriptors and left %d, for %.50q, %v", most, left, got, err)
 	}
 }

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -9,17 +10,18 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/nri-envfile/nri-envfile/internal/node/volume"
+	"github.com/nri-envfile/nri-envfile/envfile"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
 	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// A digest stands for the variables that a container's sources gave when it was created. The runtime
-// stores it with the container, so later versions of the plugin must go on reading it:
+// A digest stands for a container as it was created. The runtime stores it in two annotations, so
+// later versions of the plugin must go on reading both. [spec.Digest] is for the sources' variables:
 //
 //	v1:SUM:UNSET:EMPTY
 //
@@ -27,30 +29,40 @@ import (
 // their names, each as "LENGTH:NAME LENGTH:VALUE\n".
 //
 // A compose file may refer to the container's own variables. Those never change, and the plugin does
-// not keep them. So in SUM each has a placeholder for its value. The exceptions are the names that were
+// not keep them. So in SUM each has a stand-in for its value. The exceptions are the names that were
 // looked up and found unset or empty, since a default then applies. UNSET and EMPTY list their tags,
 // with commas. See tag and lookup.
+//
+// [spec.OwnDigest] is for the container's own variables:
+//
+//	v1:COUNT:FACTS
+//
+// COUNT is how many variables the sources gave, and FACTS is the tags of the empty text and of its
+// [resolve.Facts], sorted and joined. A container lacks this annotation if it has over maxOwn
+// variables, or if 0.3.0 created it.
 type digest struct {
-	containerID       string
-	sum, unset, empty string
+	containerID              string
+	sum, unset, empty, facts string
+	count                    int
 }
 
 const (
 	digestVersion = "v1"
-	// maxTags keeps a digest within [spec.MaxDigestBytes].
-	maxTags = 256
+	// These keep the annotations within [spec.MaxDigestBytes].
+	maxTags, maxOwn = 256, 1000
 )
 
-func parseDigest(containerID, text string) (_ digest, ok bool) {
-	fields := strings.Split(text, ":")
-	if len(fields) != 4 || fields[0] != digestVersion {
+func parseDigest(containerID string, stored spec.Digests) (d digest, ok bool) {
+	files, own := strings.Split(stored.Files, ":"), strings.Split(stored.Own, ":")
+	if len(files) != 4 || files[0] != digestVersion {
 		return digest{}, false
 	}
-	return digest{containerID, fields[1], fields[2], fields[3]}, true
-}
-
-func (d digest) String() string {
-	return strings.Join([]string{digestVersion, d.sum, d.unset, d.empty}, ":")
+	d = digest{containerID: containerID, sum: files[1], unset: files[2], empty: files[3]}
+	if len(own) == 3 && own[0] == digestVersion {
+		d.count, _ = strconv.Atoi(own[1])
+		d.facts = own[2]
+	}
+	return d, true
 }
 
 func (d digest) sumOf(set *source.Set) string {
@@ -62,20 +74,23 @@ func (d digest) sumOf(set *source.Set) string {
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
-// tag returns the first 12 hex digits of the name's HMAC-SHA256, keyed with the container's ID.
-func (d digest) tag(name string) string {
+// tag returns the first 12 hex digits of the text's HMAC-SHA256, keyed with the container's ID.
+func (d digest) tag(text string) string {
 	mac := hmac.New(sha256.New, []byte(d.containerID))
-	mac.Write([]byte(name))
+	mac.Write([]byte(text))
 	return hex.EncodeToString(mac.Sum(nil)[:6])
 }
 
-// lookup is a [source.Lookup] that takes the place of the container's variables. The placeholder is
-// the name's tag in base64, so that it also suits a source with decode: base64.
+func (d digest) holds(fact string) bool { return strings.Contains(d.facts, d.tag(fact)) }
+
+// lookup is a [source.Lookup] that takes the place of the container's variables. The stand-in is the
+// name's tag in base64, so that it also suits a source with decode: base64. Without facts, a name that
+// the files did not refer to at first counts as set.
 func (d digest) lookup(name string) (value string, found bool, _ error) {
 	switch tag := d.tag(name); {
-	case strings.Contains(d.unset, tag):
+	case strings.Contains(d.unset, tag), d.facts != "" && !d.holds("set "+name):
 		return "", false, nil
-	case strings.Contains(d.empty, tag):
+	case strings.Contains(d.empty, tag), d.holds("is " + name + "="):
 		return "", true, nil
 	default:
 		return base64.StdEncoding.EncodeToString([]byte(tag)), true, nil
@@ -83,11 +98,11 @@ func (d digest) lookup(name string) (value string, found bool, _ error) {
 }
 
 // Resolve is [resolve.Policy.Resolve] for a container that is to be watched. It also returns the
-// digest to store with the container.
-func Resolve(ctx context.Context, policy resolve.Policy, s *spec.Spec, snapshot func() *volume.Snapshot, container resolve.Container, containerID string) (resolve.Result, string, error) {
+// digests to store with the container.
+func Resolve(ctx context.Context, policy resolve.Policy, s *spec.Spec, volumes source.Volumes, container resolve.Container, containerID string) (result resolve.Result, stored spec.Digests, err error) {
 	d, lookup := digest{containerID: containerID}, source.LookupIn(container.Env)
-	unset, empty, usesValues := map[string]bool{}, map[string]bool{}, false
-	container.Lookup = func(name string) (string, bool, error) {
+	unset, empty := map[string]bool{}, map[string]bool{}
+	standIn := func(name string) (string, bool, error) {
 		value, found, err := lookup(name)
 		switch {
 		case !found:
@@ -95,27 +110,40 @@ func Resolve(ctx context.Context, policy resolve.Policy, s *spec.Spec, snapshot 
 		case value == "":
 			empty[d.tag(name)] = true
 		default:
-			usesValues = true
+			return d.lookup(name)
 		}
 		if len(unset)+len(empty) > maxTags {
 			err = fault.New(fault.TooLarge, "with onChange, the files may refer to at most %d names that are unset or empty; define the others in the file", maxTags)
 		}
 		return value, found, err
 	}
-	result, err := policy.Resolve(ctx, s, snapshot, container)
-	if err != nil {
-		return resolve.Result{}, "", err
-	}
-	d.unset, d.empty = strings.Join(slices.Sorted(maps.Keys(unset)), ","), strings.Join(slices.Sorted(maps.Keys(empty)), ",")
-	set := result.Sources
-	if usesValues { // The sum needs placeholders in their place, which takes a second read.
-		if set, err = source.Load(ctx, s.List, snapshot, d.lookup); err != nil {
-			return resolve.Result{}, "", err
-		}
-		if !set.Changed.Equal(result.Sources.Changed) {
-			return resolve.Result{}, "", fault.New(fault.UnsafeFile, "the files changed while they were read; the kubelet will try again")
+	// The sum needs stand-ins, so compose files take a read of their own. It comes first: if they change in
+	// between and a coarse clock hides that, the container seems outdated, and not current with old values.
+	var set *source.Set
+	if slices.ContainsFunc(s.Files(), func(file spec.File) bool { return file.Format == envfile.Compose }) {
+		if set, err = source.Load(ctx, s.List, volumes, standIn, false); err != nil {
+			return resolve.Result{}, stored, err
 		}
 	}
-	d.sum = d.sumOf(set)
-	return result, d.String(), nil
+	if result, err = policy.Resolve(ctx, s, volumes, container); err != nil {
+		return resolve.Result{}, stored, err
+	}
+	if set = cmp.Or(set, result.Sources); !set.Changed.Equal(result.Sources.Changed) {
+		return resolve.Result{}, stored, fault.New(fault.UnsafeFile, "the files changed while they were read; the kubelet will try again")
+	}
+	join := func(tags map[string]bool) string { return strings.Join(slices.Sorted(maps.Keys(tags)), ",") }
+	stored.Files = strings.Join([]string{digestVersion, d.sumOf(set), join(unset), join(empty)}, ":")
+	if len(container.Env) <= maxOwn {
+		facts, err := resolve.Facts(ctx, container.Env, set)
+		if err != nil {
+			return resolve.Result{}, spec.Digests{}, err
+		}
+		tags := []string{d.tag("")} // so that a container without variables has facts too
+		for _, fact := range facts {
+			tags = append(tags, d.tag(fact))
+		}
+		slices.Sort(tags)
+		stored.Own = fmt.Sprintf("%s:%d:%s", digestVersion, len(set.Vars), strings.Join(tags, ""))
+	}
+	return result, stored, nil
 }

@@ -15,8 +15,8 @@ func TestAFileThatIsOpenForWritingIsReadAgainOnceClosed(t *testing.T) {
 		if err != nil {
 			n.t.Fatal(err)
 		}
-		n.expect(twoLooks, "pod unreadable []envfile: UnsafeFile: v/a: it is open for writing")
+		n.expect(twoPolls, "pod unreadable []envfile: UnsafeFile: v/a: it is open for writing")
 		writer.Close()
-		n.expect(twoLooks, "pod outdated")
+		n.expect(twoPolls, "pod outdated")
 	})
 }

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -14,11 +15,12 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/nri-envfile/nri-envfile/internal/node/missed"
-	"github.com/nri-envfile/nri-envfile/internal/node/nriconn"
 	"github.com/nri-envfile/nri-envfile/internal/node/podview"
 	"github.com/nri-envfile/nri-envfile/internal/node/volume"
+	"github.com/nri-envfile/nri-envfile/internal/rules/notice"
+	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
@@ -36,12 +38,13 @@ type node struct {
 	sendErr    error
 	readyErr   error
 	generation int
+	pod        *podspec.Pod // nil while the API server is down
 }
 
 func simulate(t *testing.T, test func(n *node)) {
 	synctest.Test(t, func(t *testing.T) {
 		n := &node{t: t, dir: t.TempDir(), reads: map[string]int{}, cost: map[string]time.Duration{}}
-		n.Watcher = New(Options{Volumes: func(pod nriconn.Pod) volume.Pod { return n.volumes(pod.UID) }, Ready: n.ready, Report: n.report, Log: zap.NewNop()})
+		n.Watcher = New(Options{Policy: resolve.Policy{Deny: resolve.DefaultDenied()}, View: n.view, Ready: n.ready, Report: n.report, Log: zap.NewNop()})
 		go n.Run(t.Context())
 		time.Sleep(time.Second)
 		test(n)
@@ -55,11 +58,20 @@ func (n *node) with(do func()) {
 }
 
 func (n *node) volumes(uid string) volume.Pod {
-	return volume.Pod{KubeletDir: n.dir, UID: uid, Allowed: []volume.Type{volume.EmptyDir}, OnRead: func(string, volume.Access) {
+	return volume.Pod{KubeletDir: n.dir, UID: uid, Allowed: source.Allowed{Types: []string{source.EmptyDir}}, OnRead: func(string, volume.Access) {
 		var cost time.Duration
 		n.with(func() { n.reads[uid]++; cost = n.cost[uid] })
 		time.Sleep(cost)
 	}}
+}
+
+func (n *node) view(context.Context, podview.Ref, string) podspec.View {
+	return func() (pod *podspec.Pod, err error) {
+		if n.with(func() { pod = n.pod }); pod == nil {
+			err = errors.New("down")
+		}
+		return pod, err
+	}
 }
 
 func (n *node) ready() (err error) {
@@ -67,11 +79,11 @@ func (n *node) ready() (err error) {
 	return err
 }
 
-func (n *node) report(pod nriconn.Pod, _ nriconn.Container, f Finding, done func(error)) {
+func (n *node) report(c Container, f Finding, done func(error)) {
 	var err error
 	n.with(func() {
 		if err = n.sendErr; err == nil {
-			n.reports = append(n.reports, fmt.Sprint(pod.UID, []string{Outdated: " outdated ", Unreadable: " unreadable "}[f.State], f.Sources, f.Refusal))
+			n.reports = append(n.reports, fmt.Sprint(c.Pod.UID, " "+strings.ToLower(strings.TrimPrefix(string(f.State), "Env"))+" ", f.Sources, f.Refusal))
 		}
 	})
 	done(err)
@@ -82,7 +94,8 @@ func (n *node) report(pod nriconn.Pod, _ nriconn.Container, f Finding, done func
 func (n *node) write(pod, text string) {
 	path := filepath.Join(n.dir, "pods", pod, "volumes/kubernetes.io~empty-dir/v/a")
 	n.generation++
-	err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600), os.Chtimes(path, time.Time{}, time.Unix(int64(n.generation), 0)))
+	err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path+".new", []byte(text), 0o600),
+		os.Chtimes(path+".new", time.Time{}, time.Unix(int64(n.generation), 0)), os.Rename(path+".new", path))
 	if text == "-" {
 		err = os.Remove(path)
 	}
@@ -92,20 +105,21 @@ func (n *node) write(pod, text string) {
 }
 
 // create injects into a container as the plugin does, and has it watched.
-func (n *node) create(uid, annotation, file string, env ...string) (nriconn.Pod, nriconn.Container) {
+func (n *node) create(uid, annotation, file string, env ...string) Container {
 	n.write(uid, file)
-	annotation += "\nonChange: restart\nprecedence: file"
-	pod := nriconn.Pod{Ref: podview.Ref{Sandbox: uid, UID: uid}, Annotations: map[string]string{spec.PodKey: annotation}}
-	c := nriconn.Container{Container: missed.Container{ID: fmt.Sprint(uid, n.generation), Name: "app", State: missed.Running}, Sandbox: uid}
+	if annotation += "\nonChange: restart"; !strings.Contains(annotation, "precedence") {
+		annotation += "\nprecedence: file"
+	}
+	c := Container{ID: fmt.Sprint(uid, n.generation), Name: "app", Pod: podview.Ref{UID: uid}, Volumes: n.volumes(uid), Annotations: map[string]string{spec.PodKey: annotation}}
 	wanted, err := spec.Parse(spec.PodKey, annotation)
 	if err == nil {
-		_, c.Digest, err = Resolve(n.t.Context(), resolve.Policy{}, wanted, n.volumes(uid).Snapshot, resolve.Container{Env: env}, c.ID)
+		_, c.Digests, err = Resolve(n.t.Context(), n.Policy, wanted, n.volumes(uid), resolve.Container{Name: c.Name, Env: env, View: n.view(n.t.Context(), c.Pod, c.Name)}, c.ID)
 	}
 	if err != nil {
 		n.t.Fatal(err)
 	}
-	n.Add(pod, c)
-	return pod, c
+	n.Add(c)
+	return c
 }
 
 // expect lets time pass, and then wants one report for each prefix.
@@ -122,9 +136,16 @@ func (n *node) expect(wait time.Duration, prefixes ...string) {
 	})
 }
 
+func (n *node) expectInAnyOrder(wait time.Duration, sorted ...string) {
+	n.t.Helper()
+	time.Sleep(wait)
+	n.with(func() { slices.Sort(n.reports) })
+	n.expect(0, sorted...)
+}
+
 const (
 	wholeFile = "envFrom: [v/a]"
-	twoLooks  = 2*interval + time.Second
+	twoPolls  = 2*interval + time.Second
 )
 
 func TestWhatCountsAsAChange(t *testing.T) {
@@ -157,24 +178,38 @@ func TestWhatCountsAsAChange(t *testing.T) {
 		"a default for an unset name":     {composeSource, "A=${SET}${UNSET:-1}", "A=${SET}${UNSET:-2}", outdated},
 		"a default for an empty name":     {composeSource, "A=${EMPTY:-1}", "A=${EMPTY:-2}", outdated},
 		"a reference to another name":     {composeSource, "A=${SET}", "A=${OTHER}", outdated},
+		"a default that gives the same":   {composeSource, "A=1\nB=2", "A=${UNSET:-1}\nB=${EMPTY:-2}", ""},
+		"a mistyped reference":            {composeSource, "A=1", "A=${TYPO}", refused + "ParseError"},
+		"a new reference":                 {composeSource, "A=1", "A=${SET}", outdated},
+		"a blank file":                    {wholeFile, "A=1", "\n", refused + "FileEmpty"},
+		"a denied name":                   {wholeFile, "A=1", "A=1\nNVIDIA_VISIBLE_DEVICES=s3cret", refused + "Denied: v/a:2"},
+		"a denied name as the pod has it": {wholeFile, "A=1", "A=1\nAMD_VISIBLE_DEVICES=0", outdated},
+		"a denied name that is kept":      {wholeFile + "\nonConflict: keep", "A=1", "A=1\nAMD_VISIBLE_DEVICES=all", outdated},
+		"a conflict":                      {wholeFile + "\nonConflict: fail", "OTHER=2", "OTHER=3", refused + "Conflict: v/a:1"},
+		"no conflict":                     {composeSource + "\nonConflict: fail", "OTHER=2\nSET=$SET\nA=1", "OTHER=2\nSET=$SET\nA=2", outdated},
+		"a name of the image and the pod": {wholeFile, "A=1", "A=1\nTWICE=s3cret", refused + "Unsupported: v/a:2: both the image and the pod set TWICE"},
 		"an unset name loses its default": {composeSource, "A=${UNSET:-1}", "A=${UNSET}", refused + "ParseError"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(n *node) {
-				n.create("pod", c.annotation, c.before, "SET=s3cret", "OTHER=2", "EMPTY=")
+				n.create("pod", c.annotation, c.before, "SET=s3cret", "OTHER=2", "EMPTY=", "AMD_VISIBLE_DEVICES=0", "TWICE=image", "TWICE=pod")
 				n.expect(time.Minute)
 				n.write("pod", c.after)
 				if c.want == "" {
 					n.expect(time.Minute)
 					return
 				}
-				n.expect(twoLooks, c.want)
-				if got := n.Count(Outdated) + 2*n.Count(Unreadable); (got == 1) != (c.want == outdated) || got == 0 {
+				if strings.Contains(name, "is gone") && c.want == outdated {
+					n.expect(settleTime)
+				}
+				n.expect(twoPolls, c.want)
+				if got := n.Count(notice.EnvOutdated) + 2*n.Count(notice.EnvUnreadable); (got == 1) != (c.want == outdated) || got == 0 {
 					t.Errorf("the gauges give %d", got)
 				}
 				n.write("pod", c.before)
-				n.expect(time.Minute)
-				if n.Count(Current) != 1 {
+				n.expect(twoPolls, "pod current")
+				n.expect(time.Hour)
+				if n.Count(notice.EnvCurrent) != 1 {
 					t.Error("the container is not current again")
 				}
 			})
@@ -182,7 +217,7 @@ func TestWhatCountsAsAChange(t *testing.T) {
 	}
 }
 
-func TestWhatOneLookSeesIsNotReported(t *testing.T) {
+func TestWhatOnePollSeesIsNotReported(t *testing.T) {
 	simulate(t, func(n *node) {
 		n.create("pod", wholeFile, "A=1\nB=2")
 		for _, halfWritten := range []string{"", "A=1\n"} {
@@ -195,16 +230,139 @@ func TestWhatOneLookSeesIsNotReported(t *testing.T) {
 	})
 }
 
-func TestValuesThatChangeBeforeEachLookAreReportedOnce(t *testing.T) {
+func TestValuesThatChangeBeforeEachPollAreReportedOnce(t *testing.T) {
 	simulate(t, func(n *node) {
 		n.create("pod", wholeFile, "A=0")
-		time.Sleep(time.Second) // No write falls together with a look.
-		for i := range 30 {
+		time.Sleep(time.Second) // No write falls together with a poll.
+		for i := range 300 {
 			n.write("pod", fmt.Sprint("A=", i+1))
 			time.Sleep(interval / 2)
 		}
 		n.expect(0, "pod outdated")
 	})
+}
+
+func TestARefusalThatDependsOnThePodOrThePlaceholder(t *testing.T) {
+	const inEnv, denied = "AMD_VISIBLE_DEVICES", "pod unreadable []envfile: Denied"
+	for name, c := range map[string]struct {
+		after, want string
+		podsEnv     string // "-" while the API server is down
+	}{
+		"the pod's env wins":            {"PW=1\n" + inEnv + "=all", "pod outdated", inEnv},
+		"the file beats envFrom":        {"PW=1\n" + inEnv + "=all", denied, "OTHER"},
+		"there is no telling":           {"PW=1\n" + inEnv + "=all", "pod outdated", "-"},
+		"the placeholder is replaced":   {"PW=2", "pod outdated", "PW"},
+		"the placeholder would be left": {"PASSWORD=1", "pod unreadable []envfile: KeyNotFound: one of the container's variables: it holds the placeholder", "PW"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(n *node) {
+				if c.podsEnv != "-" {
+					n.with(func() {
+						n.pod = &podspec.Pod{Containers: []podspec.Container{{Name: "app", Env: []podspec.EnvVar{{Name: c.podsEnv}}}}}
+					})
+				}
+				n.create("pod", wholeFile+"\nprecedence: kubernetes", "PW=1", "PW="+spec.Placeholder, inEnv+"=0")
+				n.write("pod", c.after)
+				n.expect(twoPolls, c.want)
+			})
+		})
+	}
+}
+
+// It closes the file after each line, so only the missing variables show that it is not done.
+func TestASlowWriterOfTheSameValuesIsNotReported(t *testing.T) {
+	for _, pause := range []time.Duration{time.Second, interval, 7 * time.Second, 25 * time.Second} {
+		simulate(t, func(n *node) {
+			n.create("pod", wholeFile, "A=1\nB=2\nC=3")
+			for began := time.Now(); time.Since(began) < 2*maxSettleTime; time.Sleep(max(pause/8, 1100*time.Millisecond)) {
+				for _, written := range []string{"A=1", "A=1\nB=2"} {
+					n.write("pod", written)
+					time.Sleep(pause)
+				}
+				n.write("pod", "A=1\nB=2\nC=3")
+			}
+			n.expect(0)
+		})
+	}
+}
+
+func TestARemovedNameIsReportedThoughTheFileNeverRests(t *testing.T) {
+	simulate(t, func(n *node) {
+		n.create("pod", wholeFile, "A=1\nB=2")
+		for began := time.Now(); time.Since(began) < maxSettleTime+twoPolls; time.Sleep(1100 * time.Millisecond) {
+			n.write("pod", "A=1")
+		}
+		n.expect(0, "pod outdated")
+	})
+}
+
+func TestNewValuesAndTheEndOfBeingOutdatedAreReported(t *testing.T) {
+	simulate(t, func(n *node) {
+		n.create("pod", wholeFile, "A=1")
+		for _, step := range []struct {
+			file string
+			wait time.Duration
+			want string
+		}{
+			{"A=2", twoPolls, "outdated"},
+			{"A=3", minGap + twoPolls, "outdated"},
+			{"-", twoPolls, "unreadable"},
+			{"A=3", minGap, "outdated"},
+			{"A=1", twoPolls, "current"},
+		} {
+			n.write("pod", step.file)
+			n.expect(step.wait, "pod "+step.want)
+		}
+	})
+}
+
+func TestALostReportIsOverruledToo(t *testing.T) {
+	simulate(t, func(n *node) {
+		n.create("pod", wholeFile, "A=1")
+		n.with(func() { n.sendErr = errors.New("no answer") })
+		for _, file := range []string{"A=2", "A=1"} {
+			n.write("pod", file)
+			n.expect(time.Minute)
+		}
+		n.with(func() { n.sendErr = nil })
+		n.expect(retryAfter+interval, "pod current")
+	})
+}
+
+func TestMissedIsRetriedAndRepeated(t *testing.T) {
+	simulate(t, func(n *node) {
+		n.with(func() { n.sendErr = errors.New("down") })
+		unmarked := func(name, key string) Container {
+			return Container{ID: name, Name: name, Pod: podview.Ref{UID: name}, Annotations: map[string]string{key: "v/a"}}
+		}
+		n.Reset([]Container{unmarked("named", spec.Key("named")), unmarked("app", spec.PodKey), unmarked("init", spec.PodKey)})
+		if n.expect(5 * time.Minute); n.Count(notice.EnvMissed) != 1 {
+			t.Errorf("%d are counted without their Pod", n.Count(notice.EnvMissed))
+		}
+		n.with(func() {
+			n.sendErr, n.pod = nil, &podspec.Pod{InitContainers: []podspec.Container{{Name: "init"}}, Containers: []podspec.Container{{Name: "app"}}}
+		})
+		n.expectInAnyOrder(retryAfter+interval, "app missed", "named missed")
+		n.expectInAnyOrder(repeatAfter, "app missed", "named missed")
+	})
+}
+
+// 0.3.0 stored no digest of the container's own variables. The texts are those of TestTheStoredFormat.
+func TestAContainerOfAnEarlierRelease(t *testing.T) {
+	for _, c := range storedFormats() {
+		simulate(t, func(n *node) {
+			n.write("pod", c.file)
+			n.Reset([]Container{{
+				ID: "id", Name: "app", Pod: podview.Ref{UID: "pod"}, Volumes: n.volumes("pod"), Digests: spec.Digests{Files: c.files},
+				Annotations: map[string]string{spec.Key("app"): c.annotation + "\nonChange: warn"},
+			}})
+			n.expect(time.Hour, "pod current")
+			n.write("pod", c.file+"\nNEW=1")
+			n.expect(twoPolls, "pod outdated")
+			n.write("pod", c.file+"\nNVIDIA_VISIBLE_DEVICES=all")
+			n.expect(twoPolls, "pod unreadable []envfile: Denied")
+		})
+	}
 }
 
 func TestRepeatsAndRetries(t *testing.T) {
@@ -214,32 +372,32 @@ func TestRepeatsAndRetries(t *testing.T) {
 		n.write("pod", "A=2")
 		n.expect(5 * time.Minute)
 		n.with(func() { n.sendErr = nil })
-		n.expect(twoLooks, "pod outdated")
+		n.expect(retryAfter+interval, "pod outdated")
 		n.expect(29 * time.Minute)
 		n.expect(2*time.Minute, "pod outdated")
 
-		for range 3 { // A file that keeps changing its state is held to a report of each in a minute.
+		time.Sleep(time.Second) // No write falls together with a poll.
+		for range 9 {           // A file that keeps changing its state is held to a report of each in a minute.
 			n.write("pod", "A=1")
 			time.Sleep(2 * interval)
 			n.write("pod", "-")
 			time.Sleep(2 * interval)
 		}
-		n.expect(0, "pod unreadable", "pod unreadable")
+		n.expectInAnyOrder(0, "pod current", "pod current", "pod unreadable", "pod unreadable")
 	})
 }
 
 func TestAnIdleNodeDoesNothing(t *testing.T) {
 	simulate(t, func(n *node) {
-		n.Add(nriconn.Pod{}, nriconn.Container{})
-		n.Add(nriconn.Pod{}, nriconn.Container{Digest: "v2:later::"})
+		n.Add(Container{Digests: spec.Digests{Files: "v2:later::"}})
 		n.expect(time.Hour)
-		_, c := n.create("pod", wholeFile, "A=1")
+		c := n.create("pod", wholeFile, "A=1")
 		n.expect(time.Hour + time.Second)
 		n.Remove(c.ID)
 		n.write("pod", "A=2")
 		n.expect(time.Hour)
 		n.with(func() {
-			if n.rounds != 361 || n.reads["pod"] != 2 {
+			if n.rounds != 1201 || n.reads["pod"] != 2 {
 				n.t.Errorf("%d rounds and %d reads; want an hour's rounds, the injection's read and one more", n.rounds, n.reads["pod"])
 			}
 		})
@@ -248,23 +406,22 @@ func TestAnIdleNodeDoesNothing(t *testing.T) {
 
 func TestAChangeWhileThePluginIsAway(t *testing.T) {
 	simulate(t, func(n *node) {
-		pods, containers := map[string]nriconn.Pod{}, []nriconn.Container{}
+		var containers []Container
 		for _, uid := range []string{"same", "changed", "ended"} {
-			pod, c := n.create(uid, composeSource, "A=${A}1", "A=own")
-			pods[uid], containers = pod, append(containers, c)
+			containers = append(containers, n.create(uid, composeSource, "A=${A}1", "A=own"))
 		}
-		n.Reset(nil, nil)
+		n.Reset(nil)
 		n.write("changed", "A=${A}2")
 		n.write("ended", "A=2")
-		containers[2].State = missed.Ended
+		containers = containers[:2]
 		n.expect(time.Minute)
 
 		n.with(func() { n.readyErr = errors.New("not synchronized") })
-		n.Reset(pods, containers)
+		n.Reset(containers)
 		n.expect(time.Minute)
 		n.with(func() { n.readyErr = nil })
-		n.expect(twoLooks, "changed outdated")
-		n.Reset(pods, containers) // The runtime restarts.
+		n.expectInAnyOrder(twoPolls, "changed outdated", "same current")
+		n.Reset(containers) // The runtime restarts.
 		n.expect(10 * time.Minute)
 	})
 }
@@ -312,7 +469,7 @@ func TestCostlyPodsShareASmallPartOfTheTime(t *testing.T) {
 	}
 }
 
-func TestAHungLookHoldsUpNoOtherPod(t *testing.T) {
+func TestAHungPollHoldsUpNoOtherPod(t *testing.T) {
 	simulate(t, func(n *node) {
 		n.create("hung", wholeFile, "A=1")
 		n.with(func() { n.cost["hung"] = time.Hour })
@@ -321,10 +478,10 @@ func TestAHungLookHoldsUpNoOtherPod(t *testing.T) {
 		n.expect(30*time.Second, "honest outdated")
 		n.expect(5*time.Minute, "hung unreadable []envfile: Timeout")
 		if n.Hung() != 1 {
-			t.Errorf("%d looks are hung", n.Hung())
+			t.Errorf("%d polls are hung", n.Hung())
 		}
 		n.with(func() { n.cost["hung"] = 0 })
-		if time.Sleep(time.Hour); n.Count(Unreadable) != 0 {
+		if time.Sleep(time.Hour); n.Count(notice.EnvUnreadable) != 0 {
 			t.Error("the pod is still unreadable")
 		}
 	})

@@ -30,21 +30,19 @@ const (
 // LiftsGuard reports whether the runtime removes a mount when asked. An unknown runtime is trusted
 // to, since the guard blocks the container if it does not.
 func (r Runtime) LiftsGuard() bool {
-	newer, known := r.atLeast([]int{1, 7, 26}, []int{1, 32, 0})
+	newer, known := r.AtLeast([]int{1, 7, 26}, []int{1, 32, 0})
 	return newer || !known
 }
 
 // SetsArgs reports whether the runtime changes a container's arguments when asked. An unknown
 // runtime is not trusted to, since nothing would show if it did not.
 func (r Runtime) SetsArgs() bool {
-	newer, _ := r.atLeast([]int{2, 2, 0}, []int{1, 34, 0})
+	newer, _ := r.AtLeast([]int{2, 2, 0}, []int{1, 34, 0})
 	return newer
 }
 
-// HasValidator reports whether the runtime ships NRI's default validator.
-func (r Runtime) HasValidator() bool { return r.SetsArgs() }
-
-func (r Runtime) atLeast(containerd, crio []int) (newer, known bool) {
+// AtLeast compares the version with the one given for that runtime. known is false for any other runtime.
+func (r Runtime) AtLeast(containerd, crio []int) (newer, known bool) {
 	version := make([]int, 3)
 	if _, err := fmt.Sscanf(strings.TrimPrefix(r.Version, "v"), "%d.%d.%d", &version[0], &version[1], &version[2]); err != nil {
 		return false, false
@@ -66,28 +64,11 @@ func Current() Runtime { return Runtime{Name: "containerd", Version: "2.4.3"} }
 func (r Runtime) RepeatsItsDefaults() bool { return strings.EqualFold(r.Name, "cri-o") }
 
 // CanSetName reports whether an adjustment can carry the name: NRI reads a leading "-" as a request
-// to remove a variable.
+// to remove a variable. See IsMarkedForRemoval in https://github.com/containerd/nri/blob/v0.12.5/pkg/api/helpers.go
 func CanSetName(name string) bool { return name != "" && name[0] != '-' }
 
 // MaxEnv is the most variables that a container may have of its own and still be adjusted. To apply
 // any change to the environment, containerd compares each entry with all before it. No cgroup of
-// the pod's pays for that, and no plugin can register meanwhile.
+// the pod's pays for that, and no plugin can register meanwhile. See AddProcessEnv in
+// https://github.com/containerd/containerd/blob/v2.4.3/internal/cri/nri/spec_generator_linux.go
 const MaxEnv = 100_000
-
-// HidesArguments reports whether the runtime's process may show no arguments although it was given
-// some. That is so for the containerd of k3s, whose version has a suffix such as -k3s1.
-func (r Runtime) HidesArguments() bool { return strings.Contains(r.Version, "-k3s") }
-
-// NeedsForValidator is what to upgrade to for [Runtime.ValidatorNoticesExit].
-const NeedsForValidator = "containerd 2.3.8 or 2.4.3"
-
-// ValidatorNoticesExit reports whether NRI's validator holds back the first container after the
-// plugin has exited. Before NRI 0.12.5 it counts the plugin as present for one more request. No
-// release of CRI-O is known to have the fix.
-func (r Runtime) ValidatorNoticesExit() bool {
-	from := func(containerd ...int) bool {
-		newer, _ := r.atLeast(containerd, nil)
-		return newer
-	}
-	return r.name() == "containerd" && (from(2, 4, 3) || from(2, 3, 8) && !from(2, 4, 0))
-}

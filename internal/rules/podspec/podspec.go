@@ -74,8 +74,11 @@ const (
 	Ephemeral
 )
 
-// Find returns the named container and its kind, or nil and [Absent].
+// Find returns the named container and its kind, or nil and [Absent]. A nil Pod has none.
 func (p *Pod) Find(name string) (*Container, Kind) {
+	if p == nil {
+		return nil, Absent
+	}
 	for kind, list := range [...][]Container{Init: p.InitContainers, App: p.Containers, Ephemeral: p.EphemeralContainers} {
 		if i := slices.IndexFunc(list, func(c Container) bool { return c.Name == name }); i >= 0 {
 			return &list[i], Kind(kind)
@@ -114,7 +117,7 @@ type Piece struct {
 func Reference(name string) string { return "$(" + name + ")" }
 
 // Pieces splits a text of env, command or args as the kubelet does, in linear time: $$ is a dollar
-// sign, and a reference runs to the next ")".
+// sign, and a reference runs to the next ")". See https://github.com/kubernetes/kubernetes/blob/v1.37.2/third_party/forked/golang/expansion/expand.go
 func Pieces(text string) iter.Seq[Piece] {
 	return func(yield func(Piece) bool) {
 		afterLastClose := len(text) - strings.LastIndexByte(text, ')') - 1
@@ -168,7 +171,8 @@ func (c *Container) MayInherit(name string) bool {
 		slices.ContainsFunc(c.EnvFrom, func(from EnvFrom) bool { return strings.HasPrefix(name, from.Prefix) })
 }
 
-// IsLikeServiceLink reports whether the kubelet could have made the name for a Service.
+// IsLikeServiceLink reports whether the kubelet could have made the name for a Service:
+// https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/kubelet/envvars/envvars.go
 func IsLikeServiceLink(name string) bool {
 	return strings.HasSuffix(name, "_SERVICE_HOST") || strings.HasSuffix(name, "_PORT") || strings.Contains(name, "_PORT_")
 }

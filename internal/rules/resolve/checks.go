@@ -8,115 +8,74 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/rules/compat"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
 // A Policy is what a node's operator lets pods ask for.
 type Policy struct {
-	Deny       DenyList
-	Types      []volume.Type
-	CSIDrivers []string
+	Deny    DenyList
+	Allowed source.Allowed
 }
 
 // NewPolicy checks the values of --deny-env, --volume-types and --csi-drivers.
 func NewPolicy(denyEnv, volumeTypes []string, csiDrivers ...string) (Policy, error) {
 	deny, denyErr := NewDenyList(denyEnv)
-	types, typesErr := volume.ParseTypes(volumeTypes)
-	drivers, driversErr := parseDrivers(csiDrivers)
-	return Policy{deny, types, drivers}, errors.Join(denyErr, typesErr, driversErr)
-}
-
-func parseDrivers(names []string) (drivers []string, err error) {
-	for _, name := range names {
-		drivers = append(drivers, strings.TrimSpace(name))
-	}
-	if slices.Contains(drivers, "") {
-		return nil, errors.New("the name of a CSI driver is empty")
-	}
-	return drivers, nil
+	allowed, allowedErr := source.NewAllowed(volumeTypes, csiDrivers)
+	return Policy{deny, allowed}, errors.Join(denyErr, allowedErr)
 }
 
 // DefaultDenied lists the names that make a container runtime grant devices.
 func DefaultDenied() []string { return []string{"NVIDIA_VISIBLE_DEVICES", "AMD_VISIBLE_DEVICES"} }
 
-// A DenyList holds the globs of names that no file may set. The zero value denies nothing.
-type DenyList struct{ globs []glob }
+// A DenyList holds the globs of names that no file may set. They have the syntax of [path.Match], with
+// "/" an ordinary character.
+type DenyList []string
 
-type glob struct {
-	pattern string
-	literal string // what a name must start with, which rules out most names quickly
-}
-
-// NewDenyList checks the globs, which have the syntax of [path.Match], with "/" an ordinary character.
-func NewDenyList(patterns []string) (DenyList, error) {
-	var list DenyList
+// NewDenyList checks the globs.
+func NewDenyList(patterns []string) (list DenyList, _ error) {
 	for _, pattern := range patterns {
 		// In a list written "A, B", the blank would keep the second glob from ever matching.
 		pattern = strings.TrimSpace(pattern)
 		if _, err := path.Match(pattern, ""); err != nil || pattern == "" || strings.Contains(pattern, "=") {
-			return DenyList{}, fmt.Errorf("%q is not a glob of variable names", pattern)
+			return nil, fmt.Errorf("%q is not a glob of variable names", pattern)
 		}
-		list.globs = append(list.globs, glob{pattern, pattern[:strings.IndexAny(pattern+"*", `*?[\`)]})
+		list = append(list, pattern)
 	}
 	return list, nil
 }
 
-func (g glob) matches(name string) bool {
-	if !strings.HasPrefix(name, g.literal) {
-		return false
-	}
-	// path.Match treats "/" as a separator, so it is swapped for "=", which no name holds.
-	matched, _ := path.Match(strings.ReplaceAll(g.pattern, "/", "="), strings.ReplaceAll(name, "/", "="))
-	return matched
-}
-
 // check refuses a change to a denied name. A value that the container has without the files is allowed.
 func (d DenyList) check(vars []Var) error {
-	for _, g := range d.globs {
+	for _, glob := range d {
+		// path.Match treats "/" as a separator, so it is swapped for "=", which no name holds.
+		pattern, literal := strings.ReplaceAll(glob, "/", "="), glob[:strings.IndexAny(glob+"*", `*?[\`)]
 		for i := range vars {
 			v := &vars[i]
-			if !v.Effect.Changes() || !g.matches(v.Name) {
+			if !v.Effect.Changes() || !strings.HasPrefix(v.Name, literal) {
+				continue
+			}
+			if denied, _ := path.Match(pattern, strings.ReplaceAll(v.Name, "/", "=")); !denied {
 				continue
 			}
 			way := "leave it out, or give it the same value in the pod's env"
 			if v.Effect == Expanded {
 				way = "write its value without the files' $(NAME)"
 			}
-			return fault.New(fault.Denied, "%s: %s matches %s in the node's --deny-env; %s", v.Origin, fault.Clip(v.Name), g.pattern, way)
+			return fault.New(fault.Denied, "%s: %s matches %s in the node's --deny-env; %s", v.Origin, fault.Clip(v.Name), glob, way)
 		}
 	}
 	return nil
-}
-
-// check makes the refusals that need no file.
-func (c Container) check() error {
-	if len(c.Env) > compat.MaxEnv {
-		return fault.New(fault.TooLarge, "the container has over %s variables of its own, which the runtime is too slow to change; "+
-			"trim its envFrom, or set enableServiceLinks: false", fault.Grouped(compat.MaxEnv))
-	}
-	if c.Guarded {
-		return CheckGuard(c.Runtime)
-	}
-	return nil
-}
-
-// CheckGuard refuses a guarded container on a runtime that would leave the guard in place.
-func CheckGuard(runtime compat.Runtime) error {
-	if runtime.LiftsGuard() {
-		return nil
-	}
-	return fault.New(fault.Unsupported, "%s: %s cannot lift the guard; upgrade to %s, or remove the guard", spec.GuardPath, runtime, compat.NeedsForGuard)
 }
 
 // checkRuntime refuses a result that the runtime would apply only in part.
 //
 // One such case is a name that the runtime lists twice, as containerd does when both the image and the
 // pod set it. NRI replaces the first entry, and the second then overwrites the replacement. No
-// adjustment gets around that.
+// adjustment gets around that: see AdjustEnv in https://github.com/containerd/nri/blob/v0.12.5/pkg/runtime-tools/generate/generate.go
 func (c *change) checkRuntime() error {
 	runtime, field := c.container.Runtime, "expand"
 	if c.spec.Precedence == spec.KubernetesPrecedence {

@@ -37,37 +37,28 @@ func (e expander) referring(ctx context.Context, env []string) (names []string, 
 	return names, isListed, nil
 }
 
-// apply calls set with the expanded text, if that differs. The text is measured before it is built,
-// since a few references can make it huge.
+// apply calls set with the expanded text, if that differs. A few references can make it huge, so it
+// stops as soon as the text is too long.
 func (e expander) apply(what, text string, set func(value string) error) error {
-	switch length, changes := e.measure(text); {
-	case !changes:
+	if !e.changes(text) {
 		return nil
-	case length > source.MaxStringBytes:
-		return source.TooLong(what)
 	}
 	var expanded strings.Builder
 	for piece := range e.pieces(text) {
+		if expanded.Len()+len(piece) > source.MaxStringBytes {
+			return source.TooLong(what)
+		}
 		expanded.WriteString(piece)
 	}
 	return set(expanded.String())
 }
 
+// changes reports whether the text refers to a name of the expander's.
 func (e expander) changes(text string) bool {
-	_, changes := e.measure(text)
-	return changes
-}
-
-func (e expander) measure(text string) (length int, changes bool) {
-	if !strings.Contains(text, "$(") {
-		return len(text), false
+	for first := range e.pieces(text) {
+		return len(first) < len(text)
 	}
-	count := 0
-	for piece := range e.pieces(text) {
-		length += len(piece)
-		count++
-	}
-	return length, count > 1
+	return false
 }
 
 // pieces yields the literal text and the values that make up the expansion, in one pass. Going from

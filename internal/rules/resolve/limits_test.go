@@ -76,7 +76,7 @@ func TestMemoryIsBounded(t *testing.T) {
 		s := parse(t, c.annotation)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, err := resolve.Policy{}.Resolve(t.Context(), s, dirs.Snapshot, c.container)
+		_, err := resolve.Policy{}.Resolve(t.Context(), s, dirs, c.container)
 		runtime.ReadMemStats(&after)
 		allocated := after.TotalAlloc - before.TotalAlloc
 		if (err != nil) != c.tooLarge || err != nil && !fault.Is(err, fault.TooLarge) || allocated > 5<<20 {
@@ -103,7 +103,7 @@ func TestLongLoopsEndWithTheContext(t *testing.T) {
 	dirs, container := writeFiles(t, vars{"a": "A=1"}), crowded("V%d=")
 	for annotation, checks := range map[string]int{"v/a": 20, "expand: true\nenvFrom: [v/a]": 45, "precedence: kubernetes\nenvFrom: [v/a]": 20} {
 		ctx := &expiring{t.Context(), checks}
-		if _, err := (resolve.Policy{}).Resolve(ctx, parse(t, annotation), dirs.Snapshot, container); !errors.Is(err, context.DeadlineExceeded) {
+		if _, err := (resolve.Policy{}).Resolve(ctx, parse(t, annotation), dirs, container); !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("%s: got %v", annotation, err)
 		}
 	}

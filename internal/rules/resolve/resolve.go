@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/rules/compat"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 	"github.com/nri-envfile/nri-envfile/internal/rules/kubeenv"
@@ -23,10 +22,8 @@ type Container struct {
 	Name    string
 	Env     []string // NAME=value; the last of a name counts
 	Args    []string
-	Guarded bool
 	View    podspec.View   // called only under Kubernetes' precedence, and only if the result depends on the Pod
 	Runtime compat.Runtime // the zero value stands for [compat.Current]
-	Lookup  source.Lookup  // of its own variables, for compose files; nil stands for source.LookupIn(Env)
 	Static  bool           // its pod is a static pod, so View gives a mirror, which admission may have changed
 	Trace   bool           // fill in [Var.Shadows], which can take megabytes
 }
@@ -37,7 +34,7 @@ type Result struct {
 	Args    []string    // nil if they stay as they are
 	Sources *source.Set // what the files gave, before the merge with the container
 
-	replaced map[string]replacement // for StaleReferences
+	replaced map[string]bool // for StaleReferences
 }
 
 // A Var is a variable of the result.
@@ -65,19 +62,13 @@ func (e Effect) Changes() bool { return e != Same && e != Kept }
 
 // Resolve returns a result that the runtime will apply in full, or an error and no result. It reads
 // the files of s from one snapshot. The error is a [*fault.Error], or that of ctx.
-func (p Policy) Resolve(ctx context.Context, s *spec.Spec, snapshot func() *volume.Snapshot, container Container) (Result, error) {
+func (p Policy) Resolve(ctx context.Context, s *spec.Spec, volumes source.Volumes, container Container) (Result, error) {
 	container.Runtime = cmp.Or(container.Runtime, compat.Current())
-	if err := container.check(); err != nil {
-		return Result{}, err
+	if len(container.Env) > compat.MaxEnv {
+		return Result{}, fault.New(fault.TooLarge, "the container has over %s variables of its own, which the runtime is too slow to change; "+
+			"trim its envFrom, or set enableServiceLinks: false", fault.Grouped(compat.MaxEnv))
 	}
-	load := source.Load
-	if container.Trace {
-		load = source.Trace
-	}
-	if container.Lookup == nil {
-		container.Lookup = source.LookupIn(container.Env)
-	}
-	files, err := load(ctx, s.List, snapshot, container.Lookup)
+	files, err := source.Load(ctx, s.List, volumes, source.LookupIn(container.Env), container.Trace)
 	if err != nil {
 		return Result{}, err
 	}
@@ -112,13 +103,7 @@ type change struct {
 
 // byFilePrecedence lets onConflict decide each name that the container has already, and then expands.
 func (c *change) byFilePrecedence(ctx context.Context) error {
-	for i := range c.Sources.Vars {
-		if v := &c.Sources.Vars[i]; c.spec.OnConflict == spec.Fail && c.conflicts(v) {
-			return fault.New(fault.Conflict, "%s: the image, the pod or a service link sets %s to another value; remove one of them or change onConflict",
-				v.Origin, fault.Clip(v.Name))
-		}
-	}
-	if err := c.addFiles(c.isKept); err != nil {
+	if err := cmp.Or(c.checkConflicts(), c.addFiles(c.isKept)); err != nil {
 		return err
 	}
 	c.replaced = findReplaced(c.Vars, c.container)
@@ -126,6 +111,17 @@ func (c *change) byFilePrecedence(ctx context.Context) error {
 		return nil
 	}
 	return c.expand(ctx)
+}
+
+// checkConflicts is onConflict: fail.
+func (c *change) checkConflicts() error {
+	for i := range c.Sources.Vars {
+		if v := &c.Sources.Vars[i]; c.spec.OnConflict == spec.Fail && c.conflicts(v) {
+			return fault.New(fault.Conflict, "%s: the image, the pod or a service link sets %s to another value; remove one of them or change onConflict",
+				v.Origin, fault.Clip(v.Name))
+		}
+	}
+	return nil
 }
 
 // conflicts reports whether the container has another value for a file's variable, and means it.

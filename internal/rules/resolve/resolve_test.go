@@ -39,7 +39,7 @@ func run(t *testing.T, annotation string, texts map[string]string, container res
 	if err != nil {
 		t.Fatal(err)
 	}
-	return resolve.Policy{Deny: list}.Resolve(t.Context(), parse(t, annotation), writeFiles(t, texts).Snapshot, container)
+	return resolve.Policy{Deny: list}.Resolve(t.Context(), parse(t, annotation), writeFiles(t, texts), container)
 }
 
 func whole(path, fields string) string {
@@ -119,14 +119,11 @@ func TestDenyList(t *testing.T) {
 }
 
 // Result.Sources has what the files gave, whatever the container made of it.
-func TestSourcesAndLookup(t *testing.T) {
+func TestSources(t *testing.T) {
 	annotation, files := "onConflict: keep\nenvFrom: ["+whole("a", ", format: compose")+"]", vars{"a": "A=${B}"}
 	container := resolve.Container{Env: []string{"A=own", "B=image", "B=pod"}}
-	for _, want := range []string{"pod", "replaced"} {
-		result, err := run(t, annotation, files, container)
-		if err != nil || result.Vars[0].Effect != resolve.Kept || result.Sources.Find("A").Value != want {
-			t.Errorf("got %v, %v; want %s", result.Vars, err, want)
-		}
-		container.Lookup = func(string) (string, bool, error) { return "replaced", true, nil }
+	result, err := run(t, annotation, files, container)
+	if err != nil || result.Vars[0].Effect != resolve.Kept || result.Sources.Find("A").Value != "pod" {
+		t.Errorf("got %v, %v", result.Vars, err)
 	}
 }

@@ -43,9 +43,7 @@ func TestExpandedProgram(t *testing.T) {
 
 func TestOldRuntimes(t *testing.T) {
 	container := resolvetest.Model().Container(pod{Args: []string{"$(A)"}})
-	container.Guarded = true
 	for _, c := range []struct{ version, mode, refusal string }{
-		{"1.7.25", "expand: false", "cannot lift the guard"},
 		{"2.0.14", "expand: false", ""},
 		{"2.0.14", "expand: true", "Unsupported: expand: containerd 2.0.14 would ignore a change to the arguments"},
 		{"2.0.14", "precedence: kubernetes", "Unsupported: precedence: containerd 2.0.14 would ignore"},

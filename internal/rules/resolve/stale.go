@@ -2,39 +2,24 @@ package resolve
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
 )
 
-// A replacement is a name of the container's that a file overrides.
-type replacement struct {
-	// unexpanded says that the runtime shows a literal $(NAME) of it, so the kubelet may not have known the name.
-	unexpanded bool
-}
-
-// findReplaced returns the names that the files override. StaleReferences runs later, without the container.
-func findReplaced(vars []Var, container Container) map[string]replacement {
-	var replaced map[string]replacement
+// findReplaced returns the names that the files override, since StaleReferences runs later, without the
+// container. A name maps to true if the runtime shows a literal $(NAME), so the kubelet may not have known it.
+func findReplaced(vars []Var, container Container) map[string]bool {
+	replaced := map[string]bool{}
 	for i := range vars {
-		if v := &vars[i]; v.Effect == Overrides {
-			if replaced == nil {
-				replaced = map[string]replacement{}
-			}
-			replaced[v.Name] = replacement{}
+		if vars[i].Effect == Overrides {
+			replaced[vars[i].Name] = false
 		}
-	}
-	if replaced == nil {
-		return nil
 	}
 	for _, texts := range [][]string{container.Env, container.Args} {
 		for _, text := range texts {
-			if !strings.Contains(text, "$(") {
-				continue
-			}
 			for name := range podspec.References(text) {
 				if _, found := replaced[name]; found {
-					replaced[name] = replacement{unexpanded: true}
+					replaced[name] = true
 				}
 			}
 		}
@@ -64,9 +49,9 @@ func StaleReferences(inPod *podspec.Container, result Result) []StaleReference {
 		for _, text := range texts {
 			for name := range podspec.References(text) {
 				old, isSet := holds[name]
-				r, isReplaced := result.replaced[name]
+				unexpanded, isReplaced := result.replaced[name]
 				switch {
-				case isReplaced && (isSet || !r.unexpanded && inPod.MayInherit(name)):
+				case isReplaced && (isSet || !unexpanded && inPod.MayInherit(name)):
 					return name
 				case old != "":
 					return old

@@ -13,7 +13,7 @@ import (
 // A Set holds the variables of all sources under their final names, each name once.
 type Set struct {
 	Vars    []Var               // in the order in which the names were first defined
-	Shadows map[string][]Origin // by name, the earlier definitions that lost; only from [Trace]
+	Shadows map[string][]Origin // by name, the earlier definitions that lost; only if traced
 	Changed time.Time           // when the newest source was changed; zero if all are missing
 
 	index map[string]int // into Vars
@@ -59,18 +59,6 @@ func (s *Set) Find(name string) *Var {
 // Has reports whether a source defines the name.
 func (s *Set) Has(name string) bool { return s.Find(name) != nil }
 
-// CheckSize refuses a set that is too large for a container that gets all of it. [Load] leaves this
-// to its caller, since a container that keeps its own value of a name does not get the file's.
-func (s *Set) CheckSize() error {
-	var size Meter
-	for i := range s.Vars {
-		if err := size.AddVar(s.Vars[i].Name, len(s.Vars[i].Value)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // collect puts each source into the set in turn, so that a compose file sees those before it.
 func (l *loader) collect(ctx context.Context) error {
 	for i := range l.list.EnvFrom {
@@ -88,7 +76,7 @@ func (l *loader) collect(ctx context.Context) error {
 }
 
 func (l *loader) collectAll(ctx context.Context, from *FileEnvSource) error {
-	file, err := l.load(ctx, from.File)
+	file, err := l.load(ctx, &from.File)
 	if err != nil {
 		return err
 	}
@@ -103,7 +91,7 @@ func (l *loader) collectAll(ctx context.Context, from *FileEnvSource) error {
 }
 
 func (l *loader) collectKey(ctx context.Context, selector *FileKeySelector) error {
-	file, err := l.load(ctx, selector.File)
+	file, err := l.load(ctx, &selector.File)
 	if err != nil {
 		return err
 	}
@@ -113,7 +101,7 @@ func (l *loader) collectKey(ctx context.Context, selector *FileKeySelector) erro
 	case selector.Optional:
 		return nil
 	}
-	return l.keyNotFound(ctx, selector.File, selector.Key)
+	return l.keyNotFound(ctx, &selector.File, selector.Key)
 }
 
 // reserve makes room for a source's variables.

@@ -1,6 +1,7 @@
 package source_test
 
 import (
+	"hash/maphash"
 	"os"
 	"testing"
 	"time"
@@ -8,21 +9,21 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nri-envfile/nri-envfile/internal/node/volume"
-	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
 
 // Package volume tests each kind of change. This tests that the right files are looked at.
 func TestFingerprintCoversTheList(t *testing.T) {
 	sources := list(t, "envFrom: [v/a, "+whole("none", optional)+"]\nenv: ["+key("K", "dir", "K", "")+"]")
+	seed := maphash.MakeSeed()
 	for path, matters := range map[string]bool{"a": true, "none": true, "dir/K": true, "dir/other": false, "b": false} {
 		t.Run(path, func(t *testing.T) {
 			t.Parallel()
 			v := writeFiles(t, vars{"a": "A=1", "dir/K": "k"})
 			v.OnRead = func(place string, _ volume.Access) { t.Errorf("%s was read", place) }
 			time.Sleep(1200 * time.Millisecond) // The fingerprint of a file that was just written is not final.
-			before, err := source.Fingerprint(t.Context(), sources, v.Snapshot)
+			before, err := v.Fingerprint(t.Context(), seed, sources.Queries())
 			must(t, err, os.WriteFile(v.dir+"/"+path, []byte("A=2"), 0o644))
-			after, err := source.Fingerprint(t.Context(), sources, v.Snapshot)
+			after, err := v.Fingerprint(t.Context(), seed, sources.Queries())
 			if must(t, err); (after != before) != matters {
 				t.Errorf("the fingerprint went from %x to %x", before, after)
 			}
@@ -61,8 +62,9 @@ func BenchmarkFingerprint(b *testing.B) {
 		must(b, os.Symlink("..data/"+string(name), v.dir+"/s/"+string(name)))
 	}
 	sources := list(b, "v/a, v/s")
+	seed := maphash.MakeSeed()
 	for b.Loop() {
-		_, err := source.Fingerprint(b.Context(), sources, v.Snapshot)
+		_, err := v.Fingerprint(b.Context(), seed, sources.Queries())
 		must(b, err)
 	}
 }

@@ -4,15 +4,12 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"path"
 	"slices"
-	"time"
 
 	"github.com/nri-envfile/nri-envfile/envfile"
-	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 )
 
@@ -46,10 +43,6 @@ type File struct {
 // String returns VOLUME/PATH, short enough for a message.
 func (f File) String() string { return fault.Clip(path.Join(f.Volume, f.Path)) }
 
-func (f File) request(keys []string, bytesLeft int) volume.Request {
-	return volume.Request{Volume: f.Volume, Path: f.Path, Only: keys, BytesLeft: bytesLeft}
-}
-
 // Files lists the distinct files, in the order of their first use.
 func (l List) Files() []File {
 	var files []File
@@ -67,72 +60,41 @@ func (l List) Files() []File {
 	return files
 }
 
-// Load reads the sources from one snapshot, so old and new files are never mixed. lookup gets the
-// names that a compose file refers to and no source before it defines. The error is a
-// [*fault.Error], or that of ctx.
-func Load(ctx context.Context, list List, snapshot func() *volume.Snapshot, lookup Lookup) (*Set, error) {
-	return loader{list: list, outer: lookup}.retry(ctx, snapshot)
-}
-
-// Trace is [Load], and also fills in [Set.Shadows], which can take megabytes.
-func Trace(ctx context.Context, list List, snapshot func() *volume.Snapshot, lookup Lookup) (*Set, error) {
-	return loader{list: list, outer: lookup, trace: true}.retry(ctx, snapshot)
-}
-
-// Fingerprint returns a hash that differs once a [Load] of the list could give another result. It
-// reads no file's content. To miss no change, take it before the Load that it stands for. The error
-// is that of ctx.
-func Fingerprint(ctx context.Context, list List, snapshot func() *volume.Snapshot) (volume.Fingerprint, error) {
-	var requests []volume.Request
-	for _, file := range list.Files() {
-		requests = append(requests, file.request(list.needs(file).onlyKeys(), volume.MaxTotalBytes))
+// Queries lists what a [Load] of the list reads.
+func (l List) Queries() (queries []Query) {
+	for _, file := range l.Files() {
+		queries = append(queries, Query{file.Volume, file.Path, l.needs(file).onlyKeys()})
 	}
-	s := snapshot()
-	defer s.Close()
-	return s.Fingerprint(ctx, requests)
+	return queries
+}
+
+// Load reads the sources from one snapshot, so old and new files are never mixed. lookup gets the
+// names that a compose file refers to and no source before it defines. With trace it fills in
+// [Set.Shadows], which can take megabytes. The error is a [*fault.Error], or that of ctx.
+func Load(ctx context.Context, list List, volumes Volumes, lookup Lookup, trace bool) (*Set, error) {
+	var set *Set
+	changed, err := volumes.Snapshot(ctx, func(reader Reader) error {
+		set = &Set{}
+		if trace {
+			set.Shadows = map[string][]Origin{}
+		}
+		return (&loader{list: list, outer: lookup, reader: reader, files: map[File]*parsedFile{}, set: set}).collect(ctx)
+	})
+	if err != nil {
+		return nil, err
+	}
+	set.Changed = changed
+	return set, nil
 }
 
 // A loader reads and parses each file once, where the list first names it.
 type loader struct {
-	list  List
-	outer Lookup
-	trace bool
-
-	snapshot  *volume.Snapshot
+	list      List
+	outer     Lookup
+	reader    Reader
 	files     map[File]*parsedFile
 	bytesRead int
 	set       *Set
-}
-
-// retry starts again if a writer changed the files while they were read. The node waits meanwhile,
-// so it tries only a few times, and only if the attempts are quick.
-func (l loader) retry(ctx context.Context, snapshot func() *volume.Snapshot) (*Set, error) {
-	const maxAttempts, latestStart = 3, 30 * time.Millisecond
-	began := time.Now()
-	for attempt := 1; ; attempt++ {
-		set, err := l.attempt(ctx, snapshot())
-		if !volume.Changed(err) || attempt == maxAttempts || time.Since(began) > latestStart {
-			return set, err
-		}
-	}
-}
-
-func (l loader) attempt(ctx context.Context, snapshot *volume.Snapshot) (*Set, error) {
-	defer snapshot.Close()
-	l.snapshot, l.files, l.set = snapshot, map[File]*parsedFile{}, &Set{}
-	if l.trace {
-		l.set.Shadows = map[string][]Origin{}
-	}
-	err := l.collect(ctx)
-	// A file or key may only seem to be missing because a writer is at work, which Verify finds out.
-	if err == nil || isMissing(err) {
-		err = cmp.Or(snapshot.Verify(ctx), err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	l.set.Changed = snapshot.LastChange()
-	return l.set, nil
 }
 
 // isMissing reports the faults that optional forgives.
@@ -187,11 +149,11 @@ func (f *parsedFile) takeVars() []envfile.Var {
 }
 
 // load returns a file, without variables if optional forgives it.
-func (l *loader) load(ctx context.Context, file File) (*parsedFile, error) {
-	if f := l.files[file]; f != nil {
+func (l *loader) load(ctx context.Context, file *File) (*parsedFile, error) {
+	if f := l.files[*file]; f != nil {
 		return f, ctx.Err()
 	}
-	f := l.list.needs(file)
+	f := l.list.needs(*file)
 	vars, err := l.read(ctx, file, f)
 	if err != nil && (f.required || !isMissing(err)) {
 		return nil, err
@@ -204,34 +166,35 @@ func (l *loader) load(ctx context.Context, file File) (*parsedFile, error) {
 			f.keys[v.Name] = new(v)
 		}
 	}
-	l.files[file] = f
+	l.files[*file] = f
 	return f, ctx.Err()
 }
 
-func (l *loader) read(ctx context.Context, file File, f *parsedFile) ([]envfile.Var, error) {
-	request := l.request(file, f.onlyKeys())
-	request.Renamed = f.renamed
-	content, err := l.snapshot.Read(ctx, file.request(request.Keys, volume.MaxTotalBytes-l.bytesRead))
+func (l *loader) read(ctx context.Context, file *File, f *parsedFile) ([]envfile.Var, error) {
+	parser := l.parser(file, f.onlyKeys())
+	parser.AnyName = f.renamed
+	content, err := l.reader.Read(ctx, Query{file.Volume, file.Path, parser.Keys})
+	l.bytesRead += content.size()
 	switch {
 	case f.required && fault.Is(err, fault.FileNotFound):
 		return nil, l.fileNotFound(ctx, file, err)
 	case err != nil:
 		return nil, err
+	case l.bytesRead > maxTotalBytes:
+		return nil, fault.New(fault.TooLarge, "%s: over the limit of %d MiB read for a container; name fewer or smaller files", file, maxTotalBytes>>20)
 	}
-	l.bytesRead += content.Size()
-	return Parse(file.String(), content, request)
+	return Parse(file.String(), content, parser)
 }
 
-// request says how to parse a file.
-func (l *loader) request(file File, keys []string) Request {
-	return Request{
-		Options: file.Options, Name: path.Base(file.Path), Keys: keys, MaxVars: MaxVars,
-		Lookup: func(name string) (string, bool, error) { return l.lookup(file, name) },
-	}
+func (l *loader) parser(file *File, keys []string) envfile.Options {
+	parser := file.Parser()
+	parser.Name, parser.Keys, parser.MaxVars = path.Base(file.Path), keys, MaxVars
+	parser.Lookup = func(name string) (string, bool, error) { return l.lookup(file, name) }
+	return parser
 }
 
 // lookup finds what a compose file refers to: first in the earlier sources, then by the caller's Lookup.
-func (l *loader) lookup(file File, name string) (value string, found bool, err error) {
+func (l *loader) lookup(file *File, name string) (value string, found bool, err error) {
 	if v := l.set.Find(name); v != nil {
 		return v.Value, true, nil
 	}

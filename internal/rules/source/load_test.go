@@ -34,7 +34,7 @@ func must(t testing.TB, errs ...error) {
 
 func writeFiles(t testing.TB, texts vars) volumeDir {
 	t.Helper()
-	pod := volume.Pod{KubeletDir: t.TempDir(), UID: "uid", Allowed: []volume.Type{volume.EmptyDir}}
+	pod := volume.Pod{KubeletDir: t.TempDir(), UID: "uid", Allowed: source.Allowed{Types: []string{source.EmptyDir}}}
 	v := volumeDir{pod, filepath.Join(pod.KubeletDir, "pods/uid/volumes/kubernetes.io~empty-dir/v")}
 	must(t, os.MkdirAll(v.dir, 0o755), resolvetest.WriteFiles(v.dir, texts), os.Chmod(v.dir, 0o777))
 	return v
@@ -49,7 +49,7 @@ func list(t testing.TB, annotation string) source.List {
 
 func load(t *testing.T, annotation string, v volumeDir, env ...string) (*source.Set, error) {
 	t.Helper()
-	return source.Load(t.Context(), list(t, annotation), v.Snapshot, source.LookupIn(env))
+	return source.Load(t.Context(), list(t, annotation), v, source.LookupIn(env), false)
 }
 
 // show returns NAME=value for each variable, or the reason for the refusal.
@@ -147,7 +147,7 @@ func TestOldAndNewFilesAreNotMixed(t *testing.T) {
 }
 
 func TestOptionalForgivesOnlyWhatIsMissing(t *testing.T) {
-	v := writeFiles(t, vars{"empty": "", "bad": "A='", "large": strings.Repeat("#", volume.MaxBytes+1), "grows": "A=1", "shrinks": "A=1\nB=" + strings.Repeat("x", 9)})
+	v := writeFiles(t, vars{"empty": "", "bad": "A='", "large": strings.Repeat("#", source.MaxBytes+1), "grows": "A=1", "shrinks": "A=1\nB=" + strings.Repeat("x", 9)})
 	must(t, os.Mkdir(v.dir+"/dangling", 0o755), os.Symlink("none", v.dir+"/dangling/A"), os.Symlink("../other", v.dir+"/out"), syscall.Mkfifo(v.dir+"/fifo", 0o600))
 	v.OnRead = func(place string, _ volume.Access) {
 		if by := map[string]int64{"v/grows": 1, "v/shrinks": -1}[place]; by != 0 {
@@ -193,15 +193,6 @@ func TestMissingFileOrKeyThatAppears(t *testing.T) {
 	}
 }
 
-func TestCheckSize(t *testing.T) {
-	for length, want := range map[int]bool{source.MaxStringBytes: false, source.MaxStringBytes + 1: true} {
-		set, err := load(t, "v/a", writeFiles(t, vars{"a": "A=" + strings.Repeat("x", length-len("A="))}))
-		if must(t, err); fault.Is(set.CheckSize(), fault.TooLarge) != want {
-			t.Errorf("%d bytes: got %v", length, set.CheckSize())
-		}
-	}
-}
-
 // A file of 1 MiB that was read for each key would soon be over the limit for a container.
 func TestManyKeysOfOneFileAreOneRead(t *testing.T) {
 	var keys []string
@@ -219,7 +210,7 @@ func TestManyKeysOfOneFileAreOneRead(t *testing.T) {
 func TestLimitsAreOverAllSources(t *testing.T) {
 	files := vars{"refs": "A=${B-}${C-}${D-}"}
 	for _, name := range "abcde" {
-		files[string(name)] = "A=1\n#" + strings.Repeat("x", volume.MaxBytes-len("A=1\n#"))
+		files[string(name)] = "A=1\n#" + strings.Repeat("x", source.MaxBytes-len("A=1\n#"))
 	}
 	var names strings.Builder
 	for i := range source.MaxVars {

@@ -7,36 +7,35 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 )
 
 // The functions here run only once a load has failed, so a file that is there costs nothing more.
 
 // fileNotFound adds to a FileNotFound fault the name that may have been meant.
-func (l *loader) fileNotFound(ctx context.Context, file File, err error) error {
-	missing, others := l.snapshot.Neighbours(ctx, file.Volume, file.Path)
+func (l *loader) fileNotFound(ctx context.Context, file *File, err error) error {
+	missing, others := l.reader.Neighbours(ctx, file.Volume, file.Path)
 	return fault.New(fault.FileNotFound, "%s%s", fault.From(err).Detail, didYouMean(missing, others))
 }
 
 // keyNotFound returns the fault for a missing key. It looks through the file again for the cause.
-func (l *loader) keyNotFound(ctx context.Context, file File, key string) error {
+func (l *loader) keyNotFound(ctx context.Context, file *File, key string) error {
 	var others []string
 	isDeeper := false
-	request := l.request(file, []string{key})
-	request.deeperKey = func(string) { isDeeper = true }
-	request.otherKey = func(name string) {
+	parser := l.parser(file, []string{key})
+	parser.DeeperKey = func(string) { isDeeper = true }
+	parser.OtherKey = func(name string) {
 		if others == nil && isTypo(key, name) {
 			others = []string{name}
 		}
 	}
-	switch content, err := l.snapshot.Read(ctx, file.request(request.Keys, volume.MaxBytes)); {
+	switch content, err := l.reader.Read(ctx, Query{file.Volume, file.Path, parser.Keys}); {
 	case err == nil && content.IsDir:
-		if missing, names := l.snapshot.Neighbours(ctx, file.Volume, path.Join(file.Path, key)); missing == key {
+		if missing, names := l.reader.Neighbours(ctx, file.Volume, path.Join(file.Path, key)); missing == key {
 			others = slices.DeleteFunc(names, func(name string) bool { return name[0] == '.' })
 		}
 	case err == nil:
-		_, _ = Parse("", content, request) // An error here only costs the hint.
+		_, _ = Parse("", content, parser) // After an error the message just suggests nothing.
 	}
 	if isDeeper {
 		return fault.New(fault.KeyNotFound, "%s: the key %s lies deeper in the JSON; set select to the object or array that holds it", file, fault.Clip(key))

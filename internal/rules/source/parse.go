@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/nri-envfile/nri-envfile/envfile"
-	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 )
 
@@ -19,44 +18,21 @@ type Options struct {
 	Decode envfile.Decoding
 }
 
-// Validate reports options that are unknown, or that do not go together.
-func (o Options) Validate() error { return Request{Options: o}.parser().Validate() }
-
-// A Request is what a caller wants of one file or directory.
-type Request struct {
-	Options
-	// Name is the file's own name, which the format value gives to its variable.
-	Name string
-	// Keys, unless nil, are the only names to read. One that is absent or null is left out.
-	Keys []string
-	// Renamed leaves the check of names to [Rename.Apply], which must then be given the result.
-	Renamed bool
-	// Lookup finds a name that a compose file refers to and has not defined. It may be nil.
-	Lookup Lookup
-	// MaxVars, unless 0, is the number of variables over which parsing stops.
-	MaxVars int
-
-	otherKey, deeperKey func(name string) // as in [envfile.Options]
-}
-
-func (r Request) parser() envfile.Options {
-	return envfile.Options{
-		Format: r.Format, Select: r.Select, Nested: r.Nested, Decode: r.Decode,
-		Name: r.Name, Keys: r.Keys, AnyName: r.Renamed, Lookup: r.Lookup, MaxVars: r.MaxVars,
-		OtherKey: r.otherKey, DeeperKey: r.deeperKey,
-	}
+// Parser returns the options in the form that the parser takes, for the caller to add to.
+func (o Options) Parser() envfile.Options {
+	return envfile.Options{Format: o.Format, Select: o.Select, Nested: o.Nested, Decode: o.Decode}
 }
 
 // Parse returns the variables. The error is a [*fault.Error]: that of Lookup, or else a ParseError,
 // a TooLarge, a FileEmpty for no bytes or, if Select misses, a KeyNotFound, which name the place.
-func Parse(place string, content volume.Content, r Request) (vars []envfile.Var, err error) {
+func Parse(place string, content Content, parser envfile.Options) (vars []envfile.Var, err error) {
 	switch {
 	case content.Empty():
 		return nil, Empty(place)
 	case content.IsDir:
-		vars, err = r.parser().ParseDir(content.Files)
+		vars, err = parser.ParseDir(content.Files)
 	default:
-		vars, err = r.parser().Parse(content.Data)
+		vars, err = parser.Parse(content.Data)
 	}
 	if err != nil {
 		return nil, asFault(place, err)
@@ -92,7 +68,8 @@ type Rename struct {
 }
 
 // Apply calls set with each variable and its new name, and stops at the first error. Two keys that
-// become one name are a Conflict, and a name that cannot be set is a ParseError.
+// become one name are a Conflict, and a name that cannot be set is a ParseError. So the parser may be
+// given AnyName.
 func (r Rename) Apply(place string, vars []envfile.Var, set func(name string, v envfile.Var) error) error {
 	var taken map[string]int // by name less Prefix, the index into vars
 	if r.TrimPrefix != "" || r.Uppercase {

@@ -8,29 +8,28 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nri-envfile/nri-envfile/envfile"
-	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
 
 func TestReasons(t *testing.T) {
-	failing := func(err error) source.Request {
-		return source.Request{Options: source.Options{Format: envfile.Compose}, Lookup: func(string) (string, bool, error) { return "", false, err }}
+	failing := func(err error) envfile.Options {
+		return envfile.Options{Format: envfile.Compose, Lookup: func(string) (string, bool, error) { return "", false, err }}
 	}
 	for _, c := range []struct {
 		input   string
-		request source.Request
+		request envfile.Options
 		want    string
 	}{
-		{"A='", source.Request{}, "ParseError: v/f:1:3: "},
-		{`{"-a":1}`, source.Request{}, "ParseError: v/f:1:2: "},
-		{"A=1", source.Request{Options: source.Options{Format: envfile.Dir}}, "ParseError: v/f: format dir"},
-		{"{}", source.Request{Options: source.Options{Select: "/a"}}, "KeyNotFound: v/f:1:1: "},
-		{"A=1\nB=2", source.Request{MaxVars: 1}, "TooLarge: v/f:2:1: "},
+		{"A='", envfile.Options{}, "ParseError: v/f:1:3: "},
+		{`{"-a":1}`, envfile.Options{}, "ParseError: v/f:1:2: "},
+		{"A=1", envfile.Options{Format: envfile.Dir}, "ParseError: v/f: format dir"},
+		{"{}", envfile.Options{Select: "/a"}, "KeyNotFound: v/f:1:1: "},
+		{"A=1\nB=2", envfile.Options{MaxVars: 1}, "TooLarge: v/f:2:1: "},
 		{"A=$B", failing(fault.New(fault.PodUnavailable, "no answer")), "PodUnavailable: no answer"},
 		{"A=$B", failing(errors.New("foreign")), "Internal: an unexpected"},
 	} {
-		_, err := source.Parse("v/f", volume.Content{Data: []byte(c.input)}, c.request)
+		_, err := source.Parse("v/f", source.Content{Data: []byte(c.input)}, c.request)
 		if err == nil || !strings.HasPrefix(err.Error(), "envfile: "+c.want) {
 			t.Errorf("%q: got %v; want %s", c.input, err, c.want)
 		}
@@ -38,11 +37,11 @@ func TestReasons(t *testing.T) {
 }
 
 func renamed(rename source.Rename, keys ...string) (names []string, err error) {
-	content := volume.Content{IsDir: true}
+	content := source.Content{IsDir: true}
 	for _, key := range keys {
 		content.Files = append(content.Files, envfile.File{Name: key})
 	}
-	vars, err := source.Parse("v/d", content, source.Request{Renamed: true})
+	vars, err := source.Parse("v/d", content, envfile.Options{AnyName: true})
 	if err != nil {
 		return nil, err
 	}

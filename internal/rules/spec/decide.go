@@ -65,6 +65,14 @@ func Decide(annotations map[string]string, container string, guard Guard, view p
 	return Decision{}, strayGuard(key, named)
 }
 
+// WasMeantToInject reports whether a container that lacks the [Mark] should have it, and so missed
+// injection if it runs. It fails if only the Pod can tell, and the view does not give that.
+func WasMeantToInject(annotations map[string]string, container string, view podspec.View) (bool, error) {
+	// A mistyped key would make Decide fail, and so hide what the container's keys ask for.
+	decision, err := Decide(KeysFor(annotations, container), container, NoGuard, view)
+	return decision.Action == Inject, err
+}
+
 // IsNone reports whether an annotation's value means no injection and no guard.
 func IsNone(value string) bool { return strings.TrimSpace(value) == "none" }
 

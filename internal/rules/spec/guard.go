@@ -33,31 +33,34 @@ const (
 // named as in the Pod API.
 func (g Guard) With(mountPath, volumeName, volumeType string) Guard {
 	switch {
-	case !IsGuard(mountPath):
+	case GuardOf(mountPath) == "":
 		return g
-	case g != OwnGuard && IsGuardVolume(volumeName) && (volumeType == "downwardAPI" || volumeType == "csi"):
+	case g != OwnGuard && isGuardVolume(volumeName) && (volumeType == "downwardAPI" || volumeType == "csi"):
 		return PolicyGuard
 	}
 	return OwnGuard
 }
 
-// IsGuard reports whether a mount at the path is a guard, however the path is spelled.
-func IsGuard(mountPath string) bool {
+// GuardOf returns the guard's path that a mount's path is a spelling of, or "".
+func GuardOf(mountPath string) string {
 	if !strings.Contains(mountPath, "nri-envfile-required") {
-		return false
+		return ""
 	}
-	clean := path.Join("/", mountPath)
-	return clean == GuardPath || clean == ShortGuardPath
+	if clean := path.Join("/", mountPath); clean == GuardPath || clean == ShortGuardPath {
+		return clean
+	}
+	return ""
 }
 
 // Blocks reports whether a mount at the path keeps a container from starting under that runtime.
 func Blocks(mountPath, runtime string) bool {
-	return IsGuard(mountPath) && (path.Join("/", mountPath) == GuardPath || !MayBeSandbox(runtime))
+	guard := GuardOf(mountPath)
+	return guard == GuardPath || guard == ShortGuardPath && !MayBeSandbox(runtime)
 }
 
-// IsGuardVolume reports whether the chart's policy could have given a volume the name. It adds a
+// isGuardVolume reports whether the chart's policy could have given a volume the name. It adds a
 // suffix if the pod uses [GuardVolume] for something else.
-func IsGuardVolume(name string) bool {
+func isGuardVolume(name string) bool {
 	return name == GuardVolume || strings.HasPrefix(name, GuardVolume+"-")
 }
 
@@ -71,13 +74,14 @@ func MayBeSandbox(runtime string) bool {
 // The node sees such a volume as empty, which optional would otherwise forgive. runtime is the pod's
 // runtime handler or RuntimeClass.
 func CheckVisible(annotations map[string]string, runtime, emptyDir string) error {
+	if !MayBeSandbox(runtime) {
+		return nil
+	}
 	const overlay = "dev.gvisor.flag.overlay2"
 	prefix := "dev.gvisor.spec.mount." + emptyDir
 	share, kind := annotations[prefix+".share"], annotations[prefix+".type"]
 	var way string
 	switch {
-	case !MayBeSandbox(runtime):
-		return nil
 	case share == "pod" || share == "container" || kind != "" && kind != "bind":
 		way = "remove the annotations " + prefix + ".*, or set their share to shared and their type to bind"
 	case strings.HasPrefix(annotations[overlay], "all:"):

@@ -15,11 +15,15 @@ const (
 	// CRI-O copies pod annotations to containers, so a tenant could forge a constant.
 	Mark = "status." + PodKey + "/injected"
 
-	// Digest is the container annotation in which package watch keeps a digest of the variables of a
-	// container that sets onChange.
+	// Digest is the annotation of a container that sets onChange, in which package watch keeps a digest
+	// of the variables from its files.
 	Digest = "status." + PodKey + "/digest"
-	// MaxDigestBytes is the most that the value of [Digest] has.
-	MaxDigestBytes = 4 << 10
+	// OwnDigest is the same for the container's own variables.
+	OwnDigest = "status." + PodKey + "/own-digest"
+	// MaxDigestBytes is the most that their values have together.
+	MaxDigestBytes = 40 << 10
+	// MaxWatchedKeys is how many of the plugin's keys a pod with onChange may have.
+	MaxWatchedKeys = 512
 
 	// EventContainerID is the annotation of an event that gives the runtime's ID of the container.
 	EventContainerID = "status." + PodKey + "/container-id"
@@ -37,34 +41,49 @@ func Container(key string) (string, bool) {
 	return strings.CutPrefix(key, PodKey+"/")
 }
 
-// AnnotationOf returns the value of the annotation that a container was injected by: its own, or else the pod's.
-func AnnotationOf(annotations map[string]string, container string) string {
-	if value, found := annotations[Key(container)]; found {
-		return value
+// KeysFor returns those of a pod's annotations that can apply to a container: its own, and the pod's.
+func KeysFor(annotations map[string]string, container string) map[string]string {
+	keys := map[string]string{}
+	for _, key := range []string{Key(container), PodKey} {
+		if value, found := annotations[key]; found {
+			keys[key] = value
+		}
 	}
-	return annotations[PodKey]
+	return keys
 }
 
-// CheckWatchable refuses onChange in a pod whose annotations are too large. The plugin holds those of
+// CheckWatchable refuses onChange in a pod whose annotations are too large or too many. The plugin holds those of
 // every watched pod in its memory.
 func CheckWatchable(annotations map[string]string) error {
 	const limit = 32 << 10
-	size := 0
+	size, count := 0, 0
 	for key, value := range annotations {
 		if _, ours := Container(key); ours {
-			size += len(value)
+			size, count = size+len(value), count+1
 		}
 	}
-	if size <= limit {
+	if size <= limit && count <= MaxWatchedKeys {
 		return nil
 	}
 	return annotationFault(fault.TooLarge, "onChange",
-		fmt.Sprintf("the pod's %s annotations are over the limit of %d KiB together; use envFrom in place of many keys", PodKey, limit>>10))
+		fmt.Sprintf("the pod's %s annotations are over the limit of %d KiB together, or of %d annotations; "+
+			"use envFrom in place of many keys, and the pod's annotation for many containers", PodKey, limit>>10, MaxWatchedKeys))
 }
 
 // IsMarked reports whether a container's annotations hold the [Mark] for its ID.
 func IsMarked(annotations map[string]string, id string) bool {
 	return id != "" && annotations[Mark] == id
+}
+
+// Digests are the values of [Digest] and [OwnDigest].
+type Digests struct{ Files, Own string }
+
+// DigestsOf returns the digests in the annotations of a container that is marked, if it has any.
+func DigestsOf(annotations map[string]string) Digests {
+	if d := (Digests{annotations[Digest], annotations[OwnDigest]}); len(d.Files)+len(d.Own) <= MaxDigestBytes {
+		return d
+	}
+	return Digests{}
 }
 
 // CheckKeys reports whether a pod has any key of this plugin's. A key that can name no container is

@@ -95,7 +95,7 @@ func Parse(key, value string) (*Spec, error) {
 	if err != nil {
 		return nil, annotationFault(fault.InvalidAnnotation, key, err.Error())
 	}
-	if s.sources() > maxSources {
+	if len(s.EnvFrom)+len(s.Env) > maxSources && s.sources() > maxSources {
 		return nil, annotationFault(fault.TooLarge, key, fmt.Sprintf("over the limit of %d sources; merge some of the files", maxSources))
 	}
 	return s, nil
@@ -125,7 +125,7 @@ func newFile(volume, name string, options source.Options) (File, error) {
 	case slices.ContainsFunc(elements, func(element string) bool { return len(element) > maxNameBytes }):
 		return File{}, fmt.Errorf("a name in the path is longer than a file's can be; shorten it to %d bytes", maxNameBytes)
 	}
-	return File{Volume: volume, Path: path.Clean(name), Options: options}, options.Validate()
+	return File{Volume: volume, Path: path.Clean(name), Options: options}, options.Parser().Validate()
 }
 
 // isLabel reports whether s can name a container or a volume.

@@ -95,7 +95,7 @@ func Inject(ctx context.Context, c Case, container resolve.Container, dir string
 	if err := errors.Join(err, WriteFiles(dir, files)); err != nil {
 		return Process{}, err
 	}
-	result, err := resolve.Policy{}.Resolve(ctx, s, volume.Dirs{"config": dir}.Snapshot, container)
+	result, err := resolve.Policy{}.Resolve(ctx, s, volume.Dirs{"config": dir}, container)
 	return Apply(container, result), err
 }
 

@@ -1,4 +1,5 @@
-package events
+// Package notice has the reasons of all events, and the words of those that a node sends.
+package notice
 
 import (
 	"fmt"
@@ -12,14 +13,35 @@ import (
 // A Reason is the kind of an event. Reasons are public.
 type Reason string
 
-// The reasons, which docs/troubleshooting.md explains.
+// Source is the component that a node's events name as their source.
+const Source = "nri-envfile"
+
+// The reasons of a node's events, which docs/troubleshooting.md explains.
 const (
 	EnvInjected       Reason = "EnvInjected"
 	EnvMissed         Reason = "EnvMissed"
 	EnvStaleReference Reason = "EnvStaleReference"
 	EnvOutdated       Reason = "EnvOutdated"
 	EnvUnreadable     Reason = "EnvUnreadable"
+	EnvCurrent        Reason = "EnvCurrent"
 )
+
+// The reasons of the restarter's events, which docs/rotation.md explains.
+const (
+	EnvRestarted      Reason = "EnvRestarted"
+	EnvRestartDelayed Reason = "EnvRestartDelayed"
+	EnvRestartLoop    Reason = "EnvRestartLoop"
+	EnvRestartBlocked Reason = "EnvRestartBlocked"
+	EnvNotRestarted   Reason = "EnvNotRestarted"
+)
+
+// Type returns the type of the events that have the reason.
+func (r Reason) Type() string {
+	if r == EnvInjected || r == EnvCurrent || r == EnvRestarted {
+		return "Normal"
+	}
+	return "Warning"
+}
 
 const (
 	maxMessage = 1024
@@ -29,11 +51,11 @@ const (
 
 // A Notice is what an event says of one container: names, and never a value, in at most 1 KiB.
 type Notice struct {
-	container   string
-	reason      Reason
-	message     string
-	containerID string    // only for the reasons that the restarter acts on
-	since       time.Time // when the cause was first seen; zero for now
+	Container   string
+	Reason      Reason
+	Message     string
+	ContainerID string    // only for the reasons that tell a running container's state
+	Since       time.Time // since when that state has held; zero for now
 }
 
 // Injected lists a container's sources and the names that they define. It says when the newest
@@ -61,13 +83,18 @@ func Injected(container string, sources []string, result resolve.Result) Notice 
 	if result.Sources != nil && !result.Sources.Changed.IsZero() {
 		tail += "; last changed at " + result.Sources.Changed.UTC().Format("2006-01-02T15:04:05.000Z")
 	}
-	return Notice{container: container, reason: EnvInjected, message: head + set.after(": ", maxMessage-len(head+": "+tail)) + tail}
+	return Notice{Container: container, Reason: EnvInjected, Message: head + set.after(": ", maxMessage-len(head+": "+tail)) + tail}
 }
 
 // Missed says that a container was created without the plugin.
-func Missed(container, id string) Notice {
-	return Notice{container, EnvMissed, fmt.Sprintf("Container %s runs without its variables, as it was created while the plugin was away; "+
-		"restart it, and give it the guard", container), id, time.Time{}}
+func Missed(container string) Notice {
+	return Notice{Container: container, Reason: EnvMissed, Message: fmt.Sprintf("Container %s runs without its variables, "+
+		"as it was created while the plugin was away; restart it, and give it the guard", container)}
+}
+
+// Current says that a running container has the variables of its files, whatever was said before.
+func Current(container string) Notice {
+	return Notice{Container: container, Reason: EnvCurrent, Message: fmt.Sprintf("Container %s runs with the variables that its files give", container)}
 }
 
 // A Next says what happens to a container whose variables are outdated.
@@ -80,17 +107,16 @@ const (
 	NoRestarter Next = "nothing is restarted, as no restarter serves this namespace; replace the pod, and set the chart's restarter.enabled and restarter.namespaces"
 )
 
-// Outdated says that a running container's files now give other variables. The restarter compares
-// since with the container's start, to tell a writer that changes the files of every new pod.
-func Outdated(container, id string, sources []string, next Next, since time.Time) Notice {
-	return Notice{container, EnvOutdated, fmt.Sprintf("Container %s runs with old variables, and would now get others from %s; %s",
-		container, list(sources, len(sources), maxMessage/2), next), id, since}
+// Outdated says that a running container's files now give other variables.
+func Outdated(container string, sources []string, next Next) Notice {
+	return Notice{Container: container, Reason: EnvOutdated, Message: fmt.Sprintf("Container %s runs with old variables, and would now get others from %s; %s",
+		container, list(sources, len(sources), maxMessage/2), next)}
 }
 
 // Unreadable says that a running container's next start would be refused.
 func Unreadable(container, refusal string) Notice {
 	message := fmt.Sprintf("Container %s keeps running, but its next start would be refused: %s", container, refusal)
-	return Notice{container: container, reason: EnvUnreadable, message: strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")}
+	return Notice{Container: container, Reason: EnvUnreadable, Message: strings.ToValidUTF8(message[:min(len(message), maxMessage)], "")}
 }
 
 // Stale lists the references that the kubelet expanded before a file replaced their values.
@@ -99,7 +125,7 @@ func Stale(container string, references []resolve.StaleReference) Notice {
 	for _, r := range references[:min(len(references), maxListed)] {
 		places = append(places, "$("+fault.Clip(r.Name)+") in "+fault.Clip(r.In))
 	}
-	return Notice{container: container, reason: EnvStaleReference, message: fmt.Sprintf("Container %s has the value from before its files in %s; "+
+	return Notice{Container: container, Reason: EnvStaleReference, Message: fmt.Sprintf("Container %s has the value from before its files in %s; "+
 		"remove the name from the pod's env, and set precedence: kubernetes in place of any onConflict and expand",
 		container, list(places, len(references), maxMessage/2))}
 }

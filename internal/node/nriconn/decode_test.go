@@ -3,7 +3,6 @@ package nriconn
 import (
 	"fmt"
 	"math/rand/v2"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -11,11 +10,10 @@ import (
 	"github.com/containerd/nri/pkg/api"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/nri-envfile/nri-envfile/internal/rules/compat"
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-func decodeInto(t *testing.T, sent, got proto.Message) {
+func decodeInto(t *testing.T, sent proto.Message, got message) {
 	t.Helper()
 	encoded, err := proto.Marshal(sent)
 	if err == nil {
@@ -65,53 +63,29 @@ func TestDecodeCutsListsJustOverTheLimit(t *testing.T) {
 	}
 }
 
-// A field that a hook's type has, and that the filter drops, would be zero in silence.
-func TestEveryFieldOfARequestGetsThroughTheFilter(t *testing.T) {
-	got := &api.CreateContainerRequest{}
-	decodeInto(t, &api.CreateContainerRequest{
-		Pod: &api.PodSandbox{Id: "sandbox", Name: "a", Uid: "uid", Namespace: "default", RuntimeHandler: "runsc", Annotations: map[string]string{"k": "v"}},
-		Container: &api.Container{
-			Id: "id", PodSandboxId: "sandbox", Name: "app", State: api.ContainerState_CONTAINER_CREATED, Args: []string{"/app"}, Env: []string{"A=1"},
-			Annotations: map[string]string{spec.Mark: "id", spec.Digest: "v1"}, Mounts: []*api.Mount{{Destination: spec.GuardPath}},
-		},
-	}, got)
-	var check func(name string, value reflect.Value)
-	check = func(name string, value reflect.Value) {
-		if value.IsZero() {
-			t.Errorf("%s is zero", name)
-		}
-		if value.Kind() == reflect.Struct {
-			for field, value := range value.Fields() {
-				check(name+"."+field.Name, value)
-			}
-		}
-	}
-	check("Request", reflect.ValueOf(*requestOf(got.Pod, got.Container, compat.Current())))
-}
-
-func TestTheInventoryIsSmall(t *testing.T) {
+func TestWhatIsKeptOfSynchronizeIsSmall(t *testing.T) {
 	large := strings.Repeat("x", 1<<20)
 	keys := map[string]string{spec.Key("a"): large, spec.Key("b"): large, "other": large}
 	chunk := &api.SynchronizeRequest{
 		Pods: []*api.PodSandbox{{Id: "p", Annotations: keys}, {Id: "plain", Annotations: map[string]string{"other": large}}},
 		Containers: []*api.Container{
-			{Id: "1", PodSandboxId: "p", Env: []string{large}, Args: []string{large}, Annotations: map[string]string{spec.Mark: "1", spec.Digest: large, "other": large}},
+			{Id: "1", PodSandboxId: "p", Annotations: map[string]string{spec.Mark: "1", spec.Digest: large, "other": large}},
 			{Id: "2", PodSandboxId: "p", Annotations: map[string]string{spec.Mark: large}},
-			{Id: "3", PodSandboxId: "plain", Mounts: slices.Repeat([]*api.Mount{{Source: "/pods/p/etc-hosts"}}, 1000)},
+			{Id: "3", PodSandboxId: "plain", Mounts: slices.Repeat([]*api.Mount{{Source: "/pods/p/etc-hosts"}, {Source: large, Destination: "/proc//nri-envfile-required"}}, 1000)},
 		},
 	}
-	var node inventory
-	node.take(chunk)
-	if size := len(fmt.Sprint(node)) + proto.Size(chunk); size > 1000 {
-		t.Errorf("%d bytes: %.1000s", size, fmt.Sprint(node))
+	if trim(chunk); proto.Size(chunk) > 1000 {
+		t.Errorf("%d bytes: %.1000v", proto.Size(chunk), chunk)
 	}
-	if pods, containers := node.annotated(); len(pods) != 1 || len(containers) != 2 || !containers[0].Marked || containers[1].Marked {
-		t.Errorf("got %v and %v", pods, containers)
+	marked := func(c *api.Container) bool { return spec.IsMarked(c.Annotations, c.Id) }
+	guard := chunk.Containers[2].Mounts[maxMounts].Destination
+	if len(chunk.Pods[0].Annotations) != 2 || !marked(chunk.Containers[0]) || marked(chunk.Containers[1]) || guard != spec.ShortGuardPath {
+		t.Errorf("got %v", chunk)
 	}
-	for i := range 10 * maxKeys {
+	for i := range 10 * spec.MaxWatchedKeys {
 		keys[spec.Key(fmt.Sprint("debug", i))] = ""
 	}
-	if got := len(ownAnnotations(keys)); got != maxKeys {
+	if got := len(ownAnnotations(keys)); got != spec.MaxWatchedKeys {
 		t.Errorf("%d keys", got)
 	}
 }

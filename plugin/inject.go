@@ -1,0 +1,149 @@
+package plugin
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/containerd/nri/pkg/api"
+	"go.uber.org/zap"
+
+	"github.com/nri-envfile/nri-envfile/internal/node/kubeletdir"
+	"github.com/nri-envfile/nri-envfile/internal/node/nriconn"
+	"github.com/nri-envfile/nri-envfile/internal/node/podview"
+	"github.com/nri-envfile/nri-envfile/internal/node/throttle"
+	"github.com/nri-envfile/nri-envfile/internal/node/volume"
+	"github.com/nri-envfile/nri-envfile/internal/node/watch"
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
+	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
+	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
+)
+
+// An injection is what an annotation asks for, and what that means for one container.
+type injection struct {
+	spec    *spec.Spec
+	result  resolve.Result
+	digests spec.Digests // only with onChange
+}
+
+// injectThrottled runs inject within the time that the pod may have of the node's lock.
+func (s *service) injectThrottled(ctx context.Context, pod *api.PodSandbox, c *api.Container, decision spec.Decision) (injection, error) {
+	limit, lastRefusal := s.budget.Admit(pod.GetUid(), c.GetName())
+	if lastRefusal != nil {
+		s.metrics.repeated.Inc()
+		return injection{}, lastRefusal
+	}
+	began := time.Now()
+	done, err := throttle.Read(ctx, &s.readers, pod.GetUid(), limit, func(ctx context.Context) (_ injection, err error) {
+		defer nriconn.Recover(&err, s.log)
+		return s.inject(ctx, pod, c, decision)
+	})
+	s.budget.Charge(pod.GetUid(), c.GetName(), time.Since(began), err)
+	return done, err
+}
+
+// inject reads the annotation and its files, and works out the change to the container.
+func (s *service) inject(ctx context.Context, pod *api.PodSandbox, c *api.Container, decision spec.Decision) (done injection, err error) {
+	if done.spec, err = spec.Parse(decision.Key, decision.Value); err != nil {
+		return injection{}, err
+	}
+	if err := s.checkRequest(pod, c, done.spec); err != nil {
+		return injection{}, err
+	}
+	volumes := s.volumes(pod)
+	if s.log.Core().Enabled(zap.DebugLevel) {
+		volumes.OnRead = func(place string, access volume.Access) {
+			s.log.Debug("reading", podview.RefOf(pod).LogFields(c.GetName(), zap.String("file", place), zap.Stringer("access", access))...)
+		}
+	}
+	container := resolve.Container{
+		Name: c.GetName(), Env: c.GetEnv(), Args: c.GetArgs(), View: s.view(ctx, podview.RefOf(pod), c.GetName()), Runtime: s.conn.Runtime(), Static: isStatic(pod),
+	}
+	if done.spec.OnChange == spec.OnChangeIgnore {
+		done.result, err = s.policy.Resolve(ctx, done.spec, volumes, container)
+	} else {
+		done.result, done.digests, err = watch.Resolve(ctx, s.policy, done.spec, volumes, container, c.GetId())
+	}
+	if err != nil {
+		return injection{}, s.addLikelyCause(err, pod, c, done.spec)
+	}
+	return done, nil
+}
+
+// checkRequest makes the refusals that depend on the request as a whole, and need no file.
+func (s *service) checkRequest(pod *api.PodSandbox, c *api.Container, wanted *spec.Spec) error {
+	if len(c.GetArgs()) > nriconn.MaxEntries {
+		return fault.New(fault.TooLarge, "the container has over %s arguments; pass them in a file", fault.Grouped(nriconn.MaxEntries))
+	}
+	if isStatic(pod) && !hasBlockingGuard(pod, c) { // Admission never sees a static pod.
+		return fault.New(fault.InvalidAnnotation, "%s: the static pod has no guard, so at boot it would start before the plugin and without its variables; "+
+			"add {name: %s, mountPath: %s} to the container's volumeMounts", c.GetName(), wanted.Files()[0].Volume, spec.GuardPath)
+	}
+	for _, file := range wanted.Files() {
+		if err := spec.CheckVisible(pod.GetAnnotations(), pod.GetRuntimeHandler(), file.Volume); err != nil && s.volumes(pod).Has(source.EmptyDir, file.Volume) {
+			return err
+		}
+	}
+	if wanted.OnChange != spec.OnChangeIgnore {
+		return spec.CheckWatchable(pod.GetAnnotations())
+	}
+	return nil
+}
+
+// isStatic reports whether the kubelet has the pod from a file or a URL, as IsStaticPod does in
+// https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/kubelet/types/pod_update.go
+func isStatic(pod *api.PodSandbox) bool {
+	from, found := pod.GetAnnotations()["kubernetes.io/config.source"]
+	return found && from != "api"
+}
+
+// hasBlockingGuard reports a guard that the pod's runtime cannot mount.
+func hasBlockingGuard(pod *api.PodSandbox, c *api.Container) bool {
+	return slices.ContainsFunc(c.GetMounts(), func(m *api.Mount) bool { return spec.Blocks(m.GetDestination(), pod.GetRuntimeHandler()) })
+}
+
+func (s *service) volumes(pod *api.PodSandbox) volume.Pod {
+	return volume.Pod{KubeletDir: s.config.KubeletDir, UID: pod.GetUid(), Allowed: s.policy.Allowed, Sandboxed: spec.MayBeSandbox(pod.GetRuntimeHandler())}
+}
+
+// view returns the function that gets the container's Pod, or nil without the Pod view.
+func (s *service) view(ctx context.Context, pod podview.Ref, container string) podspec.View {
+	if s.pods == nil {
+		return nil
+	}
+	return func() (*podspec.Pod, error) { return s.pods.Get(ctx, pod, container) }
+}
+
+// addLikelyCause adds to a refusal a wrong --kubelet-dir, a runtime handler, or that no writer is left.
+func (s *service) addLikelyCause(err error, pod *api.PodSandbox, c *api.Container, wanted *spec.Spec) error {
+	refusal, handler := fault.From(err), pod.GetRuntimeHandler()
+	isMissing := refusal.Reason == fault.FileNotFound || refusal.Reason == fault.KeyNotFound
+	switch {
+	case refusal.Reason == fault.NodeMisconfigured && !s.volumes(pod).Exists():
+		check := &kubeletdir.Check{Dir: s.config.KubeletDir}
+		for _, mount := range c.GetMounts() {
+			check.Observe(pod.GetUid(), mount.GetSource())
+		}
+		return fault.New(refusal.Reason, "%s; %s", check.Cause(), check.Fix())
+	case isMissing && handler != "":
+		return fault.New(refusal.Reason, "%s (the pod's runtime handler is %s; gVisor and Kata may keep an emptyDir out of the node's sight)",
+			refusal.Detail, fault.Clip(handler))
+	case (isMissing || refusal.Reason == fault.FileEmpty || refusal.Reason == fault.ParseError) && s.hasNoWriter(pod, wanted):
+		return fault.New(refusal.Reason, "%s (no container is left to write the file, so replace the pod)", refusal.Detail)
+	}
+	return err
+}
+
+// hasNoWriter reports whether the cached Pod shows that nothing can mend the container's files: they
+// are in emptyDirs, and the pod has no sidecar and no other app container. It sends no request.
+func (s *service) hasNoWriter(sandbox *api.PodSandbox, wanted *spec.Spec) bool {
+	if s.pods == nil {
+		return false
+	}
+	pod := s.pods.Peek(sandbox.GetId())
+	return pod != nil && len(pod.Containers) == 1 &&
+		!slices.ContainsFunc(pod.InitContainers, func(c podspec.Container) bool { return c.RestartPolicy == "Always" }) &&
+		!slices.ContainsFunc(wanted.Files(), func(file spec.File) bool { return !s.volumes(sandbox).Has(source.EmptyDir, file.Volume) })
+}

@@ -1,0 +1,103 @@
+//go:build argo
+
+package cluster_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/nri-envfile/nri-envfile/test/internal/tools"
+)
+
+// submitRollout creates a Rollout whose spec has the fields, which are JSON.
+func (w *workload) submitRollout(fields string, withTemplate bool) {
+	w.Helper()
+	if withTemplate {
+		template, err := json.Marshal(w.template)
+		must(w, err)
+		fields += fmt.Sprintf(`, "selector": {"matchLabels": {"app": %q}}, "template": %s`, w.name, template)
+	}
+	_, err := tools.Pipe(fmt.Sprintf(`{"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout", "metadata": {"name": %q}, "spec": {"replicas": %d, %s}}`,
+		w.name, w.replicas, fields), "kubectl", "create", "--namespace", w.space.name, "--filename=-")
+	must(w, err)
+}
+
+func TestArgoRollouts(t *testing.T) {
+	run(t, "kubectl", "apply", "--server-side", "--kustomize", tools.Cached("argo-rollouts/crds"))
+	run(t, "kubectl", "wait", "--for=condition=Established", "crds", "--all")
+	controller, err := tools.Start(tools.Built("argo.log"), exec.Command(tools.Cached("argo-rollouts/rollouts-controller"), "--leader-elect=false"))
+	must(t, err)
+	t.Cleanup(func() {
+		if controller.Stop(syscall.SIGKILL); t.Failed() {
+			t.Log(tools.Tail(controller.Log()))
+		}
+	})
+	s := installRestarter(t, allTypes)
+
+	s.parallel("a canary is restarted once, and its steps apply", func(s space) {
+		w := s.withSecretVolume("canary", 2)
+		w.submitRollout(`"strategy": {"canary": {"steps": [{"setWeight": 50}, {"pause": {"duration": 5}}]}}`, true)
+		old := w.awaitServing(oldPassword)
+		defer w.keepCalling()()
+		w.rotate(old, w.setSecret)
+		w.awaitEvents("RolloutStepCompleted", 1)
+		s.expectTold("Normal EnvRestarted Rollout/canary: ")
+		if restarts := w.awaitEvents("EnvRestarted", 1); len(restarts) != 1 {
+			s.Errorf("%d restarts", len(restarts))
+		}
+	})
+	s.parallel("blue-green", func(s space) {
+		w := s.withSecretVolume("blue-green", 1)
+		s.kubectl("create", "service", "clusterip", w.name, "--tcp=8080")
+		w.submitRollout(`"strategy": {"blueGreen": {"activeService": "blue-green", "scaleDownDelaySeconds": 1}}`, true)
+		w.rotate(w.awaitServing(oldPassword), w.setSecret)
+	})
+	s.parallel("a change during an aborted release", func(s space) {
+		w := s.withSecretVolume("aborted", 1)
+		w.submitRollout(`"strategy": {"canary": {"steps": [{"pause": {"duration": 5}}]}}`, true)
+		old := w.awaitServing(oldPassword)
+		s.kubectl("patch", "rollout/aborted", "--type=merge", neverReady)
+		s.kubectl("wait", "rollout/aborted", "--for=jsonpath={.status.observedGeneration}=2")
+		s.kubectl("patch", "rollout/aborted", "--type=merge", "--subresource=status", `--patch={"status":{"abort":true}}`)
+		w.setSecret(newPassword)
+		s.awaitFile(old, newPassword)
+		s.expectTold("Warning EnvRestartDelayed Rollout/aborted: pods of an earlier template")
+		s.kubectl("patch", "rollout/aborted", "--type=merge", `--patch={"spec":{"template":{"spec":{"readinessGates":null}}}}`)
+		w.awaitServing(newPassword)
+	})
+	s.parallel("workloadRef is told why not", func(s space) {
+		w := s.withSecretVolume("referring", 0)
+		w.submit("Deployment")
+		w.replicas = 1
+		w.submitRollout(`"strategy": {"canary": {}}, "workloadRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "referring"}`, false)
+		old := w.awaitServing(oldPassword)
+		w.setSecret(newPassword)
+		s.awaitFile(old, newPassword)
+		s.expectTold("Warning EnvNotRestarted Rollout/referring: the Rollout has no template of its own")
+		w.expectUndisturbed(old...)
+		// The message's advice, which is what kubectl argo rollouts restart writes too.
+		s.kubectl("patch", "rollout/referring", "--type=merge", fmt.Sprintf(`--patch={"spec":{"restartAt":%q}}`, time.Now().UTC().Format(time.RFC3339)))
+		w.awaitServing(newPassword)
+	})
+	s.parallel("the restarter's account can set one annotation", func(s space) {
+		s.withSecretVolume("held", 0).submitRollout(`"strategy": {"canary": {}}`, true)
+		patch := func(body string) error {
+			_, err := tools.Run("kubectl", "patch", "rollout/held", "--namespace", s.name, "--as", restarterAccount, "--type=merge", "--dry-run=server", "--patch", body)
+			return err
+		}
+		const stamp = `"metadata":{"annotations":{"kubectl.kubernetes.io/restartedAt":"2030-01-02T03:04:05.123456702Z"}}`
+		must(s, patch(`{"spec":{"template":{`+stamp+`}}}`))
+		for _, body := range []string{
+			`{"spec":{"template":{` + stamp + `,"spec":{"serviceAccountName":"admin"}}}}`,
+			`{"spec":{"template":{` + stamp + `},"replicas":3}}`,
+			`{"spec":{"template":{` + stamp + `},"strategy":{"canary":{"maxSurge":9}}}}`,
+			`{"spec":{"template":{` + stamp + `}},"metadata":{"labels":{"a":"1"}}}`,
+		} {
+			must(s, contains(fmt.Sprint(patch(body)), "the restarter may change nothing but"))
+		}
+	})
+}
