@@ -154,16 +154,16 @@ func (c *Cache) Get(ctx context.Context, ref Ref, container string) (*podspec.Po
 			c.mu.Lock()
 		}
 	}
-	why := errors.New("the API server's copy does not have this container yet; the kubelet will try again")
+	why := "the API server's copy does not have this container yet; the kubelet will try again"
 	switch {
 	case hasContainer(e.spec, container):
 		return e.spec, nil
 	case e.err != nil:
-		why = e.err
+		why = e.err.Error()
 	case e.fetched != nil || e.spec == nil:
-		why = fmt.Errorf("the API server has not sent it within %v; the kubelet will try again", maxWait)
+		why = fmt.Sprintf("the API server has not sent it within %v; the kubelet will try again", maxWait)
 	}
-	return nil, fault.New(fault.PodUnavailable, "the container needs its Pod, but %v", why)
+	return nil, fault.New(fault.PodUnavailable, "the container needs its Pod, but %s", why)
 }
 
 func hasContainer(spec *podspec.Pod, name string) bool {

@@ -111,8 +111,10 @@ func (c *Client) send(ctx context.Context, method string, resource url.URL, body
 	}
 	sent := time.Now()
 	response, err := client.Do(call)
-	if c.hungAt.Store(nil); err != nil && time.Since(sent) > maxWait {
+	if err != nil && time.Since(sent) > maxWait {
 		c.hungAt.Store(new(time.Now()))
+	} else {
+		c.hungAt.Store(nil)
 	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err // without the URL

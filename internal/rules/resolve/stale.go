@@ -15,6 +15,9 @@ func findReplaced(vars []Var, container Container) map[string]bool {
 			replaced[vars[i].Name] = false
 		}
 	}
+	if len(replaced) == 0 { // The texts can be megabytes, and the node waits.
+		return nil
+	}
 	for _, texts := range [][]string{container.Env, container.Args} {
 		for _, text := range texts {
 			for name := range podspec.References(text) {
