@@ -49,7 +49,7 @@ func (s *service) CreateContainer(ctx context.Context, pod *api.PodSandbox, c *a
 	if err != nil {
 		return nil, nil, s.reportRefusal(ref, c.GetName(), err, began)
 	}
-	s.reportInjection(ref, c.GetName(), done, began)
+	s.reportInjection(ref, c.GetName(), c.GetId(), done, began)
 	s.watch(pod, c, done.digests)
 	return adjust(c, done), nil, nil
 }

@@ -14,6 +14,7 @@ import (
 )
 
 func TestAPodThatIsGoneLeavesNoRecord(t *testing.T) {
+	const burst = 6 // how often a pod gets one event at once
 	pod := func(name string) *api.PodSandbox {
 		return &api.PodSandbox{Id: name, Namespace: "default", Name: name, Uid: name, Annotations: map[string]string{"envfile.nri": "v/a"}}
 	}
@@ -34,20 +35,22 @@ func TestAPodThatIsGoneLeavesNoRecord(t *testing.T) {
 			for s.pods.Peek(name) == nil {
 				_, _ = s.pods.Get(t.Context(), podview.RefOf(pod(name)), "app")
 			}
-			s.events.Record(podview.RefOf(pod(name)), notice.Missed("first-of-"+name))
-			<-sent
+			for range burst {
+				s.events.Record(podview.RefOf(pod(name)), notice.Missed("first-of-"+name))
+				<-sent
+			}
 		}
 
 		remove(s)
 		if s.pods.Peek("gone") != nil || s.pods.Peek("kept") == nil {
 			t.Errorf("%s: the cache has %v and %v", how, s.pods.Peek("gone"), s.pods.Peek("kept"))
 		}
-		// Only a pod without a history gets the same event again. Events are sent in order.
+		// Only a pod without a history gets the same event once more. Events are sent in order.
 		s.events.Record(podview.RefOf(pod("kept")), notice.Missed("first-of-kept"))
 		s.events.Record(podview.RefOf(pod("gone")), notice.Missed("first-of-gone"))
 		s.events.Record(podview.RefOf(pod("kept")), notice.Missed("last"))
 		<-sent
-		if got := server.Events(); got[2] != got[1] {
+		if got := server.Events(); got[2*burst] != got[burst] {
 			t.Errorf("%s: the events are %v", how, got)
 		}
 	}

@@ -29,7 +29,7 @@ func (s *service) reportRefusal(pod podview.Ref, container string, err error, be
 }
 
 // reportInjection counts and logs an injection, and tells of it in the pod's events if there is the Pod view.
-func (s *service) reportInjection(pod podview.Ref, container string, done injection, began time.Time) {
+func (s *service) reportInjection(pod podview.Ref, container, id string, done injection, began time.Time) {
 	s.metrics.successes.Inc()
 	s.metrics.duration.Observe(time.Since(began).Seconds())
 	sources, count := done.spec.Places(), 0
@@ -47,7 +47,7 @@ func (s *service) reportInjection(pod podview.Ref, container string, done inject
 	if s.events == nil {
 		return
 	}
-	s.events.Record(pod, notice.Injected(container, sources, done.result))
+	s.events.Record(pod, notice.Injected(container, id, sources, done.result))
 	if done.result.MayBeStale() {
 		done.result.Vars, done.result.Args, done.result.Sources = nil, nil, nil // The values need not outlive the call.
 		go s.reportStale(pod, container, done.result)

@@ -47,9 +47,9 @@ func TestWhatAPodCostsTheAPIServer(t *testing.T) {
 	for range 20 {
 		n.expect(app, "[A=1] [/app] marked")
 	}
-	p.awaitMetric(`events_total{result="sent"}`, 1)
-	if got := fmt.Sprint(server.Requests("list"), server.Requests("get"), server.Requests("create")); got != "1 1 1" {
-		t.Errorf("lists, gets and events: %s; want the list before registering, the Pod and its event", got)
+	p.awaitMetric(`events_total{result="sent"}`, 6)
+	if got := fmt.Sprint(server.Requests("list"), server.Requests("get"), server.Requests("create")); got != "1 1 6" {
+		t.Errorf("lists, gets and events: %s; want the list before registering, the Pod, and events for the first six starts", got)
 	}
 
 	must(t, n.RemovePodSandbox(t.Context(), &api.RemovePodSandboxRequest{Pod: app.Pod}))

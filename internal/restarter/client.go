@@ -28,7 +28,7 @@ func newClient(server *rest.Config) (client, error) {
 		return client{}, err
 	}
 	config := *server
-	config.UserAgent, config.APIPath, config.GroupVersion = component, "/api", &core.SchemeGroupVersion
+	config.UserAgent, config.APIPath, config.GroupVersion = notice.RestarterSource, "/api", &core.SchemeGroupVersion
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	config.QPS, config.Burst = 50, 100        // for all namespaces together
 	config.WarningHandler = rest.NoWarnings{} // They are about the workload, and meant for its author.

@@ -15,11 +15,8 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-const (
-	component = "nri-envfile-restarter"
-	// repeatAfter is half of the time for which the API server keeps an event by default.
-	repeatAfter = 30 * time.Minute
-)
+// repeatAfter is half of the time for which the API server keeps an event by default.
+const repeatAfter = 30 * time.Minute
 
 // A report is an event of the restarter's. As an error, it says why a container gets no restart.
 type report struct {
@@ -46,14 +43,14 @@ func (r *restarter) readState(ctx context.Context, c *container) (state, error) 
 	states := map[string]state{}
 	err := r.api.listEvents(ctx, c.reference, notice.Source, func(event *core.Event) {
 		id, reason := event.Annotations[spec.EventContainerID], notice.Reason(event.Reason)
-		if runningStatus(c.pod, id) == nil {
+		if reason == notice.EnvInjected || runningStatus(c.pod, id) == nil {
 			return
 		}
 		s := states[id]
-		if since := event.FirstTimestamp.Time; callsForRestart(reason) && (s.first.IsZero() || since.Before(s.first)) {
+		if since := event.FirstTimestamp.Time; reason.CallsForRestart() && (s.first.IsZero() || since.Before(s.first)) {
 			s.first = since
 		}
-		if sent := event.CreationTimestamp.Time; sent.After(s.sent) || sent.Equal(s.sent) && !callsForRestart(reason) {
+		if sent := event.CreationTimestamp.Time; sent.After(s.sent) || sent.Equal(s.sent) && !reason.CallsForRestart() {
 			s.reason, s.sent, s.since = reason, sent, event.FirstTimestamp.Time
 		}
 		states[id] = s
@@ -61,7 +58,7 @@ func (r *restarter) readState(ctx context.Context, c *container) (state, error) 
 	switch {
 	case err != nil:
 		return state{}, err
-	case !callsForRestart(states[c.id].reason):
+	case !states[c.id].reason.CallsForRestart():
 		return state{}, errObsolete
 	}
 	for _, other := range states {
@@ -72,14 +69,10 @@ func (r *restarter) readState(ctx context.Context, c *container) (state, error) 
 	return states[c.id], nil
 }
 
-func callsForRestart(reason notice.Reason) bool {
-	return reason == notice.EnvOutdated || reason == notice.EnvMissed
-}
-
 // lastStamp returns the newest restart of a workload that the restarter's own events tell of. The
 // template alone would forget one that has been undone.
 func (r *restarter) lastStamp(ctx context.Context, w *workload) (last stamp, _ error) {
-	err := r.api.listEvents(ctx, w.reference, component, func(event *core.Event) {
+	err := r.api.listEvents(ctx, w.reference, notice.RestarterSource, func(event *core.Event) {
 		if s := parseStamp(event.Annotations[restartedAt], w.Spec.Template); s.at.After(last.at) {
 			last = s
 		}
@@ -94,7 +87,7 @@ func (r *restarter) tell(ctx context.Context, told *report) {
 	digest := sha256.Sum256(fmt.Append(nil, about.UID, told.reason, told.message, now.Truncate(repeatAfter).Unix()))
 	event := &core.Event{
 		ObjectMeta:     meta.ObjectMeta{Namespace: about.Namespace, Name: fmt.Sprintf("envfile-%x", digest[:12])},
-		InvolvedObject: about, Source: core.EventSource{Component: component},
+		InvolvedObject: about, Source: core.EventSource{Component: notice.RestarterSource},
 		Type: told.reason.Type(), Reason: string(told.reason), Message: told.message, FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}
 	if told.stamp != "" {

@@ -16,6 +16,7 @@ func TestOnlyTheNewestStateCounts(t *testing.T) {
 		"EnvOutdated EnvUnreadable":          false,
 		"EnvOutdated EnvCurrent EnvOutdated": true,
 		"EnvUnreadable EnvOutdated":          true,
+		"EnvOutdated EnvInjected":            true,
 	} {
 		simulate(t, func(s *server) {
 			c := newScene("a", "Deployment")

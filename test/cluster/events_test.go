@@ -53,24 +53,14 @@ func TestEvents(t *testing.T) {
 		s.create(c.Pod())
 		s.expect(c.Name, "app", c)
 	})
-	s.parallel("a crash loop", func(s space) {
+	s.parallel("each start of a crash loop", func(s space) {
 		pod := cases.Basic("crashing").Pod()
 		pod.Spec.Containers[0].Args = []string{"expect", "A=something else"}
 		s.create(pod)
 		s.await(pod.Name, "app", func(status core.ContainerStatus) bool { return status.RestartCount >= 2 })
 		s.expectEvent(pod.Name, "Normal EnvInjected", "Container app got 1 variable from config/app.env: A")
-		if events := s.ownEvents(pod.Name); strings.Count(events, "\n") != 1 {
-			s.Errorf("after three starts:\n%s", events)
-		}
-	})
-	s.parallel("three starts with three passwords", func(s space) {
-		pod := cases.Case{Name: "rotating", Annotation: "config/app.env", Files: map[string]string{"app.env": "A=1"}}.Pod()
-		pod.Spec.Containers[0] = cases.Shell("app", `if [ "$A" = 3 ]; then trap exit TERM; sleep inf & wait; fi
-			echo "A=$((A + 1))" >/config/app.env; exit 1`)
-		s.create(pod)
-		s.await(pod.Name, "app", func(status core.ContainerStatus) bool { return running(status) && status.RestartCount == 2 })
 		s.until(func() error {
-			if events := s.ownEvents(pod.Name); strings.Count(events, "Normal EnvInjected ") != 3 {
+			if events := s.ownEvents(pod.Name); strings.Count(events, "Normal EnvInjected ") < 3 {
 				return errors.New("after three starts:\n" + events)
 			}
 			return nil

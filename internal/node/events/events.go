@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"hash/maphash"
 	"maps"
 	"sync"
 	"time"
@@ -22,9 +21,7 @@ const (
 	queueLength = 256
 	// The node's rate is above the rate at which a kubelet creates containers for long.
 	nodeRate, nodeBurst = 10, 100
-	// The API server keeps an event for --event-ttl, an hour by default, so the same words are news again then.
-	repeatAfter = time.Hour
-	// A pod's first event of each reason for each container is free. Those that replace one are not.
+	// A pod's first event of each reason for each container is free. Those of a container's later starts are not.
 	podInterval, podBurst = 5 * time.Minute, 5
 )
 
@@ -40,7 +37,6 @@ type event struct {
 type Recorder struct {
 	node  string
 	queue chan event
-	seed  maphash.Seed
 	// done is told of each event that was worth sending: nil, or why it was lost.
 	done func(error)
 
@@ -50,7 +46,7 @@ type Recorder struct {
 
 type history struct {
 	repeats *rate.Limiter
-	sent    map[topic]sent
+	sent    map[topic]bool
 }
 
 type topic struct {
@@ -58,20 +54,15 @@ type topic struct {
 	reason    notice.Reason
 }
 
-type sent struct {
-	digest uint64
-	at     time.Time
-}
-
 // NewRecorder returns a recorder that calls done with the outcome of each event that it does not
 // leave out as a repeat.
 func NewRecorder(node string, done func(error)) *Recorder {
-	return &Recorder{node: node, queue: make(chan event, queueLength), seed: maphash.MakeSeed(), done: done, pods: map[string]*history{}}
+	return &Recorder{node: node, queue: make(chan event, queueLength), done: done, pods: map[string]*history{}}
 }
 
-// Record queues an event, unless its pod has had it, or too many like it.
+// Record queues an event, unless its pod has had too many like it.
 func (r *Recorder) Record(pod podview.Ref, n notice.Notice) {
-	if r.isNews(event{pod: pod, Notice: n}) {
+	if r.allow(pod.Sandbox, topic{n.Container, n.Reason}) {
 		r.Send(pod, n, nil)
 	}
 }
@@ -101,24 +92,17 @@ func (r *Recorder) Forget(gone func(sandbox string) bool) {
 	maps.DeleteFunc(r.pods, func(sandbox string, _ *history) bool { return gone(sandbox) })
 }
 
-func (r *Recorder) isNews(e event) bool {
+func (r *Recorder) allow(sandbox string, about topic) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	pod := r.pods[e.pod.Sandbox]
+	pod := r.pods[sandbox]
 	if pod == nil {
-		pod = &history{rate.NewLimiter(rate.Every(podInterval), podBurst), map[topic]sent{}}
-		r.pods[e.pod.Sandbox] = pod
+		pod = &history{rate.NewLimiter(rate.Every(podInterval), podBurst), map[topic]bool{}}
+		r.pods[sandbox] = pod
 	}
-	about, now := topic{e.Container, e.Reason}, sent{maphash.String(r.seed, e.Message), time.Now()}
-	last, repeated := pod.sent[about]
-	if repeated && last.digest == now.digest && now.at.Sub(last.at) < repeatAfter {
-		return false
-	}
-	if repeated && !pod.repeats.Allow() {
-		return false
-	}
-	pod.sent[about] = now
-	return true
+	isFirst := !pod.sent[about]
+	pod.sent[about] = true
+	return isFirst || pod.repeats.Allow()
 }
 
 // Run sends the queued events until ctx ends. It tries each once.

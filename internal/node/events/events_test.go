@@ -11,8 +11,6 @@ import (
 
 	"github.com/nri-envfile/nri-envfile/internal/node/podview"
 	"github.com/nri-envfile/nri-envfile/internal/rules/notice"
-	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
-	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
 
 func TestACrashLoopDoesNotFlood(t *testing.T) {
@@ -28,11 +26,8 @@ func TestACrashLoopDoesNotFlood(t *testing.T) {
 			return created.Swap(0)
 		}
 		same := func(int) notice.Notice { return notice.Missed("app") }
-		if first, second := loop("same", same), loop("same", same); first != 1 || second != 1 {
-			t.Errorf("the same words: %d events in the first hour, and %d in the second", first, second)
-		}
-		if got := loop("changing", func(i int) notice.Notice { return notice.Unreadable("app", fmt.Sprint(i)) }); got != 17 {
-			t.Errorf("other words each time: %d events", got)
+		if first, second := loop("same", same), loop("same", same); first != 17 || second != 12 {
+			t.Errorf("one container: %d events in the first hour, and %d in the second", first, second)
 		}
 		if got := loop("many", func(i int) notice.Notice { return notice.Missed(fmt.Sprint(i)) }); got != 359 {
 			t.Errorf("a container each: %d events", got)
@@ -72,14 +67,4 @@ func TestTheEventNamesItsPodAndContainer(t *testing.T) {
 			t.Errorf("got  %s (%v)\nwant %s", got, outcome, want)
 		}
 	})
-}
-
-func TestAStartWithANewFileIsANewEvent(t *testing.T) {
-	r := NewRecorder("node", func(error) {})
-	for _, millisecond := range []int64{1, 1, 2, 3, 3} {
-		r.Record(podview.Ref{}, notice.Injected("app", []string{"v/a"}, resolve.Result{Sources: &source.Set{Changed: time.UnixMilli(millisecond)}}))
-	}
-	if count, first := len(r.queue), (<-r.queue).Message; count != 3 || !strings.HasSuffix(first, "; last changed at 1970-01-01T00:00:00.001Z") {
-		t.Errorf("%d events, and the first is %q", count, first)
-	}
 }

@@ -35,44 +35,15 @@ func decode[T any](pod []byte) (fields T, err error) {
 	return fields, err
 }
 
-// A managedFields is an entry of a Pod's metadata.managedFields, with what it owns of spec.containers.
-type managedFields struct {
-	Fields struct {
-		Spec struct {
-			Containers map[string]struct {
-				Name *struct{} `json:"f:name"`
-			} `json:"f:containers"`
-		} `json:"f:spec"`
-	} `json:"fieldsV1"`
-}
-
-// decodeSpec also finds out who wrote each container. The API server records a request's fields
-// before it runs admission, so a container that a webhook adds has no manager:
-// https://github.com/kubernetes/apiserver/blob/v0.37.2/pkg/endpoints/handlers/create.go
-// A later edit, as by kubectl set image, takes only the fields that it changes, and never the name.
+// decodeSpec also finds out who wrote each container.
 func decodeSpec(pod []byte) (*podspec.Pod, error) {
 	fields, err := decode[struct {
 		Metadata struct {
-			Managed []managedFields `json:"managedFields"`
+			Managed []podspec.ManagedFields `json:"managedFields"`
 		} `json:"metadata"`
 		Spec podspec.Pod `json:"spec"`
 	}](pod)
-	written := map[string]bool{}
-	for _, entry := range fields.Metadata.Managed {
-		for key, owned := range entry.Fields.Spec.Containers {
-			if owned.Name != nil {
-				written[key] = true
-			}
-		}
-	}
-	for i := range fields.Spec.Containers {
-		switch c := &fields.Spec.Containers[i]; {
-		case len(written) == 0:
-			c.Author = podspec.UnknownAuthor
-		case !written[`k:{"name":"`+c.Name+`"}`]:
-			c.Author = podspec.Admission
-		}
-	}
+	fields.Spec.SetAuthors(fields.Metadata.Managed)
 	return new(fields.Spec), err // A copy, so that the cache does not hold the metadata too.
 }
 

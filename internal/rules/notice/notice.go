@@ -13,8 +13,11 @@ import (
 // A Reason is the kind of an event. Reasons are public.
 type Reason string
 
-// Source is the component that a node's events name as their source.
-const Source = "nri-envfile"
+// The components that events name as their source.
+const (
+	Source          = "nri-envfile"
+	RestarterSource = "nri-envfile-restarter"
+)
 
 // The reasons of a node's events, which docs/troubleshooting.md explains.
 const (
@@ -43,6 +46,9 @@ func (r Reason) Type() string {
 	return "Warning"
 }
 
+// CallsForRestart reports whether a container in this state needs a restart to get its variables.
+func (r Reason) CallsForRestart() bool { return r == EnvOutdated || r == EnvMissed }
+
 const (
 	maxMessage = 1024
 	// maxSideList leaves most of a message to its main list.
@@ -54,13 +60,16 @@ type Notice struct {
 	Container   string
 	Reason      Reason
 	Message     string
-	ContainerID string    // only for the reasons that tell a running container's state
+	ContainerID string    // the runtime's; the pod's earlier containers of that name had others
 	Since       time.Time // since when that state has held; zero for now
 }
 
-// Injected lists a container's sources and the names that they define. It says when the newest
-// source was changed, so that a start with a new file is not taken for a repeat.
-func Injected(container string, sources []string, result resolve.Result) Notice {
+// The labels of the parts that may end the message of EnvInjected.
+const overriddenLabel, keptLabel, changedLabel = "; overridden: ", "; kept as they were: ", "; last changed at "
+
+// Injected lists a container's sources and the names that they define, and says when the newest
+// source was changed. [ParseInjected] reads its message.
+func Injected(container, id string, sources []string, result resolve.Result) Notice {
 	var set, overridden, kept names
 	for i := range result.Vars {
 		switch v := &result.Vars[i]; v.Effect {
@@ -79,11 +88,43 @@ func Injected(container string, sources []string, result resolve.Result) Notice 
 		noun = "variable"
 	}
 	head := fmt.Sprintf("Container %s got %d %s from %s", container, set.count, noun, list(sources, len(sources), maxSideList))
-	tail := overridden.after("; overridden: ", maxSideList) + kept.after("; kept as they were: ", maxSideList)
+	tail := overridden.after(overriddenLabel, maxSideList) + kept.after(keptLabel, maxSideList)
 	if result.Sources != nil && !result.Sources.Changed.IsZero() {
-		tail += "; last changed at " + result.Sources.Changed.UTC().Format("2006-01-02T15:04:05.000Z")
+		tail += changedLabel + result.Sources.Changed.UTC().Format("2006-01-02T15:04:05.000Z")
 	}
-	return Notice{Container: container, Reason: EnvInjected, Message: head + set.after(": ", maxMessage-len(head+": "+tail)) + tail}
+	return Notice{Container: container, ContainerID: id, Reason: EnvInjected, Message: head + set.after(": ", maxMessage-len(head+": "+tail)) + tail}
+}
+
+// Variables is what EnvInjected says of a container's variables. Its JSON form is public.
+type Variables struct {
+	Names      []string  `json:"variables,omitempty"`
+	Overridden []string  `json:"overridden,omitempty"`
+	Kept       []string  `json:"kept,omitempty"`
+	Partial    bool      `json:"partial,omitempty"` // the event leaves out some names
+	Changed    time.Time `json:"changed,omitzero"`  // when the newest source was
+}
+
+// ParseInjected reads the message of [Injected].
+func ParseInjected(message string) *Variables {
+	v := &Variables{}
+	cutNames := func(label string) []string {
+		at := strings.LastIndex(message, label)
+		if at < 0 {
+			return nil
+		}
+		names, isPartial := strings.CutSuffix(message[at+len(label):], " not shown")
+		message, v.Partial = message[:at], v.Partial || isPartial
+		if isPartial {
+			names = names[:max(strings.LastIndex(names, " and "), 0)]
+		}
+		return strings.Fields(strings.ReplaceAll(names, ", ", " "))
+	}
+	_ = v.Changed.UnmarshalText([]byte(strings.Join(cutNames(changedLabel), ""))) // It stays zero if no source exists.
+	v.Kept, v.Overridden = cutNames(keptLabel), cutNames(overriddenLabel)
+	if !strings.Contains(message, " got 0 variables from ") {
+		v.Names = cutNames(": ")
+	}
+	return v
 }
 
 // Missed says that a container was created without the plugin.
@@ -140,9 +181,10 @@ type names struct {
 }
 
 // add leaves out the name of a variable whose value is empty or only "=": a bare token parses as that.
+// It also leaves out a name that holds a blank or ends in a colon, which would make a list ambiguous.
 func (n *names) add(v *resolve.Var) {
 	n.count++
-	if len(n.shown) < maxListed && strings.Trim(v.Value, "=") != "" {
+	if len(n.shown) < maxListed && strings.Trim(v.Value, "=") != "" && !strings.Contains(v.Name, " ") && !strings.HasSuffix(v.Name, ":") {
 		n.shown = append(n.shown, fault.Clip(v.Name))
 	}
 }

@@ -39,6 +39,40 @@ const (
 	UnknownAuthor
 )
 
+// ManagedFields is an entry of a Pod's metadata.managedFields, with what it owns of spec.containers.
+type ManagedFields struct {
+	Fields struct {
+		Spec struct {
+			Containers map[string]struct {
+				Name *struct{} `json:"f:name"`
+			} `json:"f:containers"`
+		} `json:"f:spec"`
+	} `json:"fieldsV1"`
+}
+
+// SetAuthors finds out who wrote each container. The API server records a request's fields before it
+// runs admission, so a container that a webhook adds has no manager:
+// https://github.com/kubernetes/apiserver/blob/v0.37.2/pkg/endpoints/handlers/create.go
+// A later edit, as by kubectl set image, takes only the fields that it changes, and never the name.
+func (p *Pod) SetAuthors(managed []ManagedFields) {
+	written := map[string]bool{}
+	for _, entry := range managed {
+		for key, owned := range entry.Fields.Spec.Containers {
+			if owned.Name != nil {
+				written[key] = true
+			}
+		}
+	}
+	for i := range p.Containers {
+		switch c := &p.Containers[i]; {
+		case len(written) == 0:
+			c.Author = UnknownAuthor
+		case !written[`k:{"name":"`+c.Name+`"}`]:
+			c.Author = Admission
+		}
+	}
+}
+
 // An EnvVar is an item of a container's env. A Value that is not empty wins over ValueFrom.
 type EnvVar struct {
 	Name      string     `json:"name"`
