@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -77,20 +76,10 @@ func (o *explainOptions) run(cmd *cobra.Command) error {
 	if !hasPod && len(report.Workloads) == 0 { // Most likely the command before a pipe failed.
 		return errors.New("the input holds no pod or pod template")
 	}
-	if err := o.write(report, cmd.OutOrStdout()); err != nil || report.OK {
+	if err := writeReport(cmd, o.output, report); err != nil || report.OK {
 		return err
 	}
 	return errReported
-}
-
-func (o *explainOptions) write(report explain.Report, out io.Writer) error {
-	if o.output == "table" {
-		return report.WriteTable(out)
-	}
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(report)
 }
 
 func readManifest(name string, from io.Reader) ([]manifest.Workload, error) {

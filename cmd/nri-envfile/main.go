@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -46,13 +48,19 @@ func newRootCommand() *cobra.Command {
 		Long: `An init container writes an env file into an emptyDir, the pod annotation
 envfile.nri/<container> names it, and that container starts with its variables.
 
-Exit codes: 0 fine, 1 the input is at fault, 2 usage.`,
+Exit codes: 0 fine, 1 the input, the node or a container is at fault, 2 usage.`,
 		Version:       version.Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	// Set no cobra template: text/template would keep the linker from dropping unused methods.
-	root.AddCommand(newRunCommand(), newCheckCommand(), newConvertCommand(), newExplainCommand(), newDoctorCommand())
+	root.AddCommand(newRunCommand(), newCheckCommand(), newConvertCommand(), newExplainCommand(), newStatusCommand(), newDoctorCommand())
+	if filepath.Base(os.Args[0]) == "kubectl-envfile" { // kubectl runs this name for its command envfile.
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl envfile"}
+		for _, cmd := range root.Commands() {
+			cmd.Example = strings.ReplaceAll(cmd.Example, "  nri-envfile ", "  kubectl envfile ")
+		}
+	}
 	return root
 }
 

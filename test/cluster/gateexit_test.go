@@ -1,8 +1,8 @@
 package cluster_test
 
 import (
+	"errors"
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -10,25 +10,14 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
-// guardedPodsCommand returns the command that the notes of the release give, which the docs must too.
-func guardedPodsCommand(s space) string {
+// listedPods runs the command that the notes of the release and the docs give for an uninstall. It
+// returns the pod, the state, the guard and the message of each row for this namespace.
+func (s space) listedPods() (lines string) {
 	s.Helper()
-	command := regexp.MustCompile(`kubectl get pods -A .*\|\n.*`)
-	notes := command.FindString(run(s, "helm", "get", "notes", "nri-envfile", "--namespace=kube-system"))
-	page, err := os.ReadFile(tools.Repo("docs/upgrading.md"))
-	must(s, err)
-	if docs := command.FindString(string(page)); notes == "" || strings.Replace(notes, "\n  ", "\n", 1) != docs {
-		s.Fatalf("the notes have %q, and the docs %q", notes, docs)
-	}
-	return notes
-}
-
-// listedPods runs that command, and returns its lines for this namespace, without the namespace.
-func (s space) listedPods(command string) (lines string) {
-	s.Helper()
-	for line := range strings.Lines(run(s, "sh", "-c", command)) {
-		if rest, found := strings.CutPrefix(line, s.name+" "); found {
-			lines += rest
+	out, _, _ := s.status(os.Getenv("KUBECONFIG"), "-A")
+	for line := range strings.Lines(out) {
+		if cells := strings.Fields(line); cells[0] == s.name {
+			lines += strings.Join(append([]string{cells[1], cells[3], cells[5]}, cells[7:]...), " ") + "\n"
 		}
 	}
 	return lines
@@ -40,18 +29,20 @@ func leaveTheGate(s space, leave func()) {
 	for _, name := range []string{"forced", "patient"} {
 		s.create(batchPod(name))
 	}
-	s.create(cases.Basic("service").Pod())
+	s.create(watchedPod("service"))
 	s.create(cases.Case{Name: "bystander"}.Pod())
-	command := guardedPodsCommand(s)
+	page, err := os.ReadFile(tools.Repo("docs/upgrading.md"))
+	must(s, errors.Join(err, contains(string(page), "kubectl envfile status -A\n"),
+		contains(run(s, "helm", "get", "notes", "nri-envfile", "--namespace=kube-system"), "kubectl envfile status -A\n")))
 	s.until(func() error {
-		return contains("^"+s.listedPods(command)+"$", "^forced Running gate\npatient Running gate\nservice Running guard\n$")
+		return contains("^"+s.listedPods()+"$", "^forced injected gate -\npatient injected gate -\nservice current guard -\n$")
 	})
 
 	leave()
 	s.awaitGatePolicy(false)
 	s.kubectl("delete", "pod", "forced", "patient", "--wait=false")
 	s.until(func() error { // They stop, and stay.
-		return contains(s.listedPods(command), "forced Succeeded gate\npatient Succeeded gate\n")
+		return contains(s.listedPods(), "forced injected gate its pod has ended\npatient injected gate its pod has ended\n", "service injected guard changes go unreported")
 	})
 	s.kubectl("delete", "pod", "forced", "--force")
 	s.awaitPodGone("forced")

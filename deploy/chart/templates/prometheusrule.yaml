@@ -34,20 +34,20 @@ spec:
           for: 2m
           labels: {severity: warning}
           annotations:
-            summary: {{`Containers on {{ $labels.node }} lack their variables; the plugin's log names them.`}}
+            summary: {{`Containers on {{ $labels.node }} lack their variables; nri-envfile status -A names them.`}}
         # A roll-out ends this within minutes, so it fires only when none comes or one is stuck.
         - alert: NriEnvfileOutdatedContainers
           expr: max by (node) (nri_envfile_outdated_containers) > 0
           for: 30m
           labels: {severity: warning}
           annotations:
-            summary: {{`Containers on {{ $labels.node }} run with variables that their files no longer give; see the EnvOutdated events.`}}
+            summary: {{`Containers on {{ $labels.node }} run with variables that their files no longer give; nri-envfile status -A names them.`}}
         - alert: NriEnvfileUnreadableContainers
           expr: max by (node) (nri_envfile_unreadable_containers) > 0
           for: 5m
           labels: {severity: warning}
           annotations:
-            summary: {{`Containers on {{ $labels.node }} would be refused at their next start; see the EnvUnreadable events.`}}
+            summary: {{`Containers on {{ $labels.node }} would be refused at their next start; nri-envfile status -A says why.`}}
         # The kubelet keeps retrying a refused container, so one stuck pod can fire this.
         - alert: NriEnvfileErrorRate
           expr: >-
@@ -56,5 +56,5 @@ spec:
           for: 15m
           labels: {severity: warning}
           annotations:
-            summary: {{`Over a tenth of the injections on {{ $labels.node }} fail with {{ $labels.reason }}.`}}
+            summary: {{`Over a tenth of the injections on {{ $labels.node }} fail with {{ $labels.reason }}; nri-envfile status -A names the containers.`}}
 {{- end }}

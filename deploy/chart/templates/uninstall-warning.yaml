@@ -16,7 +16,7 @@ spec:
       message: >-
         without nri-envfile, an annotated workload's new pods start without their variables unless it has a guard of its own,
         guarded containers cannot restart, and pods with the gate cannot start or finish being deleted;
-        docs/upgrading.md has a command that lists them, under Uninstalling
+        nri-envfile status -A lists them, and docs/upgrading.md has the steps
 ---
 {{ include "nri-envfile.binding" (list . "uninstall" (list "Warn")) }}
 {{- end }}

@@ -196,7 +196,7 @@ func checkMissed(ctx context.Context, containers []container, plugins []plugin) 
 		case !known:
 			report = append(report, Finding{Warn, check, "unknown: of " + names + ", those in spec.containers missed injection", "for those: " + fix})
 		case count > certain:
-			report = append(report, Finding{Fail, check, fmt.Sprintf("%d of %s missed injection; the event EnvMissed says which", count-certain, names), fix})
+			report = append(report, Finding{Fail, check, fmt.Sprintf("%d of %s missed injection; nri-envfile status -A says which", count-certain, names), fix})
 		}
 	}
 	if len(report) > 0 {

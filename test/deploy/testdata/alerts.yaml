@@ -44,12 +44,12 @@ tests:
         eval_time: 5m
         exp_alerts:
           - exp_labels: {node: sick, severity: warning}
-            exp_annotations: {summary: Containers on sick lack their variables; the plugin's log names them.}
+            exp_annotations: {summary: Containers on sick lack their variables; nri-envfile status -A names them.}
       - alertname: NriEnvfileErrorRate
         eval_time: 25m
         exp_alerts:
           - exp_labels: {node: sick, reason: Timeout, severity: warning}
-            exp_annotations: {summary: Over a tenth of the injections on sick fail with Timeout.}
+            exp_annotations: {summary: Over a tenth of the injections on sick fail with Timeout; nri-envfile status -A names the containers.}
   - interval: 1m
     input_series:
       - {series: 'nri_envfile_outdated_containers{node="restarted"}', values: 3+0x10 0+0x30}
@@ -63,11 +63,11 @@ tests:
         eval_time: 35m
         exp_alerts:
           - exp_labels: {node: stuck, severity: warning}
-            exp_annotations: {summary: Containers on stuck run with variables that their files no longer give; see the EnvOutdated events.}
+            exp_annotations: {summary: Containers on stuck run with variables that their files no longer give; nri-envfile status -A names them.}
       - alertname: NriEnvfileUnreadableContainers
         eval_time: 2m
       - alertname: NriEnvfileUnreadableContainers
         eval_time: 6m
         exp_alerts:
           - exp_labels: {node: broken, severity: warning}
-            exp_annotations: {summary: Containers on broken would be refused at their next start; see the EnvUnreadable events.}
+            exp_annotations: {summary: Containers on broken would be refused at their next start; nri-envfile status -A says why.}

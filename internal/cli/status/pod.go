@@ -1,0 +1,131 @@
+package status
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nri-envfile/nri-envfile/internal/node/gate"
+	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
+	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
+)
+
+// A pod has the fields in use of a Pod. The API's own types would add to the plugin's memory on every node.
+type pod struct {
+	Metadata struct {
+		meta.ObjectMeta
+		ManagedFields []podspec.ManagedFields `json:"managedFields"`
+	}
+	Spec struct {
+		InitContainers, Containers, EphemeralContainers []containerSpec
+		NodeName, RuntimeClassName                      string
+		Volumes                                         []volume
+	}
+	Status struct {
+		Phase                                                                string
+		Conditions                                                           []condition
+		InitContainerStatuses, ContainerStatuses, EphemeralContainerStatuses []containerStatus
+	}
+}
+
+type condition struct{ Type, Status string }
+
+type containerSpec struct {
+	Name         string
+	Args         []string
+	VolumeMounts []struct{ Name, MountPath string }
+}
+
+type volume struct {
+	Name                  string
+	DownwardAPI, HostPath *struct{}
+	CSI                   struct{ Driver string }
+}
+
+type containerStatus struct {
+	Name, ContainerID string
+	State, LastState  struct{ Waiting, Running, Terminated phase }
+}
+
+// A phase is any of a container's three states. Its Message is not safe to show: an app or a runtime may put values there.
+type phase struct {
+	Reason, Message       string
+	StartedAt, FinishedAt time.Time
+}
+
+// containers returns the containers that get variables, and those that the plugin refuses. Their states are not set yet.
+func (p *pod) containers() (found []*Container) {
+	names := func(list []containerSpec) (named []podspec.Container) {
+		for _, c := range list {
+			named = append(named, podspec.Container{Name: c.Name})
+		}
+		return named
+	}
+	view := &podspec.Pod{InitContainers: names(p.Spec.InitContainers), Containers: names(p.Spec.Containers), EphemeralContainers: names(p.Spec.EphemeralContainers)}
+	view.SetAuthors(p.Metadata.ManagedFields)
+	statuses := slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses, p.Status.EphemeralContainerStatuses)
+	for _, declared := range slices.Concat(p.Spec.InitContainers, p.Spec.Containers, p.Spec.EphemeralContainers) {
+		c := &Container{Namespace: p.Metadata.Namespace, Pod: p.Metadata.Name, Name: declared.Name, Sources: []string{}, OnChange: "ignore"}
+		c.node, c.workload, c.Since = p.Spec.NodeName, p.workload(), p.Metadata.CreationTimestamp.UTC()
+		c.podEnded = p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed"
+		c.beforeSandbox = c.node != "" && slices.Contains(p.Status.Conditions, condition{"PodReadyToStartContainers", "False"})
+		if i := slices.IndexFunc(statuses, func(s containerStatus) bool { return s.Name == c.Name }); i >= 0 {
+			c.status = statuses[i]
+		}
+		decision, err := spec.Decide(p.Metadata.Annotations, c.Name, p.findGuard(c, declared), func() (*podspec.Pod, error) { return view, nil })
+		if decision.Action == spec.Inject {
+			if wanted, err := spec.Parse(decision.Key, decision.Value); err == nil { // Otherwise the plugin's refusal says why.
+				c.Sources, c.OnChange = wanted.Places(), cmp.Or(wanted.OnChange, c.OnChange)
+			}
+		}
+		if decision.Action == spec.Inject || err != nil || refusal(c.status.State.Waiting.Message) != "" {
+			found = append(found, c)
+		}
+	}
+	return found
+}
+
+// findGuard sets a container's Guarded and Gated, and returns its guard as the plugin would see it.
+func (p *pod) findGuard(c *Container, declared containerSpec) (guard spec.Guard) {
+	for _, mount := range declared.VolumeMounts {
+		i := slices.IndexFunc(p.Spec.Volumes, func(v volume) bool { return v.Name == mount.Name })
+		isGate, kind := i >= 0 && p.Spec.Volumes[i].CSI.Driver == gate.Driver, ""
+		if isGate {
+			kind = "csi"
+		} else if i >= 0 && p.Spec.Volumes[i].DownwardAPI != nil {
+			kind = "downwardAPI"
+		}
+		guard = guard.With(mount.MountPath, mount.Name, kind)
+		c.Guarded, c.Gated = c.Guarded || spec.Blocks(mount.MountPath, p.Spec.RuntimeClassName), c.Gated || isGate
+	}
+	return guard
+}
+
+// workload returns the KIND/NAME that the restarter would roll. Reading a ReplicaSet would take another
+// right, and its name is that of its owner with a hash after the last dash.
+func (p *pod) workload() string {
+	owner := cmp.Or(meta.GetControllerOfNoCopy(&p.Metadata), &meta.OwnerReference{})
+	if owner.Kind != "ReplicaSet" {
+		return owner.Kind + "/" + owner.Name
+	}
+	name := owner.Name[:max(strings.LastIndex(owner.Name, "-"), 0)]
+	if p.Metadata.Labels["rollouts-pod-template-hash"] != "" {
+		return "Rollout/" + name
+	}
+	return "Deployment/" + name
+}
+
+// isPlugin reports whether a pod with the chart's label runs the plugin. A tenant can copy the label, but has no hostPath.
+func (p *pod) isPlugin() bool {
+	return slices.ContainsFunc(p.Spec.Volumes, func(v volume) bool { return v.HostPath != nil })
+}
+
+// reports reports whether a plugin's pod is ready, and has the Pod view, without which it sends no events.
+func (p *pod) reports() bool {
+	return slices.Contains(p.Status.Conditions, condition{"Ready", "True"}) && slices.ContainsFunc(p.Spec.Containers, func(c containerSpec) bool {
+		return slices.ContainsFunc(c.Args, func(arg string) bool { return strings.HasPrefix(arg, "--node-name") })
+	})
+}

@@ -1,0 +1,137 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/notice"
+	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
+)
+
+// A Report has the containers in trouble first. Its JSON form is public. It holds no value and no control character.
+type Report struct {
+	Containers []*Container `json:"containers"`
+	Notes      []string     `json:"-"` // what it cannot show, for standard error
+	query      Query
+}
+
+// A Container is the newest container of its name in a pod.
+type Container struct {
+	Namespace string        `json:"namespace"`
+	Pod       string        `json:"pod"`
+	Name      string        `json:"container"`
+	Sources   []string      `json:"sources"`
+	Guarded   bool          `json:"guarded"`
+	Gated     bool          `json:"gated"`
+	OnChange  spec.OnChange `json:"onChange"`
+	State     State         `json:"state"`
+	Since     time.Time     `json:"since"`
+	Message   string        `json:"message"`
+	// Variables is nil if no event tells of them.
+	*notice.Variables
+
+	status                  containerStatus
+	node, workload          string
+	beforeSandbox, podEnded bool
+}
+
+// InTrouble reports whether any container is outdated, unreadable, missed or refused.
+func (r Report) InTrouble() bool { return len(r.Containers) > 0 && r.Containers[0].State.isTrouble() }
+
+func (r *Report) note(format string, args ...any) {
+	r.Notes = append(r.Notes, printable(fmt.Sprintf(format, args...)))
+}
+
+// finish puts the containers in order, and makes their texts safe to print. The API server has checked the names.
+func (r *Report) finish() {
+	var trouble, others []*Container
+	for _, c := range r.Containers {
+		if c.podEnded {
+			c.Message = strings.TrimSuffix("its pod has ended; "+c.Message, "; ")
+		}
+		c.Message = printable(c.Message)
+		for i, source := range c.Sources {
+			c.Sources[i] = printable(source)
+		}
+		if c.State.isTrouble() {
+			trouble = append(trouble, c)
+		} else {
+			others = append(others, c)
+		}
+	}
+	r.Containers = append(append(r.Containers[:0], trouble...), others...)
+}
+
+// printable replaces what could move the cursor, end a line or a column, or reorder text.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return '?'
+	}, text)
+}
+
+// WriteTable prints the report for people, with the variables if the query names a pod.
+func (r Report) WriteTable(to io.Writer) error {
+	out := tabwriter.NewWriter(to, 0, 0, 3, ' ', 0)
+	row := func(cells ...string) {
+		if !r.query.AllNamespaces {
+			cells = cells[1:]
+		}
+		fmt.Fprintln(out, strings.TrimSuffix(strings.Join(cells, "\t"), "\t"))
+	}
+	for i, c := range r.Containers {
+		if i == 0 {
+			row("NAMESPACE", "POD", "CONTAINER", "STATE", "FOR", "GUARD", "SOURCES", "MESSAGE")
+		}
+		row(c.Namespace, c.Pod, c.Name, string(c.State), duration.HumanDuration(max(time.Since(c.Since), 0)), c.guard(), fault.Clip(joined(c.Sources, ",")), cmp.Or(c.Message, "-"))
+	}
+	for _, c := range r.Containers {
+		if r.query.Pod != "" {
+			c.writeVariables(out)
+		}
+	}
+	return out.Flush()
+}
+
+func (c *Container) guard() string {
+	switch {
+	case c.Gated:
+		return "gate"
+	case c.Guarded:
+		return "guard"
+	}
+	return "none"
+}
+
+func (c *Container) writeVariables(out io.Writer) {
+	fmt.Fprintf(out, "\nContainer %s:\n", c.Name)
+	switch {
+	case slices.Contains([]State{refused, waiting, missed}, c.State):
+		fmt.Fprintln(out, "  It is not running with its variables.")
+	case c.Variables == nil:
+		fmt.Fprintln(out, "  Its variables are not known: no event EnvInjected was found for it. Events last an hour by default.")
+	default:
+		fmt.Fprintf(out, "  Variables:\t%s\n  Overridden:\t%s\n  Kept as they were:\t%s\n", joined(c.Names, ", "), joined(c.Overridden, ", "), joined(c.Kept, ", "))
+		if !c.Changed.IsZero() {
+			fmt.Fprintf(out, "  Source changed at:\t%s\n", c.Changed.Format(time.RFC3339))
+		}
+		if c.Partial {
+			fmt.Fprintln(out, "  Some names are left out: the event has no room for them, or they are not safe to show.")
+		}
+	}
+}
+
+func joined(items []string, separator string) string {
+	return cmp.Or(strings.Join(items, separator), "-")
+}

@@ -1,0 +1,147 @@
+// Package status finds out the state of the containers that get variables. It joins Pods and Events by
+// the containers' IDs, with the caller's own rights.
+package status
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/rest"
+
+	"github.com/nri-envfile/nri-envfile/internal/rules/notice"
+	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
+)
+
+// A Query says where to look, as kubectl's arguments do. Any field may be empty.
+type Query struct {
+	Kubeconfig, Context, Namespace, Selector, Pod string
+	AllNamespaces                                 bool
+}
+
+// A survey is what the API server says about the containers, besides their Pods.
+type survey struct {
+	events    map[topic]event // the newest of each topic; nil if the caller may not list them
+	reporting map[string]bool // by node, whether its plugin sends events; nil if the caller cannot see the plugins
+}
+
+// A topic is what an event is about, within a namespace. Only one of the last four fields is set.
+type topic struct {
+	namespace            string
+	injected, stateOf    string // a container's ID
+	refused, restarterOn string // POD/CONTAINER, and KIND/NAME
+}
+
+type event struct {
+	Metadata                      meta.ObjectMeta
+	InvolvedObject                struct{ Kind, Name, FieldPath string }
+	Source                        struct{ Component string }
+	Reason                        notice.Reason
+	Message                       string
+	FirstTimestamp, LastTimestamp time.Time
+}
+
+// Find reports on the containers of the pods that the query selects. Its error is one line that is safe to print.
+func Find(ctx context.Context, q Query) (Report, error) {
+	report, err := find(ctx, q)
+	if err != nil {
+		return Report{}, errors.New(printable(err.Error()))
+	}
+	return report, nil
+}
+
+func find(ctx context.Context, q Query) (Report, error) {
+	report := Report{Containers: []*Container{}, query: q}
+	api, namespace, err := connect(q)
+	if err != nil {
+		return report, err
+	}
+	pods, count := selection{resource: "pods", namespace: namespace, labels: q.Selector}, 0
+	if q.Pod != "" {
+		pods.fields = fields.OneTermEqualSelector("metadata.name", q.Pod).String()
+	}
+	if err := list(ctx, api, pods, func(p *pod) { report.Containers, count = append(report.Containers, p.containers()...), count+1 }); err != nil {
+		return report, err
+	}
+	where := "in the namespace " + namespace
+	if q.AllNamespaces {
+		where = "in the cluster"
+	}
+	if q.Pod != "" && count == 0 {
+		return report, fmt.Errorf("no pod %s %s", q.Pod, where)
+	}
+	var s survey
+	if s.events, err = readEvents(ctx, api, namespace); apierrors.IsForbidden(err) {
+		report.note("Outdated, unreadable and missed containers do not show, nor do variables: %v", err)
+	} else if err != nil {
+		return report, err
+	}
+	if s.reporting, err = readPlugins(ctx, api); err != nil {
+		return report, err
+	}
+	for _, c := range report.Containers {
+		s.judge(c)
+	}
+	report.finish()
+	if len(report.Containers) == 0 {
+		report.note("No container gets variables in the pods that were found %s.", where)
+	}
+	if s.reporting == nil && slices.ContainsFunc(report.Containers, func(c *Container) bool { return c.State == current }) {
+		report.note("You cannot see the plugin's pods, so current means only that no change has been reported.")
+	}
+	return report, nil
+}
+
+// readEvents returns the newest event of each topic, from the nodes, the restarter and the kubelets.
+func readEvents(ctx context.Context, api *rest.RESTClient, namespace string) (map[topic]event, error) {
+	newest := map[topic]event{}
+	keep := func(e *event) {
+		about, id := topic{namespace: e.Metadata.Namespace}, e.Metadata.Annotations[spec.EventContainerID]
+		switch _, container, _ := strings.Cut(strings.TrimSuffix(e.InvolvedObject.FieldPath, "}"), "{"); {
+		case e.Source.Component == notice.RestarterSource:
+			about.restarterOn = e.InvolvedObject.Kind + "/" + e.InvolvedObject.Name
+		case e.Source.Component != notice.Source && refusal(e.Message) != "":
+			about.refused = e.InvolvedObject.Name + "/" + container
+		case id == "":
+			return
+		case e.Reason == notice.EnvInjected:
+			about.injected = id
+		default:
+			about.stateOf = id
+		}
+		// Times are whole seconds. In a tie, the state that holds a restart back wins, as in the restarter.
+		if order := e.LastTimestamp.Compare(newest[about].LastTimestamp); order > 0 || order == 0 && !e.Reason.CallsForRestart() {
+			e.Metadata = meta.ObjectMeta{}
+			newest[about] = *e
+		}
+	}
+	for _, selector := range []string{"source=" + notice.Source, "source=" + notice.RestarterSource, "source=kubelet,reason=Failed"} {
+		if err := list(ctx, api, selection{resource: "events", namespace: namespace, fields: selector}, keep); err != nil {
+			return nil, err
+		}
+	}
+	return newest, nil
+}
+
+// readPlugins says for each node whether its plugin sends events, or returns nil if the caller cannot
+// see the plugins. One who may not look everywhere may still see a namespace that the manual installs into.
+func readPlugins(ctx context.Context, api *rest.RESTClient) (map[string]bool, error) {
+	for _, namespace := range []string{meta.NamespaceAll, meta.NamespaceSystem, "nri-envfile"} {
+		reporting := map[string]bool{}
+		err := list(ctx, api, selection{resource: "pods", namespace: namespace, labels: "app.kubernetes.io/name=nri-envfile"}, func(p *pod) {
+			if p.isPlugin() {
+				reporting[p.Spec.NodeName] = reporting[p.Spec.NodeName] || p.reports()
+			}
+		})
+		if !apierrors.IsForbidden(err) && (err != nil || namespace == meta.NamespaceAll || len(reporting) > 0) {
+			return reporting, err
+		}
+	}
+	return nil, nil
+}
