@@ -79,7 +79,8 @@ func TestAPodCanEndAfterTheKubeletRestartsBesideAnUnreadyPlugin(t *testing.T) {
 	s, n := install(t), lastNode()
 	uid := s.create(batchPod("running")).UID
 	s.expect("running", "app", cases.Basic(""))
-	s.awaitNewPlugin(func() { helmInstall(t, "nriSocket=/var/run/nri/absent.sock") }, "the kubelet registered the gate")
+	const allAtOnce = "updateStrategy.rollingUpdate.maxUnavailable=100%" // Otherwise the roll-out halts at its first node.
+	s.awaitNewPlugin(func() { helmInstall(t, "nriSocket=/var/run/nri/absent.sock", allAtOnce) }, "the kubelet registered the gate")
 	must(t, n.RestartKubelet())
 	s.until(func() error {
 		return contains(s.kubectl("get", "events", "--field-selector=involvedObject.name=running"), "waiting for nri-envfile on this node")
