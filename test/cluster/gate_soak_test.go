@@ -23,14 +23,39 @@ const (
 	soakKillsPerPod = 4
 )
 
-// Jobs come in pairs at a steady rate, one with the gate and one with the guard alone, so that both
-// kinds meet the same outages.
-func TestSoakJobs(t *testing.T) {
-	s := install(t, "mutatingPolicy.addGate=false")
+// The policy adds only the guard, so that a Job has the gate only if the test gives it one.
+const guardAlone = "mutatingPolicy.addGate=false"
+
+func TestSoakJobsThroughCrashes(t *testing.T) {
+	s := install(t, guardAlone)
+	gated, guarded := s.soakJobs(func(plugin string, count int) {
+		s.system().signal(lastNode(), plugin, "plugin", "KILL")
+		if count%soakKillsPerPod == 0 {
+			s.system().kubectl("delete", "pod", plugin, "--wait=false")
+		}
+	})
+	if 2*gated >= guarded {
+		t.Errorf("the gate saved no more than half of the Jobs that the guard alone failed")
+	}
+	must(t, contains(s.kubectl("get", "events", "--field-selector=reason=FailedMount"), "envfile.nri.sock: connect: connection refused"))
+}
+
+func TestSoakJobsThroughUpgrades(t *testing.T) {
+	s := install(t, guardAlone)
+	if gated, _ := s.soakJobs(func(_ string, count int) {
+		helmInstall(t, guardAlone, fmt.Sprint("podAnnotations.upgrade=number-", count))
+	}); gated > 0 {
+		t.Errorf("upgrades with the default strategy failed %d Jobs that had the gate", gated)
+	}
+}
+
+// soakJobs has end take away each of the last node's plugins, and returns how many Jobs failed with the
+// gate and with the guard alone. Jobs come in pairs at a steady rate, so that both kinds meet the same outages.
+func (s space) soakJobs(end func(plugin string, count int)) (gated, guarded int) {
 	s.awaitGatePolicy(false)
-	killer := pluginKiller{space: s}
+	outages := outages{space: s, end: end}
 	for n := 0; n < soakPairs; time.Sleep(soakPairPeriod) {
-		killer.act()
+		outages.act()
 		if s.unfinishedPods() < soakMostActive {
 			s.submitJob(withHandWrittenGate(checkingPod(fmt.Sprint("gated-", n))))
 			s.submitJob(checkingPod(fmt.Sprint("guarded-", n)))
@@ -48,8 +73,8 @@ func TestSoakJobs(t *testing.T) {
 		})
 	}
 
-	pods, err := s.CoreV1().Pods(s.name).List(t.Context(), meta.ListOptions{})
-	must(t, err)
+	pods, err := s.CoreV1().Pods(s.name).List(s.Context(), meta.ListOptions{})
+	must(s, err)
 	succeeded, blocked := map[bool]int{}, map[bool]int{}
 	var exposure turns.Samples // The gate cannot help a pod whose plugin dies in this time.
 	for _, pod := range pods.Items {
@@ -61,23 +86,20 @@ func TestSoakJobs(t *testing.T) {
 		case end != nil && end.Reason == "StartError" && contains(end.Message, cases.GuardError) == nil:
 			blocked[usesGate(&pod)]++
 		default:
-			t.Errorf("%s neither had its value nor was blocked: %v", pod.Name, &pod.Status)
+			s.Errorf("%s neither had its value nor was blocked: %v", pod.Name, &pod.Status)
 		}
 	}
 	for _, gated := range []bool{true, false} {
-		t.Logf("%d kills, gate %t: %d Jobs succeeded, and the guard failed %d", killer.kills, gated, succeeded[gated], blocked[gated])
+		s.Logf("%d outages, gate %t: %d Jobs succeeded, and the guard failed %d", outages.count, gated, succeeded[gated], blocked[gated])
 		if total := succeeded[gated] + blocked[gated]; total != soakPairs {
-			t.Errorf("gate %t: %d of %d Jobs are accounted for", gated, total, soakPairs)
+			s.Errorf("gate %t: %d of %d Jobs are accounted for", gated, total, soakPairs)
 		}
 	}
 	if blocked[false] == 0 || len(exposure) == 0 {
-		t.Fatal("the kills hit no Job, or all")
+		s.Fatal("the outages hit no Job, or all")
 	}
-	if 2*blocked[true] >= blocked[false] {
-		t.Errorf("the gate saved no more than half of the Jobs that the guard alone failed")
-	}
-	t.Log("from the init container's start to the app's:", exposure)
-	must(t, contains(s.kubectl("get", "events", "--field-selector=reason=FailedMount"), "envfile.nri.sock: connect: connection refused"))
+	s.Log("from the init container's start to the app's:", exposure)
+	return blocked[true], blocked[false]
 }
 
 func (s space) unfinishedPods() int {
@@ -86,30 +108,28 @@ func (s space) unfinishedPods() int {
 	return len(pods.Items)
 }
 
-// A pluginKiller kills each process of the last node's plugin once it has been ready for soakUptime.
-type pluginKiller struct {
+// outages ends each process of the last node's plugin once it has been ready for soakUptime.
+type outages struct {
 	space
-	kills      int
+	end        func(plugin string, count int)
+	count      int
 	container  string
-	readySince time.Time // zero once the container has been killed
+	readySince time.Time // zero once the container has been told to end
 }
 
-func (k *pluginKiller) act() {
-	for _, pod := range k.plugins("kube-system") {
+func (o *outages) act() {
+	for _, pod := range o.plugins("kube-system") {
 		statuses := pod.Status.ContainerStatuses
 		if pod.Spec.NodeName != lastNode().Name() || pod.DeletionTimestamp != nil || len(statuses) == 0 || !statuses[0].Ready {
 			continue
 		}
-		if statuses[0].ContainerID != k.container {
-			k.container, k.readySince = statuses[0].ContainerID, time.Now()
+		if statuses[0].ContainerID != o.container {
+			o.container, o.readySince = statuses[0].ContainerID, time.Now()
 		}
-		if k.readySince.IsZero() || time.Since(k.readySince) < soakUptime {
+		if o.readySince.IsZero() || time.Since(o.readySince) < soakUptime {
 			continue
 		}
-		k.system().signal(lastNode(), pod.Name, "plugin", "KILL")
-		k.kills, k.readySince = k.kills+1, time.Time{}
-		if k.kills%soakKillsPerPod == 0 {
-			k.system().kubectl("delete", "pod", pod.Name, "--wait=false")
-		}
+		o.count, o.readySince = o.count+1, time.Time{}
+		o.end(pod.Name, o.count)
 	}
 }
