@@ -9,7 +9,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# The kubelet's --root-dir.
+# The kubelet's --root-dir. With a wrong one the plugin stays unready, and its log gives the right one.
 kubeletDir: /var/lib/kubelet
 # The runtime's NRI socket.
 nriSocket: /var/run/nri/nri.sock
