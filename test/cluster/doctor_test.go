@@ -13,13 +13,13 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
-// expectDoctor runs the first command of docs/commands.md until its output matches every pattern, and
+// expectDoctor runs the command of docs/commands.md until its output matches every pattern, and
 // removes the pods that it leaves.
 func (s space) expectDoctor(node string, patterns ...string) {
 	s.Helper()
 	page, err := os.ReadFile(tools.Repo("docs/commands.md"))
 	must(s, err)
-	command := regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(string(page))[1]
+	command := regexp.MustCompile("(?s)```sh\n(kubectl debug .*?)```").FindStringSubmatch(string(page))[1]
 	s.until(func() error {
 		out, err := tools.Run("sh", "-ec", strings.ReplaceAll(command, "NODE", node))
 		if pod := regexp.MustCompile(`node-debugger-\S+`).FindString(out); pod != "" {
