@@ -50,7 +50,7 @@ func (r *restarter) readState(ctx context.Context, c *container) (state, error) 
 		if since := event.FirstTimestamp.Time; reason.CallsForRestart() && (s.first.IsZero() || since.Before(s.first)) {
 			s.first = since
 		}
-		if sent := event.CreationTimestamp.Time; sent.After(s.sent) || sent.Equal(s.sent) && !reason.CallsForRestart() {
+		if sent := event.CreationTimestamp.Time; reason.Overrules(sent, s.sent) {
 			s.reason, s.sent, s.since = reason, sent, event.FirstTimestamp.Time
 		}
 		states[id] = s

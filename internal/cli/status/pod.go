@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -56,8 +57,8 @@ type phase struct {
 	StartedAt, FinishedAt time.Time
 }
 
-// containers returns the containers that get variables, and those that the plugin refuses. Their states are not set yet.
-func (p *pod) containers() (found []*Container) {
+// view implements [podspec.View], with the containers' names and authors.
+func (p *pod) view() (*podspec.Pod, error) {
 	names := func(list []containerSpec) (named []podspec.Container) {
 		for _, c := range list {
 			named = append(named, podspec.Container{Name: c.Name})
@@ -66,19 +67,27 @@ func (p *pod) containers() (found []*Container) {
 	}
 	view := &podspec.Pod{InitContainers: names(p.Spec.InitContainers), Containers: names(p.Spec.Containers), EphemeralContainers: names(p.Spec.EphemeralContainers)}
 	view.SetAuthors(p.Metadata.ManagedFields)
+	return view, nil
+}
+
+// containers returns the containers that get variables, and those that the plugin refuses. Their states are not set yet.
+func (p *pod) containers() (found []*Container) {
+	view, shared := sync.OnceValues(p.view), Container{
+		Namespace: p.Metadata.Namespace, Pod: p.Metadata.Name, Sources: []string{}, OnChange: unwatched, Since: p.Metadata.CreationTimestamp.UTC(),
+		node: p.Spec.NodeName, workload: p.workload(), podEnded: p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed",
+		beforeSandbox: p.Spec.NodeName != "" && slices.Contains(p.Status.Conditions, condition{"PodReadyToStartContainers", "False"}),
+	}
 	statuses := slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses, p.Status.EphemeralContainerStatuses)
 	for _, declared := range slices.Concat(p.Spec.InitContainers, p.Spec.Containers, p.Spec.EphemeralContainers) {
-		c := &Container{Namespace: p.Metadata.Namespace, Pod: p.Metadata.Name, Name: declared.Name, Sources: []string{}, OnChange: "ignore"}
-		c.node, c.workload, c.Since = p.Spec.NodeName, p.workload(), p.Metadata.CreationTimestamp.UTC()
-		c.podEnded = p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed"
-		c.beforeSandbox = c.node != "" && slices.Contains(p.Status.Conditions, condition{"PodReadyToStartContainers", "False"})
+		c := new(shared)
+		c.Name = declared.Name
 		if i := slices.IndexFunc(statuses, func(s containerStatus) bool { return s.Name == c.Name }); i >= 0 {
 			c.status = statuses[i]
 		}
-		decision, err := spec.Decide(p.Metadata.Annotations, c.Name, p.findGuard(c, declared), func() (*podspec.Pod, error) { return view, nil })
+		decision, err := spec.Decide(p.Metadata.Annotations, c.Name, p.findGuard(c, declared), view)
 		if decision.Action == spec.Inject {
 			if wanted, err := spec.Parse(decision.Key, decision.Value); err == nil { // Otherwise the plugin's refusal says why.
-				c.Sources, c.OnChange = wanted.Places(), cmp.Or(wanted.OnChange, c.OnChange)
+				c.Sources, c.OnChange = wanted.Places(), cmp.Or(wanted.OnChange, unwatched)
 			}
 		}
 		if decision.Action == spec.Inject || err != nil || refusal(c.status.State.Waiting.Message) != "" {

@@ -44,6 +44,9 @@ type Container struct {
 	beforeSandbox, podEnded bool
 }
 
+// unwatched is how a report spells [spec.OnChangeIgnore], which is empty.
+const unwatched spec.OnChange = "ignore"
+
 // InTrouble reports whether any container is outdated, unreadable, missed or refused.
 func (r Report) InTrouble() bool { return len(r.Containers) > 0 && r.Containers[0].State.isTrouble() }
 
@@ -88,7 +91,7 @@ func (r Report) WriteTable(to io.Writer) error {
 		if !r.query.AllNamespaces {
 			cells = cells[1:]
 		}
-		fmt.Fprintln(out, strings.TrimSuffix(strings.Join(cells, "\t"), "\t"))
+		fmt.Fprintln(out, strings.Join(cells, "\t"))
 	}
 	for i, c := range r.Containers {
 		if i == 0 {
@@ -96,8 +99,8 @@ func (r Report) WriteTable(to io.Writer) error {
 		}
 		row(c.Namespace, c.Pod, c.Name, string(c.State), duration.HumanDuration(max(time.Since(c.Since), 0)), c.guard(), fault.Clip(joined(c.Sources, ",")), cmp.Or(c.Message, "-"))
 	}
-	for _, c := range r.Containers {
-		if r.query.Pod != "" {
+	if r.query.Pod != "" {
+		for _, c := range r.Containers {
 			c.writeVariables(out)
 		}
 	}

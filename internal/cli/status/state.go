@@ -55,7 +55,7 @@ func (s survey) judge(c *Container) {
 		c.State = unreadable
 	case !c.Guarded && !isReported && c.Variables == nil:
 		c.State, c.Message = unknown, "it has no guard, and no event tells whether it got its variables; give it the guard"
-	case !isRunning || c.OnChange == "ignore":
+	case !isRunning || c.OnChange == unwatched:
 	case s.events == nil:
 		c.Message = "only events tell whether its files have changed"
 	case s.reporting != nil && !s.reporting[c.node]:

@@ -39,7 +39,10 @@ type topic struct {
 }
 
 type event struct {
-	Metadata                      meta.ObjectMeta
+	Metadata struct {
+		Namespace   string
+		Annotations map[string]string
+	}
 	InvolvedObject                struct{ Kind, Name, FieldPath string }
 	Source                        struct{ Component string }
 	Reason                        notice.Reason
@@ -115,9 +118,7 @@ func readEvents(ctx context.Context, api *rest.RESTClient, namespace string) (ma
 		default:
 			about.stateOf = id
 		}
-		// Times are whole seconds. In a tie, the state that holds a restart back wins, as in the restarter.
-		if order := e.LastTimestamp.Compare(newest[about].LastTimestamp); order > 0 || order == 0 && !e.Reason.CallsForRestart() {
-			e.Metadata = meta.ObjectMeta{}
+		if e.Reason.Overrules(e.LastTimestamp, newest[about].LastTimestamp) {
 			newest[about] = *e
 		}
 	}

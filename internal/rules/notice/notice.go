@@ -49,6 +49,12 @@ func (r Reason) Type() string {
 // CallsForRestart reports whether a container in this state needs a restart to get its variables.
 func (r Reason) CallsForRestart() bool { return r == EnvOutdated || r == EnvMissed }
 
+// Overrules reports whether an event with this reason takes the place of another. Their times are whole
+// seconds, and in a tie the state that holds a restart back wins.
+func (r Reason) Overrules(sent, otherSent time.Time) bool {
+	return sent.After(otherSent) || sent.Equal(otherSent) && !r.CallsForRestart()
+}
+
 const (
 	maxMessage = 1024
 	// maxSideList leaves most of a message to its main list.
