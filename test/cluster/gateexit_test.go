@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
+	"github.com/nri-envfile/nri-envfile/test/internal/require"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
@@ -31,8 +32,7 @@ func leaveTheGate(s space, leave func()) {
 	}
 	s.create(watchedPod("service"))
 	s.create(cases.Case{Name: "bystander"}.Pod())
-	page, err := os.ReadFile(tools.Repo("docs/upgrading.md"))
-	must(s, errors.Join(err, contains(string(page), "kubectl envfile status -A\n"),
+	must(s, errors.Join(contains(require.Read(s, tools.Repo("docs/upgrading.md")), "kubectl envfile status -A\n"),
 		contains(run(s, "helm", "get", "notes", "nri-envfile", "--namespace=kube-system"), "kubectl envfile status -A\n")))
 	s.until(func() error {
 		return contains("^"+s.listedPods()+"$", "^forced injected gate -\npatient injected gate -\nservice current guard -\n$")

@@ -14,6 +14,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/version"
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/cluster"
+	"github.com/nri-envfile/nri-envfile/test/internal/require"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
@@ -21,10 +22,7 @@ import (
 func installRelease(t *testing.T, settings ...string) space {
 	t.Helper()
 	release, err := cluster.BuildRelease()
-	if tools.MaySkip(err) {
-		t.Skip(err)
-	}
-	must(t, err)
+	require.Available(t, err)
 	must(t, theNodes.Load(release.Image))
 	helmUpgrade(t, release.Chart, "--reset-values", settings...)
 	return installed(t, settings)

@@ -138,11 +138,7 @@ func TestPodMonitor(t *testing.T) {
 }
 
 func TestAlerts(t *testing.T) {
-	err := tools.Install("promtool")
-	if tools.MaySkip(err) {
-		t.Skip(err)
-	}
-	require.NoError(t, err)
+	require.Available(t, tools.Install("promtool"))
 	dir := t.TempDir()
 	_, rules, _ := strings.Cut(string(render(t, "prometheusrule.yaml", "--set=prometheusRule.enabled=true")), "\nspec:\n")
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "rules.yaml"), []byte(rules), 0o600))

@@ -8,16 +8,13 @@ import (
 	"testing"
 
 	"github.com/nri-envfile/nri-envfile/envfile"
+	"github.com/nri-envfile/nri-envfile/test/internal/require"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
 // Each of the three measures in docs/secrets.md keeps an error body from passing for a secret.
 func TestAnErrorBody(t *testing.T) {
-	err := tools.Install("curl", "jq")
-	if tools.MaySkip(err) {
-		t.Skip(err)
-	}
-	must(t, err)
+	require.Available(t, tools.Install("curl", "jq"))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/refused" {
 			http.Error(w, `{"message": "Bad credentials"}`, http.StatusUnauthorized)

@@ -6,16 +6,13 @@ import (
 	"testing"
 
 	"github.com/nri-envfile/nri-envfile/envfile"
+	"github.com/nri-envfile/nri-envfile/test/internal/require"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
 // TestProducers follows the recipes of docs/secrets.md.
 func TestProducers(t *testing.T) {
-	err := tools.Install("vault", "sops")
-	if tools.MaySkip(err) {
-		t.Skip(err)
-	}
-	must(t, err)
+	require.Available(t, tools.Install("vault", "sops"))
 	v := startVault(t)
 	v.writeJSON(t, "values.json", awkwardValues())
 	v.run(t, "vault secrets enable -path=kv -version=1 kv")

@@ -16,6 +16,15 @@ func NoError(t testing.TB, err error) {
 	}
 }
 
+// Available is [NoError], but outside CI it skips the test if this machine lacks what it needs.
+func Available(t testing.TB, err error) {
+	t.Helper()
+	if tools.MaySkip(err) {
+		t.Skip(err)
+	}
+	NoError(t, err)
+}
+
 // Run returns the standard output of a program, which must succeed.
 func Run(t testing.TB, program string, args ...string) string {
 	t.Helper()
