@@ -117,15 +117,11 @@ func (e *explainer) inject(ctx context.Context, t *target, wanted *spec.Spec) er
 	if e.ShowValues && result.Args != nil {
 		c.Args = result.Args[len(args)-len(declared.Command)-len(declared.Args):]
 	}
-	c.checkResult(declared, result)
-	return err
-}
-
-func (c *Container) checkResult(declared *podspec.Container, result resolve.Result) {
 	for _, stale := range resolve.StaleReferences(declared, result) {
 		c.warn(string(notice.EnvStaleReference), "%s keeps the value that $(%s) had before a file replaced it; "+
 			"remove %[2]s from the pod's env, and set precedence: kubernetes in place of any onConflict and expand", stale.In, stale.Name)
 	}
+	return err
 }
 
 func (o Options) variable(v resolve.Var) Variable {

@@ -26,8 +26,8 @@ spec:
     envFrom: [{prefix: P_}]
     env: [{name: A, valueFrom: {secretKeyRef: {optional: yes}}}, {name: B, valueFrom: {fieldRef: {}}}]
 `))
-	want := []manifest.Container{{Kind: podspec.App, RestartPolicy: "Always", Container: podspec.Container{
-		Name: "app", Command: []string{"app"}, Args: []string{"1", "true"}, EnvFrom: []podspec.EnvFrom{{Prefix: "P_"}},
+	want := []manifest.Container{{Kind: podspec.App, Container: podspec.Container{
+		Name: "app", RestartPolicy: "Always", Command: []string{"app"}, Args: []string{"1", "true"}, EnvFrom: []podspec.EnvFrom{{Prefix: "P_"}},
 		Env: []podspec.EnvVar{
 			{Name: "A", ValueFrom: &podspec.ValueFrom{SecretKeyRef: &podspec.KeyRef{Optional: true}}},
 			{Name: "B", ValueFrom: &podspec.ValueFrom{}},

@@ -49,10 +49,9 @@ type Pod struct {
 // A Container is an app, init or ephemeral container.
 type Container struct {
 	podspec.Container
-	Kind          podspec.Kind `json:"-"`
-	Mounts        []Mount      `json:"volumeMounts"`
-	RestartPolicy string       `json:"restartPolicy"`
-	StartupProbe  *struct{}    `json:"startupProbe"`
+	Kind         podspec.Kind `json:"-"`
+	Mounts       []Mount      `json:"volumeMounts"`
+	StartupProbe *struct{}    `json:"startupProbe"`
 }
 
 // IsSidecar reports whether c is an init container that keeps running.
