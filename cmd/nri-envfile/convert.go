@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,8 +12,6 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/cli/convert"
 	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
-
-const godotenvFormat envfile.Format = "godotenv"
 
 type convertOptions struct {
 	readFlags
@@ -31,15 +28,15 @@ func newConvertCommand() *cobra.Command {
 		Long: `Print the variables of a file, a directory or standard input in another format.
 The output reads back the same; a variable that the format cannot hold is an error.
 
---from compose and --from godotenv resolve ${NAME} references, each by the rules of
-that tool. Neither reads this process's environment.`,
+--from compose resolves ${NAME} from earlier lines and from --env. It never reads
+this process's environment.`,
 		Example: `  nri-envfile convert --to json app.env
   nri-envfile convert --from compose --to json -o /config/app.json .env`,
 		Args:    cobra.MaximumNArgs(1),
 		PreRunE: o.validate,
 		RunE:    action(func(cmd *cobra.Command, args []string) error { return o.run(cmd, append(args, stdinName)[0]) }),
 	}
-	choiceFlag(cmd, &o.Format, "from", "", "the input's format", append(envfile.Formats(), godotenvFormat)...)
+	choiceFlag(cmd, &o.Format, "from", "", "the input's format", envfile.Formats()...)
 	choiceFlag(cmd, &o.to, "to", "", "the output's format", envfile.JSON, envfile.Shell, envfile.Kubernetes)
 	cmd.Flags().StringVarP(&o.output, "output", "o", "", "write this `file` atomically; a new one gets mode 0600")
 	o.addFlags(cmd)
@@ -47,22 +44,12 @@ that tool. Neither reads this process's environment.`,
 	return cmd
 }
 
-func (o *convertOptions) validate(cmd *cobra.Command, args []string) error {
-	if o.Format != godotenvFormat {
-		return o.readFlags.validate(cmd, args)
-	}
-	if o.Options != (source.Options{Format: godotenvFormat}) || o.env != nil {
-		return errors.New("--from godotenv takes none of --select, --nested, --decode and --env")
-	}
-	return nil
-}
-
 func (o *convertOptions) run(cmd *cobra.Command, name string) error {
 	in, err := readInput(cmd, name)
 	if err != nil {
 		return err
 	}
-	vars, err := o.read(in)
+	vars, err := o.parse(in)
 	if err != nil {
 		return err
 	}
@@ -78,20 +65,6 @@ func (o *convertOptions) run(cmd *cobra.Command, name string) error {
 		return err
 	}
 	return writeAtomically(o.output, data)
-}
-
-func (o *convertOptions) read(in input) ([]envfile.Var, error) {
-	switch {
-	case o.Format != godotenvFormat:
-		return o.parse(in)
-	case in.IsDir:
-		return nil, fmt.Errorf("%s: this is a directory; name a file in it, or use --from dir", in.name)
-	}
-	vars, err := convert.FromGodotenv(in.Data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", in.name, err)
-	}
-	return o.renamed(in, vars)
 }
 
 // writeAtomically keeps its temporary file beside the target, so that values reach no other volume.

@@ -39,18 +39,14 @@ func (r *readFlags) validate(*cobra.Command, []string) error {
 	return r.Parser().Validate()
 }
 
-func (r *readFlags) parse(in input) ([]envfile.Var, error) {
+// parse reads and renames as the plugin does, and so refuses a file that defines nothing.
+func (r *readFlags) parse(in input) (renamed []envfile.Var, err error) {
 	parser := r.Parser()
 	parser.Name, parser.AnyName, parser.Lookup = in.base, r.rename != source.Rename{}, source.LookupIn(r.env)
 	vars, err := source.Parse(in.name, in.Content, parser)
 	if err != nil {
 		return nil, bare(err)
 	}
-	return r.renamed(in, vars)
-}
-
-// renamed takes the last steps of the plugin's reading. Like the plugin, it refuses a file that defines nothing.
-func (r *readFlags) renamed(in input, vars []envfile.Var) (renamed []envfile.Var, err error) {
 	if len(vars) == 0 {
 		return nil, bare(source.Empty(in.name))
 	}

@@ -62,57 +62,10 @@ func TestVariablesThatLookLikeAnItemAreWrittenAsItems(t *testing.T) {
 	}
 }
 
-func TestGodotenvKeepsAQuotedMark(t *testing.T) {
-	for _, mark := range []string{"<nil>", "%!s(int=1)"} {
-		if got, err := convert.FromGodotenv([]byte("A='" + mark + "'")); err != nil || got[0].Value != mark {
-			t.Errorf("%s: got %v, %v", mark, got, err)
-		}
-	}
-}
-
 func TestKubernetesRefusesWhatTheKubeletMisreads(t *testing.T) {
 	for _, value := range []string{"", "secret's", "secret\r\n", strings.Repeat("secret", 11000)} {
 		if _, err := convert.Marshal([]envfile.Var{{Name: "A", Value: value}}, envfile.Kubernetes); err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%.20q: got %v", value, err)
-		}
-	}
-}
-
-func TestGodotenv(t *testing.T) {
-	t.Setenv("FROM_PROCESS", "leak")
-	got, err := convert.FromGodotenv([]byte("\ufeffHOST=db\nA=\"${HOST}:${FROM_PROCESS}\"\n"))
-	if diff := cmp.Diff([]envfile.Var{{Name: "A", Value: "db:"}, {Name: "HOST", Value: "db"}}, got); err != nil || diff != "" {
-		t.Errorf("%v (-want +got):\n%s", err, diff)
-	}
-	chain, oneLine := "A0=secret\n", "A=secret\n"+strings.Repeat(`A="$A$A$A$A" `, 40)
-	for i := range 40 {
-		chain += fmt.Sprintf("export A%d=$A%d${A%[2]d}\n", i+1, i)
-	}
-	for _, input := range []string{"A='secret", "A=1\n!secret\nB=secret", "secret", "my secret=1", "A=secret\x00", "A=secret\xff", `A="secret<no value>"`, "A=<sensitive>", "A=secret%!s(int=1)", "A='ENC[AES256_GCM,data:secret,type:str]'", chain, oneLine} {
-		if _, err := convert.FromGodotenv([]byte(input)); err == nil || strings.Contains(err.Error(), "secret") {
-			t.Errorf("%.30q: got %v", input, err)
-		}
-	}
-}
-
-func TestGodotenvRefusesWhatItCorrupts(t *testing.T) {
-	for line, want := range map[string]string{
-		`A=${E:-x}`: "x", `A="${E-x}"`: "", `A=a$$b`: "a$b", `A="${low}"`: "1", `A=$Mixed`: "2", `A={$E}`: "{}", `A="\$$$"`: "$$",
-	} {
-		data := []byte("E=\nlow=1\nMixed=2\n" + line)
-		if _, err := convert.FromGodotenv(data); err == nil || !strings.Contains(err.Error(), "--from compose") {
-			t.Errorf("%s: got %v", line, err)
-		}
-		if vars, err := envfile.Parse(data, envfile.Compose); err != nil || vars[3].Value != want {
-			t.Errorf("%s as compose: got %v, %v; want %q", line, vars, err, want)
-		}
-	}
-	if _, err := convert.FromGodotenv([]byte("A=$(B)")); err == nil || strings.Contains(err.Error(), "compose") {
-		t.Errorf("a command, which compose refuses too: got %v", err)
-	}
-	for line, want := range map[string]string{`A='$$ ${E:-x}'`: "$$ ${E:-x}", "# $$\nA=1 # ${E:-x}": "1", `A="\${E:-x}"`: "${E:-x}", `A=5$`: "5$", `A='<nil>'`: "<nil>"} {
-		if vars, err := convert.FromGodotenv([]byte(line)); err != nil || len(vars) != 1 || vars[0].Value != want {
-			t.Errorf("%s: got %v, %v; want %q", line, vars, err, want)
 		}
 	}
 }

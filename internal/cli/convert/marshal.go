@@ -1,4 +1,4 @@
-// Package convert writes variables in the formats that lose nothing, and reads godotenv's dialect.
+// Package convert writes variables in the formats that lose nothing.
 package convert
 
 import (
@@ -62,13 +62,6 @@ func kubernetesLine(v envfile.Var) (string, error) {
 	return line, nil
 }
 
-// markError returns the refusal of a value that holds a template's mark or ciphertext, and otherwise nil.
-// The parser has the rules, and the format value refuses no other valid text.
-func markError(value string) error {
-	_, err := envfile.Options{Format: envfile.Value, Name: "A"}.Parse([]byte(value))
-	return err
-}
-
 // marshalJSON writes an object, or an array of items if the parser would take the object for one item.
 func marshalJSON(vars []envfile.Var) ([]byte, error) {
 	data, err := joinJSON(vars, "{%s}\n", "%s:%s")
@@ -95,7 +88,8 @@ func jsonString(text string) string {
 	encoder := json.NewEncoder(&quoted)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(text) // A string always can be.
-	if markError(text) == nil {
+	// The parser has the rules for marks, and the format value refuses no other valid text.
+	if _, refused := (envfile.Options{Format: envfile.Value, Name: "A"}).Parse([]byte(text)); refused == nil {
 		return quoted.String()
 	}
 	return strings.NewReplacer("<", `\u003c`, "%", `\u0025`).Replace(quoted.String())
