@@ -61,7 +61,7 @@ func advise(err *SyntaxError, text string, refused Format) {
 	adviseLineFormats(err, text, refused)
 	switch err.Cause {
 	case causeNoEquals, causeName, causeToken, causeNotJSON, causeNotDownward:
-		if oneValueFile.MatchString(text) && !hasMark(text) {
+		if oneValueFile.MatchString(text) && findMark(text) == nil {
 			err.Fix += "; if the file is one value, set format: value"
 		}
 	}

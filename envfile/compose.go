@@ -121,6 +121,9 @@ func newReferences(vars *collector) *references {
 // define makes v visible to later lines.
 func (r *references) define(v Var) *SyntaxError {
 	if !r.vars.wants(v.Name) {
+		if err := checkMarks(v); err != nil { // A wanted value may depend on it.
+			return err
+		}
 		r.unwanted[v.Name] = v.Value
 	}
 	if r.vars.exceeds(len(r.unwanted)) {

@@ -53,17 +53,14 @@ func addFile(file File, vars *collector) *SyntaxError {
 	text, err := toUTF8(file.Data)
 	switch {
 	case err == nil:
-		err = checkWhole(text)
+		return vars.add(Var{Name: file.Name, Value: wholeValue(text)})
 	case bytes.IndexByte(file.Data, 0) >= 0:
 		err.Fix = fixBinaryEntry
 	default:
 		err.Fix += ", or " + fixBinaryEntry
 	}
-	if err != nil {
-		err.Entry = entry(file.Name)
-		return err
-	}
-	return vars.add(Var{Name: file.Name, Value: wholeValue(text)})
+	err.Entry = entry(file.Name)
+	return err
 }
 
 // parseValue reads the format Value, which is one file of a directory.
@@ -71,18 +68,7 @@ func parseValue(text string, vars *collector) *SyntaxError {
 	if err := vars.checkName(vars.Name); err != nil {
 		return refuse(text, 0, "the file's name cannot be a variable's: "+err.Error(), fixRename)
 	}
-	if err := checkWhole(text); err != nil {
-		return err
-	}
 	return vars.add(Var{Name: vars.Name, Value: wholeValue(text), Line: 1})
-}
-
-// checkWhole checks a file that is one value. It has no quotes or escapes.
-func checkWhole(text string) *SyntaxError {
-	if hasMark(text) {
-		return refuse(text, 0, causeMark, fixMark+"write the source's values as base64, and set decode: base64")
-	}
-	return nil
 }
 
 func wholeValue(text string) string {

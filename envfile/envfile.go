@@ -251,7 +251,8 @@ func (c *collector) checkName(name string) error {
 	return CheckName(name)
 }
 
-// add keeps v if it is wanted. It replaces an earlier variable of the same name.
+// add keeps v if it is wanted. It replaces an earlier variable of the same name. Every format's values
+// pass through here without their quotes and escapes, so this is where marks are refused.
 func (c *collector) add(v Var) *SyntaxError {
 	i, found := c.index[v.Name]
 	switch {
@@ -263,10 +264,13 @@ func (c *collector) add(v Var) *SyntaxError {
 		}
 		c.index[v.Name] = len(c.vars)
 		c.vars = append(c.vars, v)
-	case c.OtherKey != nil && strings.Trim(v.Value, "=") != "":
-		c.OtherKey(v.Name)
+	default:
+		if c.OtherKey != nil && strings.Trim(v.Value, "=") != "" {
+			c.OtherKey(v.Name)
+		}
+		return nil
 	}
-	return nil
+	return checkMarks(v)
 }
 
 func (c *collector) exceeds(n int) bool { return c.MaxVars > 0 && n > c.MaxVars }

@@ -119,7 +119,7 @@ func TestMistakes(t *testing.T) {
 		readings = append(readings,
 			reading{options: o, input: "A=# SECRET", says: "looks like a comment"},
 			reading{options: o, input: "A=## SECRET", says: "looks like a comment"},
-			reading{options: o, input: "A=#363636 # grey\nB='# <nil>'", want: env{"A": "#363636", "B": "# <nil>"}},
+			reading{options: o, input: "A=#363636 # grey\nB='# x'", want: env{"A": "#363636", "B": "# x"}},
 			reading{options: o, input: above + "c2VjcmU=", says: "wrapped"})
 	}
 	checkReadings(t, readings)

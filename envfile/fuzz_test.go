@@ -32,7 +32,7 @@ func FuzzParse(f *testing.F) {
 			}
 			if err != nil {
 				syntax, ok := errors.AsType[*envfile.SyntaxError](err)
-				if !ok || vars != nil || syntax.Line < 1 || syntax.Column < 1 || syntax.Fix == "" || len(err.Error()) > 400 {
+				if !ok || vars != nil || min(syntax.Line, syntax.Column) < 1 && syntax.Entry == "" || syntax.Fix == "" || len(err.Error()) > 400 {
 					t.Fatalf("%s: %+v, %#v", format, vars, err)
 				}
 			}

@@ -139,9 +139,6 @@ func (r *jsonReader) value(v Var, start jsonCursor) *SyntaxError {
 	from := r.pos
 	r.skipValue()
 	v.Value = r.text[from:r.pos]
-	if hasMark(strings.Trim(v.Value, `"`)) {
-		return refuse(r.text, from, causeMark, fixMark+fixEscape)
-	}
 	switch v.Value[0] {
 	case '"':
 		var fault int

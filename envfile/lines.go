@@ -165,11 +165,20 @@ func (s *scanner) statement() (v Var, err *SyntaxError) {
 	default:
 		v.Value, err = s.envValue(spaced)
 	}
-	// The mark comes before any other fault, whose fix might be to quote it.
-	if mark := s.templateMark(v.Name, err != nil); mark != nil {
-		return Var{}, mark
+	if err != nil {
+		return Var{}, s.worstFault(v.Name, err)
 	}
-	return v, err
+	return v, nil
+}
+
+// worstFault returns the refusal for a value in which the first fault has been found. A mark further on
+// comes before that fault, whose fix would leave the mark in place.
+func (s *scanner) worstFault(name string, first *SyntaxError) *SyntaxError {
+	written, _, _ := strings.Cut(s.rest(s.valueStart), " #")
+	if mark := findMark(written); mark != nil && s.vars.wants(name) {
+		return s.refuse(s.valueStart, mark.cause, mark.fix)
+	}
+	return first
 }
 
 // identifier reads `[export ]NAME` and stops at the "=". It returns "" for the shell's export of a

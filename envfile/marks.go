@@ -9,9 +9,9 @@ import (
 // This file recognises text that a tool has left in the place of a value.
 
 const (
-	causeMark = "the value holds a Go template's mark for a missing key or a printf error, or Terraform's for a hidden value"
-	fixMark   = "correct the template, or use terraform output -json; if the text is meant, "
-	fixEscape = `write its "<" as \u003c, or its "%" as \u0025`
+	// fixMeantMark ends the advice on each mark. No quote or escape can say that a mark is meant, since a
+	// template writes those around a missing value too.
+	fixMeantMark = "; if the text is meant, write the source's values as base64, and set decode: base64"
 
 	causeSops = "this is ciphertext of sops, so the file was never decrypted"
 	fixSops   = "write the output of sops decrypt --output-type json"
@@ -28,12 +28,56 @@ var (
 	sopsMetadata = regexp.MustCompile(`sops[_":\]\\]`)
 )
 
-// hasMark reports what a tool prints when it has no value: a Go template's <no value>, <nil> or
-// printf error anywhere, or Terraform's <sensitive> alone. Every format applies it to a value as it
-// is written, so an escape is a way to mean such a text.
-func hasMark(written string) bool {
-	return hasPrintfError(written) || strings.IndexByte(written, '<') >= 0 &&
-		(strings.Contains(written, "<no value>") || strings.Contains(written, "<nil>") || strings.Trim(written, jsonSpace) == "<sensitive>")
+// findMark explains the failure mark that text holds, or returns nil. A mark is what a Go template or
+// Terraform prints when it has no value. It counts anywhere in the text, also if it is escaped for
+// JSON, a URL or HTML, as a template's functions toJSON, urlquery and html do.
+func findMark(text string) *diagnosis {
+	if all(text, isOutsideMarks) {
+		return nil
+	}
+	mark := findPlainMark(text)
+	if mark == nil && strings.ContainsAny(text, `\%&`) {
+		mark = findPlainMark(withoutEscapes(text))
+	}
+	if mark != nil {
+		mark.fix += fixMeantMark
+	}
+	return mark
+}
+
+// isOutsideMarks is false for at least one byte of every mark, however it is escaped.
+func isOutsideMarks(c byte) bool { return c != '<' && c != '%' && c != '[' && c != '\\' && c != '&' }
+
+func findPlainMark(text string) *diagnosis {
+	switch {
+	case hasGoMap(text): // It comes first, since a map may hold <nil>.
+		return &diagnosis{"a Go template has printed a whole map here", "have it print one key, or use toJSON (the keys of Vault's KV 2 are in .Data.data)"}
+	case strings.Contains(text, "<no value>"), strings.Contains(text, "<no+value>"), strings.Contains(text, "<nil>"):
+		return &diagnosis{"a Go template has printed its mark for a missing key here", "correct the key's name in the template, or add the key to the secret"}
+	case hasPrintfError(text):
+		return &diagnosis{"a Go template has printed a printf error here", "give printf one argument for each verb, and use %v for any type"}
+	case strings.Contains(text, "<sensitive>"):
+		return &diagnosis{"Terraform has printed its mark for a hidden value here", "use terraform output -json"}
+	}
+	return nil
+}
+
+// hasGoMap looks for map[] or map[KEY:…] as a word of its own. So sitemap[a:b], map[0] and
+// map[string]int are ordinary text.
+func hasGoMap(text string) bool {
+	text = text[:strings.LastIndexByte(text, ']')+1]
+	for {
+		before, after, found := strings.Cut(text, "map[")
+		if !found {
+			return false
+		}
+		startsWord := before == "" || !isLetter(before[len(before)-1])
+		afterKey := after[strings.IndexAny(after, ":[]")] // The text ends in "]".
+		if startsWord && (afterKey == ':' || after[0] == ']') {
+			return true
+		}
+		text = after
+	}
 }
 
 // hasPrintfError looks for "%!", at most one character for the verb, and a cause in parentheses.
@@ -57,53 +101,57 @@ func hasPrintfError(text string) bool {
 	}
 }
 
-// templateMark checks the value that has just been read, or the rest of its line if that failed.
-// Single quotes say that a mark is meant.
-func (s *scanner) templateMark(name string, failed bool) *SyntaxError {
-	written := s.text[s.valueStart:s.pos]
-	if failed {
-		written, _, _ = strings.Cut(s.rest(s.valueStart), " #")
-	}
-	if !hasMark(strings.Trim(written, " \t\"")) {
-		return nil
-	}
-	if s.format != Compose && !s.vars.wants(name) { // In Compose a wanted value may refer to it.
-		return nil
-	}
-	fix := fixSingleQuote
-	switch {
-	case s.format == Raw:
-		fix = "write the file as JSON, and " + fixEscape
-	case s.format == DownwardAPI:
-		fix = "pass it through env, with a fieldRef"
-	case s.format == Shell: // One word can join parts in different quotes.
-		if !hasMark(outsideSingleQuotes(written)) {
-			return nil
+// withoutEscapes decodes each escape of JSON and of URLs, and HTML's angle brackets. It keeps all other
+// text, since a value may mix them, or hold only a piece of a document.
+func withoutEscapes(text string) string {
+	var plain strings.Builder
+	plain.Grow(len(text))
+	for text != "" {
+		c, length := leadingEscape(text)
+		if length == 0 {
+			plain.WriteByte(text[0])
+			length = 1
+		} else {
+			plain.WriteRune(c)
 		}
-	case byteAt(written, span(written, isBlank)) == '\'', failed && strings.HasPrefix(written, "$'"):
-		return nil
+		text = text[length:]
 	}
-	return s.refuse(s.valueStart, causeMark, fixMark+fix)
+	return plain.String()
 }
 
-// outsideSingleQuotes returns a shell word less its parts in '…' and $'…', and less its escapes.
-func outsideSingleQuotes(word string) string {
-	var rest strings.Builder
-	for i, quote := 0, ""; i < len(word); i++ {
-		switch c := word[i : i+1]; {
-		case c == `\` && quote != "'":
-			i++
-		case quote == "" && strings.HasPrefix(word[i:], "$'"):
-			quote, i = "$'", i+1
-		case quote == "" && (c == "'" || c == `"`):
-			quote = c
-		case strings.HasSuffix(quote, c):
-			quote = ""
-		case quote == "" || quote == `"`:
-			rest.WriteString(c)
+// leadingEscape returns the character and the length of the escape that text starts with, or a length of 0.
+func leadingEscape(text string) (c rune, length int) {
+	switch {
+	case text[0] == '\\':
+		// JSON inside a JSON string has each backslash doubled.
+		backslashes := len(text) - len(strings.TrimLeft(text, `\`))
+		if strings.IndexByte("nrtu", byteAt(text, backslashes)) < 0 {
+			return '\\', backslashes
 		}
+		c, length = jsonEscape(text[backslashes:])
+		return c, backslashes + length
+	case text[0] == '%':
+		if code, digits := leadingNumber(text[1:], 16, 2); digits == 2 {
+			return code, len("%XX")
+		}
+	case strings.HasPrefix(text, "&lt;"):
+		return '<', len("&lt;")
+	case strings.HasPrefix(text, "&gt;"):
+		return '>', len("&gt;")
 	}
-	return rest.String()
+	return 0, 0
+}
+
+// checkMarks refuses a variable whose name or value holds a mark.
+func checkMarks(v Var) *SyntaxError {
+	mark := findMark(v.Value)
+	if mark == nil {
+		mark = findMark(v.Name)
+	}
+	if mark == nil {
+		return nil
+	}
+	return refuseVar(v, mark.cause, mark.fix)
 }
 
 // isCiphertext reports a value that was taken from a file which sops has not decrypted. A whole such

@@ -4,71 +4,95 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"html"
+	"net/url"
 	"strings"
 	"testing"
 
 	"github.com/nri-envfile/nri-envfile/envfile"
 )
 
-func TestMarks(t *testing.T) {
-	const quote, escape = "single-quote the value", `as \u003c`
-	for _, c := range []struct {
-		format     envfile.Format
-		refused    []string // with % for the mark
-		fix, meant string   // meant has % for the mark less its "<"
-	}{
-		{envfile.Env, []string{"A=%", "A = % # c", `export A="%"`, "export A=%"}, quote, "A='<%'"},
-		{envfile.Dotenv, []string{"A=%", `A="%"`}, quote, "A='<%'"},
-		{envfile.Compose, []string{"A: %", `A="%"`, "B=%\nA=$B"}, quote, "A= '<%'"},
-		{envfile.Shell, []string{"A=%", `declare -x A="%"`}, quote, "A=$'<%'"},
-		{envfile.Kubernetes, []string{"A=%", `A="%"`}, quote, "A='<%'"},
-		{envfile.JSON, []string{`{"A":"%"}`, `[{"key":"A","value":"%"}]`, `{"A":%}`}, escape, `{"A":"\u003c%"}`},
-		{envfile.Properties, []string{"A=%", "A \\\n %"}, escape, `A=\u003c%`},
-		{envfile.DownwardAPI, []string{`A="%"`}, "fieldRef", `A="\u003c%"`},
-		{envfile.Raw, []string{"A=%"}, "as JSON", ""},
-		{envfile.Value, []string{"%", "%\r\n"}, "decode: base64", ""},
-	} {
-		o := options{Format: c.format, Name: "A", Keys: []string{"A"}}
-		for _, mark := range []string{"<no value>", "<nil>", "<sensitive>"} {
-			for _, input := range c.refused {
-				checkReadings(t, []reading{{options: o, input: strings.ReplaceAll(input, "%", mark), says: c.fix}})
-			}
-			if c.meant != "" {
-				checkReadings(t, []reading{{options: o, input: strings.ReplaceAll(c.meant, "%", mark[1:]), want: env{"A": mark}}})
-			}
-		}
+// spellings returns files in which A has a value, with each kind of quote and escape that a format has.
+func spellings(value string) map[envfile.Format][]string {
+	inJSON, _ := json.Marshal(value)
+	var everyEscape, backslashed strings.Builder
+	for _, c := range value {
+		fmt.Fprintf(&everyEscape, `\u%04X`, c)
+		backslashed.WriteString(`\` + string(c))
 	}
-	checkReadings(t, []reading{
-		{input: "A=%!s(<nil>)", says: "Go template"},
-		{input: `A="$SECRET:<no value>@h"`, says: "Go template"},
-		{input: "<no value>\n", says: "Go template"},
-		{input: "A=a <sensitive> b", want: env{"A": "a <sensitive> b"}},
-		{options: options{Format: envfile.Raw}, input: "A='<nil>'", says: "Go template"},
-		{options: options{Format: envfile.Dotenv}, input: "A=$'<nil>'", says: "Go template"},
-		{options: options{Format: envfile.Properties}, input: "<no value>", says: "Go template"},
-		{options: options{Nested: envfile.NestedJSON}, input: `{"A":["<nil>"]}`, says: "Go template"},
-		{options: options{Nested: envfile.NestedFlatten}, input: `{"A":["<sensitive>"]}`, says: "Go template"},
-		{options: options{Keys: []string{"B"}}, input: "A=<nil>\nB=1", want: env{"B": "1"}},
-		{options: options{Format: envfile.Value, Name: "A", Decode: envfile.Base64}, input: "PG5pbD4=", want: env{"A": "<nil>"}},
-	})
-	if _, err := envfile.ParseDir([]envfile.File{{Name: "A", Data: []byte("pg://<no value>@h\n")}}); err == nil || !strings.HasPrefix(err.Error(), "A:1:1: the value holds a Go template") {
-		t.Errorf("in a directory: %v", err)
+	escaped, doubled := everyEscape.String(), strings.ReplaceAll(value, `\`, `\\`)
+	half := len(value) / 2
+	quoted := []string{"A=" + value, "A='" + value + "' # c", `export A="` + doubled + `"`, "B=1\nA='x\n" + value + "'", "A='" + value + "'\nA=1"}
+	return map[envfile.Format][]string{
+		envfile.Env:         quoted,
+		envfile.Dotenv:      append(quoted, `A="`+escaped+`"`),
+		envfile.Compose:     append(quoted, "B='"+value+"'\nA=${B:+x}"),
+		envfile.Shell:       append(quoted, "A="+backslashed.String(), "A=$'"+escaped+"'", "A='"+value[:half]+"''"+value[half:]+"'"),
+		envfile.Kubernetes:  {"A=" + value, "A='" + value + "'"},
+		envfile.JSON:        {`{"A":"` + doubled + `"}`, `{"A":` + string(inJSON) + `}`, `[{"key":"A","value":"` + escaped + `"}]`},
+		envfile.Properties:  {"A=" + value, "A \\\n " + escaped},
+		envfile.DownwardAPI: {`A="` + doubled + `"`, `A="` + escaped + `"`},
+		envfile.Raw:         {"A=" + value, "A='" + value + "'"},
+		envfile.Value:       {value, value + "\r\n"},
 	}
 }
 
-func TestOnlySingleQuotesMeanAMarkInAShellWord(t *testing.T) {
-	o := options{Format: envfile.Shell}
+func TestAMarkIsRefusedWhereverItStands(t *testing.T) {
+	for mark, says := range map[string]string{
+		"<no value>": "missing key", "<nil>": "missing key", "%!s(<nil>)": "missing key", "%!s(float64=5432)": "printf error",
+		"map[pw:SECRET]": "whole map", "map[a b:<nil> c:[1]]": "whole map", "map[]": "whole map", "<sensitive>": "Terraform",
+	} {
+		inJSON, _ := json.Marshal(env{"pw": "x\n" + mark})
+		inJSONTwice, _ := json.Marshal(string(inJSON))
+		for _, value := range []string{
+			mark, "pg://SECRET:" + mark + "@db", string(inJSON), string(inJSONTwice), url.QueryEscape(mark), url.PathEscape(mark), html.EscapeString(mark),
+		} {
+			for format, files := range spellings(value) {
+				for _, file := range files {
+					if strings.Contains(value, `"`) && strings.Contains(file, `"`+value[:1]) {
+						continue // The value's own quotes end those around it.
+					}
+					checkReadings(t, []reading{{options: options{Format: format, Name: "A", Keys: []string{"A"}}, input: file, says: says}})
+				}
+			}
+			if _, err := envfile.ParseDir([]envfile.File{{Name: "A", Data: []byte(value)}}); err == nil || !strings.Contains(err.Error(), says) {
+				t.Errorf("%q in a directory: %v", value, err)
+			}
+			encoded := "A=" + base64.StdEncoding.EncodeToString([]byte(value))
+			checkReadings(t, []reading{
+				{input: "A='" + value + "'", says: "if the text is meant, write the source's values as base64, and set decode: base64"},
+				{options: options{Decode: envfile.Base64}, input: encoded, want: env{"A": value}},
+			})
+		}
+	}
+}
+
+func TestMarksOutsideAPlainValue(t *testing.T) {
 	checkReadings(t, []reading{
-		{options: o, input: `A='x'"<nil>"`, says: "Go template"},
-		{options: o, input: `A='x'"<no value>"'y'`, says: "Go template"},
-		{options: o, input: `A=$'\''"<nil>"`, says: "Go template"},
-		{options: o, input: `A="'<nil>'"`, says: "Go template"},
-		{options: o, input: `A=\'"<nil>"\'`, says: "Go template"},
-		{options: o, input: `A='x'%!s(int=1)`, says: "Go template"},
-		{options: o, input: `A='"<nil>"'`, want: env{"A": `"<nil>"`}},
-		{options: o, input: `A="x"'<nil>'`, want: env{"A": "x<nil>"}},
-		{options: o, input: `A='it'\''s <nil>'`, want: env{"A": "it's <nil>"}},
+		{input: `A="$SECRET:<no value>@h"`, says: "missing key"},
+		{input: "<no value>\n", says: "missing key"},
+		{input: "<no value>=SECRET", says: "missing key"},
+		{input: "map[a:SECRET]", says: "whole map"},
+		{input: `{"<no value>":"SECRET"}`, says: "missing key"},
+		{input: `{"A":<no value>}`, says: "missing key"},
+		{input: `{"A":map[a:SECRET]}`, says: "whole map"},
+		{options: options{Format: envfile.Compose}, input: "B='<no '\nA=${B}value>", says: "missing key"},
+		{options: options{Format: envfile.Raw}, input: "<nil>=SECRET", says: "missing key"},
+		{options: options{Format: envfile.Properties}, input: "<no value>", says: "missing key"},
+		{options: options{Format: envfile.Properties}, input: "data: map[a:SECRET]", says: "whole map"},
+		{options: options{Nested: envfile.NestedJSON}, input: `{"A":["\u003cn\u0069l\u003e"]}`, says: "missing key"},
+		{options: options{Nested: envfile.NestedFlatten}, input: `{"A":["<sensitive>"]}`, says: "Terraform"},
+		{options: options{Decode: envfile.Base64}, input: "A='<no value>'", says: "missing key"},
+		{options: options{Keys: []string{"B"}}, input: "A=<nil>\nB=1 # <nil>\n# <nil>", want: env{"B": "1"}},
 	})
+}
+
+func TestTextThatResemblesAMark(t *testing.T) {
+	for _, value := range []string{
+		"sitemap[a:b]", "bitmap[]", "map[0]", "map[string]int:[]", "map[a:b", "map[", "]map[", "<none>", "no value", "<nil", "100%!", "%3", "%3Cb%3E", "&lt;", `\u003`, `\`,
+	} {
+		wantVars(t, "A='"+value+"'", envfile.Auto, env{"A": value})
+	}
 }
 
 // The marks come from package fmt itself.
@@ -80,10 +104,9 @@ func TestPrintfErrors(t *testing.T) {
 		printed := fmt.Sprintf(format, args...)
 		checkReadings(t, []reading{
 			{input: `A="pg://` + printed + `"`, says: "printf error"},
-			{input: `{"A":"` + printed + `"}`, says: `\u0025`},
 			{options: options{Format: envfile.Value, Name: "A"}, input: printed, says: "printf error"},
-			{input: "A='" + printed + "'", want: env{"A": printed}},
-			{input: `{"A":"` + strings.ReplaceAll(printed, "%", `\u0025`) + `"}`, want: env{"A": printed}},
+			{input: "A='" + printed + "'", says: "printf error"},
+			{input: `{"A":"` + strings.ReplaceAll(printed, "%", `\u0025`) + `"}`, says: "printf error"},
 		})
 	}
 }

@@ -146,10 +146,9 @@ func wrongFile(line string) *diagnosis {
 		return &diagnosis{"a command of cmd, PowerShell or a shell", "write only NAME=value lines"}
 	case isYAML(line):
 		return &diagnosis{`YAML, or the "key: value" of Vault's default template`, "have the tool write JSON, which in a Vault template is toJSON"}
-	case hasMark(line) && !strings.Contains(line, "="):
-		return &diagnosis{causeMark, fixMark + "write NAME='value'"}
 	}
-	return nil
+	name, _, _ := strings.Cut(line, "=")
+	return findMark(name)
 }
 
 func isINISection(line string) bool {
@@ -204,6 +203,7 @@ func invalidJSON(text string) *SyntaxError {
 	first, _, _ := strings.Cut(strings.TrimLeft(text, jsonSpace), "\n")
 	first = strings.TrimRight(first, jsonSpace)
 	before, rest := strings.TrimRight(text[:at], jsonSpace), text[at:]
+	mark := findMark(rest[:span(rest, isInLine)])
 	d := &diagnosis{"invalid JSON", "write the file with a JSON encoder"}
 	switch {
 	case isINISection(first), strings.HasPrefix(first, "{{"), isYAML(first):
@@ -214,8 +214,8 @@ func invalidJSON(text string) *SyntaxError {
 		d = &diagnosis{"a comment, which JSON does not have", "remove it"}
 	case strings.HasSuffix(before, ",") && (rest[0] == '}' || rest[0] == ']'):
 		d, at = &diagnosis{"a trailing comma, which JSON does not allow", "remove it"}, len(before)-1
-	case rest[0] == '<' && hasMark(rest[:min(len(rest), len("<sensitive>"))]):
-		d = &diagnosis{causeMark, fixMark + "quote it, and " + fixEscape}
+	case mark != nil:
+		d = mark
 	case before == "" && wrongFile(first) != nil:
 		d = wrongFile(first)
 	case before == "":

@@ -29,9 +29,9 @@ func parseProperties(text string, vars *collector) *SyntaxError {
 		if !keyOK || !valueOK {
 			return refuseVar(v, `a \u escape is malformed, or gives a NUL byte or half a surrogate pair`, `write four hexadecimal digits, or "\\" for a backslash`)
 		}
-		// The line is checked too, since a mark in the place of a whole line would be cut at its blank.
-		if (hasMark(line) || hasMark(value)) && vars.wants(v.Name) {
-			return refuseVar(v, causeMark, fixMark+fixEscape)
+		// A mark in the place of the key, or of the whole line, would be cut at its blank or its colon.
+		if mark := findMark(line); mark != nil && vars.wants(v.Name) {
+			return refuseVar(v, mark.cause, mark.fix)
 		}
 		if err := vars.checkName(v.Name); err != nil {
 			return refuseVar(v, err.Error(), fixRename)

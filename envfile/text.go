@@ -2,7 +2,6 @@ package envfile
 
 import (
 	"errors"
-	"strconv"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -173,8 +172,8 @@ func utf16Escape(escape string) (rune, int) {
 // hexadecimal digits may give a negative value, which is no character.
 func leadingNumber(text string, base, most int) (value rune, n int) {
 	for ; n < min(most, len(text)); n++ {
-		digit, err := strconv.ParseUint(text[n:n+1], base, 8)
-		if err != nil {
+		digit := max(strings.IndexByte("0123456789abcdef"[:base], text[n]), strings.IndexByte("0123456789ABCDEF"[:base], text[n]))
+		if digit < 0 {
 			break
 		}
 		value = value*rune(base) + rune(digit)

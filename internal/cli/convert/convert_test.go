@@ -42,13 +42,22 @@ func FuzzMarshalReadsBack(f *testing.F) {
 	})
 }
 
-func TestMarksAreWrittenAsMeant(t *testing.T) {
-	for _, value := range []string{"<no value>", "a<nil>", "<sensitive>", " <sensitive>", "a\n<nil>", "%!s(float64=1)"} {
-		for _, format := range []envfile.Format{envfile.JSON, envfile.Shell, envfile.Kubernetes} {
-			data, err := convert.Marshal([]envfile.Var{{Name: "A", Value: value}}, format)
-			if back, backErr := envfile.Parse(data, format); err != nil || backErr != nil || back[0].Value != value {
-				t.Errorf("%s %q: got %v, %v, %v", format, value, back, err, backErr)
-			}
+func TestADecodedMarkIsNotWritten(t *testing.T) {
+	const file = "A=c2VjcmV0OjxuaWw+" // secret:<nil>
+	decoding := envfile.Options{Decode: envfile.Base64}
+	decoded, err := decoding.Parse([]byte(file))
+	encoded, encodedErr := envfile.Parse([]byte(file), envfile.Env)
+	if err != nil || encodedErr != nil {
+		t.Fatal(err, encodedErr)
+	}
+	for _, format := range []envfile.Format{envfile.JSON, envfile.Shell, envfile.Kubernetes} {
+		if _, err := convert.Marshal(decoded, format); err == nil || !strings.Contains(err.Error(), "leave out --decode") || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%s: got %v", format, err)
+		}
+		data, err := convert.Marshal(encoded, format)
+		decoding.Format = format
+		if back, backErr := decoding.Parse(data); err != nil || backErr != nil || back[0].Value != decoded[0].Value {
+			t.Errorf("%s, with the advice followed: got %v, %v, %v", format, back, err, backErr)
 		}
 	}
 }

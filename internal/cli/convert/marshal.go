@@ -14,6 +14,13 @@ import (
 
 // Marshal writes variables as JSON, Shell or Kubernetes, such that they read back the same.
 func Marshal(vars []envfile.Var, format envfile.Format) ([]byte, error) {
+	for _, v := range vars {
+		// The format value takes any text but a failure mark, which only decode can have let in.
+		if _, err := (envfile.Options{Format: envfile.Value, Name: "A"}).Parse([]byte(v.Value)); err != nil {
+			return nil, fmt.Errorf("no format can hold %s, since its value looks like the failure of a template; "+
+				"leave out --decode, and set decode: base64 where the result is read", fault.Clip(v.Name))
+		}
+	}
 	var line func(envfile.Var) (string, error)
 	switch format {
 	case envfile.JSON:
@@ -82,15 +89,10 @@ func joinJSON(vars []envfile.Var, document, entry string) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-// jsonString escapes a template's mark, which tells the parser that the text is meant.
 func jsonString(text string) string {
 	var quoted strings.Builder
 	encoder := json.NewEncoder(&quoted)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(text) // A string always can be.
-	// The parser has the rules for marks, and the format value refuses no other valid text.
-	if _, refused := (envfile.Options{Format: envfile.Value, Name: "A"}).Parse([]byte(text)); refused == nil {
-		return quoted.String()
-	}
-	return strings.NewReplacer("<", `\u003c`, "%", `\u0025`).Replace(quoted.String())
+	return quoted.String()
 }
