@@ -31,13 +31,19 @@ var (
 	notRaw    = regexp.MustCompile(reComment + `|^[^=]*=\s*\$?['"]|\bexport\b|^\s*[\w.-]*[^\w.=\s-]`)
 	notDotenv = regexp.MustCompile(reBare + `\s#\S|=\$'|` + reDrivePath)
 
-	// Compose keeps a backslash outside quotes, and both of a pair inside single quotes.
-	likeCompose = regexp.MustCompile("`" + `|='.*\\'|\$\{`)
-	notCompose  = regexp.MustCompile(reBare + `\\|^[^=]*:|=\$'|='.*\\\\`)
+	// It is matched against the whole file.
+	quotedEscape = regexp.MustCompile(`="[^"]*\\[nrtu!]`)
 
-	// A shell would remove any quote or backslash, so only what export -p and printf %q write will do.
-	likeShell = regexp.MustCompile(`\\|\$'|^\s*declare |^\s*export \w+\s*(#|$)`)
-	fromShell = regexp.MustCompile(`^\s*(declare |(export +)?\w+=(('[^']*'|\\')*\$'|([\w+,./:=@%#~-]|[^\x00-\x7f]|\\[^\w./:=@+-])*$))`)
+	// Compose keeps a backslash outside quotes, and both of a pair inside single quotes. It also keeps
+	// the further words of an export line.
+	likeCompose = regexp.MustCompile(`='.*\\'|\$\{`)
+	notCompose  = regexp.MustCompile(reBare + `\\|^[^=]*:|=\$'|='.*\\\\|^\s*export\s[^=]*=([^'"#][^#]*)?([;&|<>]|\s+[^\s#])`)
+
+	// A shell removes quotes, and backslashes outside them. So of those only what export -p and printf %q write will do.
+	fromShell = regexp.MustCompile(`^\s*(export +)?\w+=(('[^']*'|\\')*\$'|([\w+,./:=@%#~-]|[^\x00-\x7f]|\\[^\w./:=@+-])*$)`)
+
+	// Nor may a quote stand inside a word, where a template has more likely failed to escape it.
+	wholeWords = regexp.MustCompile(`^\s*(\w+(=("([^"\\]|\\.)*("|$)|\$?'([^']|'\\'')*('|$)|[^\s;"'\\]*))?([\s;]+|$))+(#.*|\\)?\s*$`)
 
 	// Java reads any text at all, so the file must show a sign of being meant for it.
 	propertiesFile = regexp.MustCompile(`(?m)^[ \t]*(!|[\w-]*[.\[][^\s=]*[ \t=:]|[\w-]+ *[=:] +\w|\w+/\w+=\w)|\\([:=#!u]|\r?$)`)
@@ -55,73 +61,143 @@ var (
 
 // advise adds to the fix of a refusal each other format that would read text rightly.
 func advise(err *SyntaxError, text string, refused Format) {
-	if len(text) > maxAdvised {
+	if len(text) > maxAdvised || isCommand(err) {
 		return
 	}
-	adviseLineFormats(err, text, refused)
-	switch err.Cause {
-	case causeNoEquals, causeName, causeToken, causeNotJSON, causeNotDownward:
-		if oneValueFile.MatchString(text) && findMark(text) == nil {
-			err.Fix += "; if the file is one value, set format: value"
-		}
-	}
-}
-
-func adviseLineFormats(err *SyntaxError, text string, refused Format) {
 	folded, _ := foldCRLF(text)
-	t := trial{text: text, lines: strings.SplitAfter(folded, "\n"), aboutDollar: strings.HasPrefix(err.Cause, causeDollar)}
-	line := t.lines[err.Line-1]
-	offer := func(format Format, words string, misreads func(line string) bool) bool {
-		ok := format != refused && t.keepsMeaning(format, misreads)
-		if ok {
-			err.Fix += words
-		}
-		return ok
+	t := trial{err: err, refused: refused, text: text, lines: strings.SplitAfter(folded, "\n")}
+	if !t.offer(Env, "; format: env reads the file as it is", func(string, *SyntaxError) bool { return true }) {
+		t.offerLineFormats()
 	}
-	if offer(Env, "; format: env reads the file as it is", func(string) bool { return true }) {
+	if err.hasCause(causeNoEquals, causeName, causeToken, causeNotJSON, causeNotDownward) && oneValueFile.MatchString(text) && findMark(text) == nil {
+		err.Fix += "; if the file is one value, set format: value"
+	}
+}
+
+// isCommand reports the refusal of something that a shell would run. No format gives the command's
+// output, and some would make its text the value.
+func isCommand(err *SyntaxError) bool {
+	return err.hasCause(causeBacktick, causeSubstitution, causeCommandLine)
+}
+
+func (t trial) offerLineFormats() {
+	// Raw and Dotenv would make one value of what a shell reads as several.
+	if t.err.hasCause(causeSecond, causeSemicolon) && t.offerShell() {
 		return
 	}
-	raw := strings.HasSuffix(err.Fix, fixSingleQuote) && offer(Raw, " or set format: raw to keep it", notRaw.MatchString)
-	if !raw || !t.aboutDollar {
-		offer(Dotenv, `, or set format: dotenv to keep "$" and backticks and to read escapes such as \n`, notDotenv.MatchString)
+	t.offerRawOrDotenv()
+	t.offerCompose()
+	t.offerShell()
+	if propertiesFile.MatchString(t.text) {
+		t.offer(Properties, "; for a Java properties file, set format: properties", matches(notProperties))
 	}
+	if downwardAPIFile.MatchString(t.text) {
+		t.offer(DownwardAPI, "; for a pod's labels or annotations, set format: downwardAPI", func(string, *SyntaxError) bool { return false })
+	}
+}
+
+func (t trial) offerRawOrDotenv() {
+	if strings.HasSuffix(t.err.Fix, fixSingleQuote) && t.offer(Raw, " or set format: raw to keep it", matches(notRaw)) {
+		return
+	}
+	var purpose string
 	switch {
-	case t.aboutDollar && firstReference.MatchString(line):
-		offer(Compose, ", or set format: compose to expand the reference", notCompose.MatchString)
-	case t.aboutDollar && strings.Contains(line, "$$"):
-		offer(Compose, `, or set format: compose to read "$$" as one`, notCompose.MatchString)
+	case t.isAboutDollar():
+		purpose = `to keep the "$"`
+	case t.err.hasCause(causeSecond):
+		purpose = "to keep it"
+	case t.err.hasCause(causeEscape):
+		t.offer(Dotenv, ", or set format: dotenv to read it as an escape", matches(notDotenv))
+		return
+	default:
+		return
+	}
+	if quotedEscape.MatchString(t.text) {
+		purpose += ` and to read escapes such as \n`
+	}
+	t.offer(Dotenv, ", or set format: dotenv "+purpose, matches(notDotenv))
+}
+
+func (t trial) offerCompose() {
+	var purpose string
+	switch line := t.faultyLine(); {
+	case t.isAboutDollar() && firstReference.MatchString(line):
+		purpose = "to expand the reference"
+	case t.isAboutDollar() && strings.Contains(line, "$$"):
+		purpose = `to read "$$" as one`
 	case likeCompose.MatchString(line):
-		offer(Compose, ", or set format: compose to read it as Docker Compose does", notCompose.MatchString)
+		purpose = "to read it as Docker Compose does"
+	default:
+		return
 	}
-	if likeShell.MatchString(line) {
-		offer(Shell, "; if a shell wrote the file, set format: shell", func(line string) bool { return !fromShell.MatchString(line) })
-	}
-	if propertiesFile.MatchString(text) {
-		offer(Properties, "; for a Java properties file, set format: properties", notProperties.MatchString)
-	}
-	if downwardAPIFile.MatchString(text) {
-		offer(DownwardAPI, "; for a pod's labels or annotations, set format: downwardAPI", func(string) bool { return false })
-	}
+	t.offer(Compose, ", or set format: compose "+purpose, matches(notCompose))
 }
 
-// A trial reads a refused file in other formats.
+func (t trial) offerShell() bool {
+	if !isShellSyntax(t.faultyLine(), t.err) {
+		return false
+	}
+	words := "; if the file is for a shell, set format: shell"
+	if t.err.hasCause(causeEscape, causeQuotedBackslash) || quotedEscape.MatchString(t.text) {
+		words = "; if the file is for a shell, which keeps the backslash in double quotes, set format: shell"
+	}
+	return t.offer(Shell, words, func(line string, fault *SyntaxError) bool { return !isShellSyntax(line, fault) })
+}
+
+// isShellSyntax reports whether the fault of a statement is a sign that it was written for a shell.
+func isShellSyntax(line string, fault *SyntaxError) bool {
+	switch {
+	case fault.hasCause(causeEscape, causeQuotedBackslash):
+		// A writer that left this backslash alone may mean both of a pair, of which a shell keeps one.
+		return wholeWords.MatchString(line) && !strings.Contains(line, `\\`)
+	case fault.hasCause(causeSecond, causeSemicolon, causeLoneDollar):
+		return wholeWords.MatchString(line)
+	case fault.hasCause(causeBareBackslash, causeAfterQuote):
+		return fromShell.MatchString(line)
+	}
+	return fault.hasCause(causeDollarQuote, causeDeclare, causeNoValue)
+}
+
+// A trial reads a refused file in other formats, and adds those that suit it to the refusal.
 type trial struct {
-	text  string
-	lines []string
-	// aboutDollar says that the refusal is about a "$", so its reader will choose what that means.
-	// Otherwise no format may be named that would keep a reference as text.
-	aboutDollar bool
+	err     *SyntaxError
+	refused Format
+	text    string
+	lines   []string
 }
 
-// keepsMeaning reports whether format reads the whole file as its writer meant it. misreads is asked
-// about the first line of each statement that Env refuses.
-func (t trial) keepsMeaning(format Format, misreads func(line string) bool) bool {
+// A misreader is asked about each statement that Env refuses, with its first line and Env's refusal. It
+// reports whether some format would read that statement otherwise than its writer meant.
+type misreader func(line string, fault *SyntaxError) bool
+
+func matches(pattern *regexp.Regexp) misreader {
+	return func(line string, _ *SyntaxError) bool { return pattern.MatchString(line) }
+}
+
+func (t trial) faultyLine() string { return strings.TrimRight(t.lines[t.err.Line-1], "\r\n") }
+
+// isAboutDollar reports that the refusal is about a "$", so its reader will choose what that means.
+// Otherwise no format may be named that would keep a reference as text.
+func (t trial) isAboutDollar() bool { return t.err.hasCause(causeDollar, causeLoneDollar) }
+
+// offer adds words to the advice, if the format keeps the file's meaning.
+func (t trial) offer(format Format, words string, misreads misreader) bool {
+	suits := format != t.refused && t.keepsMeaning(format, misreads)
+	if suits {
+		t.err.Fix += words
+	}
+	return suits
+}
+
+// keepsMeaning reports whether format reads the whole file as its writer meant it.
+func (t trial) keepsMeaning(format Format, misreads misreader) bool {
 	read := newCollector(Options{Lookup: t.lookup})
 	if parse(t.text, format, read) != nil {
 		return false
 	}
 	vars := read.vars
-	slices.SortFunc(vars, func(a, b Var) int { return a.Line - b.Line })
+	slices.SortStableFunc(vars, func(a, b Var) int { return a.Line - b.Line })
+	vars = slices.CompactFunc(vars, func(a, b Var) bool { return a.Line == b.Line }) // Env reads one variable a line.
 	env := scanner{format: Env, vars: read}
 	for i, v := range vars {
 		end := len(t.lines)
@@ -142,9 +218,9 @@ func (t trial) keepsMeaning(format Format, misreads func(line string) bool) bool
 			if agreed != v {
 				return false
 			}
-		case err.Cause == causeWrapped, misreads(env.rest(0)):
+		case err.hasCause(causeWrapped), isCommand(err), misreads(env.rest(0), err):
 			return false
-		case (format == Raw || format == Dotenv) && !t.aboutDollar && reference.MatchString(v.Value):
+		case (format == Raw || format == Dotenv) && !t.isAboutDollar() && reference.MatchString(v.Value):
 			return false
 		}
 	}
@@ -153,5 +229,5 @@ func (t trial) keepsMeaning(format Format, misreads func(line string) bool) bool
 
 // lookup supposes that the container sets whatever is surely a reference.
 func (t trial) lookup(name string) (value string, found bool, err error) {
-	return "x", t.aboutDollar || strings.Contains(t.text, "${"+name), nil
+	return "x", t.isAboutDollar() || strings.Contains(t.text, "${"+name), nil
 }

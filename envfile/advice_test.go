@@ -43,8 +43,22 @@ func TestFollowingAdvice(t *testing.T) {
 		{"pg://u:p@db/?ssl=true\n", "format: value", as(envfile.Value), "", env{"F": "pg://u:p@db/?ssl=true"}},
 		{"-----BEGIN A-----\nQQ==\n", "format: value", as(envfile.Value), "", env{"F": "-----BEGIN A-----\nQQ=="}},
 		{`A='it\'s'`, "format: compose", as(envfile.Compose), "", env{"A": "it's"}},
-		{"A=Host(`${PATH}`)", "format: compose", inContainer, "", env{"A": "Host(`/bin`)"}},
-		{"A=Server=db;User Id=app", "format: dotenv", as(envfile.Dotenv), "", env{"A": "Server=db;User Id=app"}},
+		{"A=Host(`a`)", "if the text itself is meant, single-quote", options{}, "A='Host(`a`)'", env{"A": "Host(`a`)"}},
+		{`export A="$(echo x)"`, "write the command's output", options{}, `export A="x"`, env{"A": "x"}},
+		{"A=Server=db;User Id=app", "format: raw to keep it", as(envfile.Raw), "", env{"A": "Server=db;User Id=app"}},
+		{"A=Server=db;User Id=app\nB='x'", "format: dotenv to keep it", as(envfile.Dotenv), "", env{"A": "Server=db;User Id=app", "B": "x"}},
+		{"A=1 B=2", "format: shell", as(envfile.Shell), "", env{"A": "1", "B": "2"}},
+		{"A=1 B=2", "write one variable a line", options{}, "A=1\nB=2", env{"A": "1", "B": "2"}},
+		{"A=host=db user=otter", "if it is all one value, single-quote", options{}, "A='host=db user=otter'", env{"A": "host=db user=otter"}},
+		{"export A=1;\nexport B='2' ;", "format: shell", as(envfile.Shell), "", env{"A": "1", "B": "2"}},
+		{`export A="1";export B="2" C=3`, "format: shell", as(envfile.Shell), "", env{"A": "1", "B": "2", "C": "3"}},
+		{"A=1; export A", "format: shell", as(envfile.Shell), "", env{"A": "1"}},
+		{`export A="k7$^wq"`, "format: shell", as(envfile.Shell), "", env{"A": "k7$^wq"}},
+		{`export A="k7$^wq"`, `format: dotenv to keep the "$"`, as(envfile.Dotenv), "", env{"A": "k7$^wq"}},
+		{`export A="CORP\nora"`, "keeps the backslash in double quotes, set format: shell", as(envfile.Shell), "", env{"A": `CORP\nora`}},
+		{`export A="CORP\dora"`, "keeps the backslash in double quotes, set format: shell", as(envfile.Shell), "", env{"A": `CORP\dora`}},
+		{`export A="up\ndown"`, "format: dotenv to read it as an escape", as(envfile.Dotenv), "", env{"A": "up\ndown"}},
+		{"A=\"$1\"\nB=\"a\\nb\"", `to keep the "$" and to read escapes`, as(envfile.Dotenv), "", env{"A": "$1", "B": "a\nb"}},
 		{`A="a\u0026b"`, "format: dotenv", as(envfile.Dotenv), "", env{"A": "a&b"}},
 		{`A="a\nb"`, "double it", options{}, `A="a\\nb"`, env{"A": `a\nb`}},
 		{"A=\"-a \\\n  -b\"", "join the lines", options{}, `A="-a -b"`, env{"A": "-a -b"}},
@@ -64,7 +78,10 @@ func TestFollowingAdvice(t *testing.T) {
 		{"a.b 1\nc:2", "format: properties", as(envfile.Properties), "", env{"a.b": "1", "c": "2"}},
 		{`{"A":[1]}`, "nested: flatten", options{Nested: envfile.NestedFlatten}, "", env{"A__0": "1"}},
 		{`{"P":[{"Name":"A","Value":1}]}`, "set select", options{Select: "/P"}, "", env{"A": "1"}},
-		{`{"data":{"A":"MQ=="}}`, "select: /data and decode: base64", options{Select: "/data", Decode: envfile.Base64}, "", env{"A": "1"}},
+		{`{"data":{"A":1},"metadata":{}}`, "select: /data;", options{Select: "/data"}, "", env{"A": "1"}},
+		{`{"data":{"A":1,"data":{}},"metadata":{}}`, "select: /data;", options{Select: "/data", Nested: envfile.NestedSkip}, "", env{"A": "1"}},
+		{`{"auth":null,"data":{"A":1}}`, "select: /data;", options{Select: "/data"}, "", env{"A": "1"}},
+		{`{"data":{"A":"MQ=="},"kind":"Secret","metadata":{}}`, "select: /data and decode: base64", options{Select: "/data", Decode: envfile.Base64}, "", env{"A": "1"}},
 		{"dbUsers=\n", "NAME=''", options{}, "dbUsers=''", env{"dbUsers": ""}},
 		{`{"data":{"data":{"A":1}}}`, "select: /data/data", options{Select: "/data/data"}, "", env{"A": "1"}},
 		{`{"A":[1]}`, "nested: json", options{Nested: envfile.NestedJSON}, "", env{"A": "[1]"}},
@@ -86,8 +103,8 @@ func TestAdviceThatWouldMisread(t *testing.T) {
 	for advice, inputs := range map[string][]string{
 		"format: raw":        {"export A=a$b", "A=a$b\nB='x'", "B=1 # c\nA=a\\b", "B = 1\nA=`", "A= 'x'", "A=a$b # c", "A=`${B}`", "B=a$b\n" + wrapped},
 		"format: dotenv":     {"A=\"a\\nb\"\nB=${A}", "A=\"$x\"\nB=b #7", `A="C:\new"`, `A=$'x'`},
-		"format: compose":    {"A=$(id)", "A=${b.c}", `A='it\'s \\d'`, `A=it\'s`, "a: ${B}", "A=$2a$08$Abc"},
-		"format: shell":      {`A="{"a":"b"}"`, `A='it\'s'`, `A='src 'self''`, `A=C:\dir`, `A=^a\.b`, `A=a\ "b"`, "A=a\\ b\nB=$C"},
+		"format: compose":    {"A=$(id)", "A=${b.c}", `A='it\'s \\d'`, `A=it\'s`, "a: ${B}", "export A=${B} C=2", "export A=${B};", "A=$2a$08$Abc"},
+		"format: shell":      {`A="{"a":"b"}"`, `A='it\'s'`, `A='src 'self''`, `A=C:\dir`, `A=^a\.b`, `A="\\filer\docs"`, "A=1 B=2\nC=3;", "A=a b=c d", `A=a\ "b"`, "A=a\\ b\nB=$C"},
 		"format: properties": {"a.b:\n  p: 1\nc:\n  p: 2", "a.b: 'x'", "a.b: 1 # c", "a.b: [1]", "data: map[a:b]", `a.b="{"a":"b"}"`, "a.b=$x\nc=\"y\"", `a.b=C:\temp`, `a.b=^\d`, "a.b=1\nsome words", "[a]\nb.c=1"},
 		"format: value":      {"\"A\": \"1\"\n\"B\": \"2\"", "Title\nA=1", "Title\na: 1", "pg://<no value>@h", "A=1\nB", "null", "- a", `"token"`, `"A=1"`, "<html>\n</html>", "502 Bad Gateway"},
 		"double it":          {"A=\"a \\\n b\""},
@@ -101,6 +118,54 @@ func TestAdviceThatWouldMisread(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestNoFormatIsNamedForWhatAShellWouldRun(t *testing.T) {
+	for _, line := range []string{
+		`export T="$(cat /run/token)"`, "T=$(id)", "T=`id`", "export T=\"`id`\"", `T="$B-$(id)"`, `T="${B:-$(id)}"`, `T="a\n$(id)"`, "T=\"$B\n$(id)\"",
+		`T=a\b$(id)`, "T=1 U=$(id)", "T=$((1+2))", "export $(cat .env)", "`id`", "$(id)", `eval "$(id)"`, ". /etc/profile", "source a.env",
+	} {
+		for _, format := range []envfile.Format{envfile.Auto, envfile.Shell} {
+			if err := refusal(t, line, format); strings.Contains(err.Fix, "format:") || !strings.Contains(err.Cause, " run") {
+				t.Errorf("%s %q: %v", format, line, err)
+			}
+			// The first fault alone would be worth a format, but that format would read the command too.
+			for _, first := range []string{"A=a$b\n", "A=\"a\\nb\"\n", "A=${B}\n", "a.b: 1\n"} {
+				if err := refusal(t, first+line, format); strings.Contains(err.Fix, "format:") {
+					t.Errorf("%s %q: %v", format, first+line, err)
+				}
+			}
+		}
+	}
+	if err := refusal(t, "A=a$b # `c`\nB='$(x)'", envfile.Auto); !strings.Contains(err.Fix, "format: dotenv") {
+		t.Errorf("a comment and single quotes run nothing: %v", err)
+	}
+}
+
+// A refusal speaks of a character only if the file has it.
+func TestAdviceIsAboutTheFile(t *testing.T) {
+	pieces := []string{"a", "B=", " ", ";", "'", `"`, `\`, `\n`, "$", "^", "`", "(", "\nC="}
+	r := seeded()
+	for range 20000 {
+		file := []string{"A=", "export A=", `A="`}[r.IntN(3)] + join(r, pieces, 6)
+		_, err := envfile.Parse([]byte(file), envfile.Auto)
+		for words, character := range map[string]string{"backtick": "`", "backslash": `\`, "escapes such as": `\`, `"$`: "$", `";"`: ";"} {
+			if err != nil && strings.Contains(err.Error(), words) && !strings.Contains(file, character) {
+				t.Fatalf("%q: %v", file, err)
+			}
+		}
+	}
+}
+
+func TestASelectThatMissesIsToldTheRightOne(t *testing.T) {
+	const template, answer = `{"data":{"A":1},"metadata":{}}`, `{"data":{"data":{"A":1},"metadata":{}}}`
+	checkReadings(t, []reading{
+		{options: options{Select: "/data/data"}, input: template, says: "set select: /data;", is: envfile.ErrNotFound},
+		{options: options{Select: "/Data/data"}, input: answer, says: "set select: /data/data;", is: envfile.ErrNotFound},
+		{options: options{Select: "/data"}, input: answer, says: "set select: /data/data;"},
+		{options: options{Select: "/data"}, input: `{"data":{"A":[1]},"metadata":{}}`, says: "should be; set nested: json"},
+		{options: options{Select: "/data/A"}, input: `{"data":{"A":{"B":[1]}},"metadata":{}}`, says: "should be; set nested: json"},
+	})
 }
 
 func TestAdviceNeverNamesTheFormatInUse(t *testing.T) {
@@ -142,12 +207,17 @@ func writers() []writer {
 		quoted, _ := json.Marshal(value)
 		return name + "=" + string(quoted)
 	}
-	const keep, escapes, shell = "to keep it", "to read escapes", "if a shell"
+	// Inside double quotes, a shell needs no second backslash before a letter.
+	byHand := func(name, value string) string {
+		return "export " + name + `="` + strings.ReplaceAll(escaping("", "", `"`, `\"`, "$", `\$`, "`", "\\`", `\`, `\\`)("", value), `\\a`, `\a`) + `";`
+	}
+	const keep, escapes, shell = "to keep", "as an escape", "for a shell, set"
 	return []writer{
 		{"echo", escaping("=", ""), []string{keep, escapes}},
 		{"a template", escaping(`="`, `"`, `\`, `\\`), []string{keep, escapes, shell}},
 		{"toJSON", toJSON, []string{keep, escapes, shell}},
 		{"printf %q", printfQ, []string{shell}},
+		{"a shell's user", byHand, []string{shell, "keeps the backslash"}},
 		{"python-dotenv", escaping("='", "'", "'", `\'`), []string{keep, escapes, shell, "Docker Compose"}},
 		{"Compose", escaping(`="`, `"`, `"`, `\"`, `\`, `\\`, "$", "$$"), []string{"Docker Compose", "as one"}},
 		{"Java", escaping(".x=", "", `\`, `\\`, ":", `\:`, "=", `\=`, "#", `\#`, "é", `\u00E9`), []string{"Java"}},

@@ -197,7 +197,7 @@ func (e *expansion) text(depth int, live bool) *SyntaxError {
 		e.rest = e.rest[1:]
 		switch {
 		case c == '$' && e.take('('):
-			return &SyntaxError{Cause: "a command, which is never run", Fix: "write the command's output, or " + fixSingleQuote}
+			return &SyntaxError{Cause: causeSubstitution, Fix: fixCommand}
 		case c == '$' && (byteAt(e.rest, 0) == '{' || shellNameLen(e.rest) > 0):
 			if err := e.reference(depth, live); err != nil {
 				return err

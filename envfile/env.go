@@ -78,6 +78,13 @@ func (s *scanner) afterEnvQuote(quote byte) *SyntaxError {
 	if s.atEOL() {
 		return nil
 	}
+	rest, semicolon := strings.CutPrefix(strings.TrimLeft(s.rest(s.pos), " \t"), ";")
+	switch rest = strings.TrimLeft(rest, " \t"); {
+	case startsStatement(rest) && (semicolon || isBlank(s.peek())):
+		return s.refuse(s.pos, causeSecond, "write one variable a line")
+	case semicolon && (rest == "" || rest[0] == '#'):
+		return s.refuse(s.pos, causeSemicolon, "remove it")
+	}
 	const fix = `write one variable a line, in single quotes with '\'' for an apostrophe, or write the file as JSON`
 	if err := s.afterQuote(fix); err != nil {
 		return err
@@ -158,21 +165,25 @@ func (s *scanner) disputed(value string, i int) (cause, fix string) {
 	c, after := value[i], value[i+1:]
 	switch {
 	case c == '$' && s.format == Env && byteAt(after, 0) == '\'':
-		return `$'…' is shell quoting`, "put the text itself in single quotes"
+		return causeDollarQuote, "put the text itself in single quotes"
 	case c == '$' && s.format == Env && after != "":
-		return causeDollar, fixDollar(after)
+		return dollarCause(after), fixSingleQuote
 	case c == '\\' && after == "":
 		return causeContinued, "join the lines if the value goes on, or else " + fixSingleQuote
 	case c == '\\':
-		return "readers disagree about a backslash outside quotes", fixSingleQuote
+		return causeBareBackslash, fixSingleQuote
 	case c == '`' && (s.format == Env || s.exported):
 		return causeBacktick, fixCommand
 	case c == '`' && i == 0 && strings.HasSuffix(after, "`"):
 		return "readers disagree about whether backticks around a value are quotes", "remove them, or " + fixSingleQuote
 	case isBlank(c) && startsAssignment(after) && (s.format == Env || s.exported), c == ';' && startsExport(after):
-		return "a second statement on the line", "write one variable a line, or " + fixSingleQuote
+		return causeSecond, fixSecond
 	case !s.exported:
 		return "", ""
+	case c == ';' && startsStatement(after):
+		return causeSecond, fixSecond
+	case c == ';' && after == "":
+		return causeSemicolon, "remove it, or " + fixIfMeant
 	case c == '~' && (i == 0 || value[i-1] == ':'):
 		return `a shell would expand "~" on an export line`, fixSingleQuote
 	case isBlank(c), c == '\'', c == '"', isOperator(c):
@@ -185,6 +196,9 @@ func startsAssignment(s string) bool {
 	n := dottedNameLen(s)
 	return n > 0 && byteAt(s, n) == '='
 }
+
+// startsStatement reports an assignment or an export, after any blanks.
+func startsStatement(s string) bool { return startsAssignment(s[span(s, isBlank):]) || startsExport(s) }
 
 func startsExport(s string) bool {
 	after, found := strings.CutPrefix(s[span(s, isBlank):], "export")
@@ -254,9 +268,9 @@ func (s *scanner) escape(i int) (int, *SyntaxError) {
 	case isEOL(c):
 		return 0, s.refuse(i, causeContinued, "join the lines, or remove the backslash to keep the line break")
 	case r == 0:
-		return 0, s.refuse(i, "readers disagree about this backslash", "double it, or "+fixSingleQuote+"; for JSON's escapes, write the whole file as JSON")
+		return 0, s.refuse(i, causeQuotedBackslash, "double it, or "+fixSingleQuote+"; for JSON's escapes, write the whole file as JSON")
 	case s.format == Env:
-		return 0, s.refuse(i, "this backslash is an escape to dotenv readers, but not to a shell", "double it to keep it")
+		return 0, s.refuse(i, causeEscape, "double it to keep it")
 	}
 	s.built.WriteRune(r)
 	return n, nil
@@ -275,19 +289,20 @@ func dotenvEscape(escape string) (rune, int) {
 
 // quotedDollar checks the "$" at i, inside double quotes.
 func (s *scanner) quotedDollar(i int) *SyntaxError {
-	next := s.at(i + 1)
-	if s.format == Dotenv || next == '"' || next == 0 || s.format == Shell && (isBlank(next) || next == '\n') {
+	after := s.text[i+1:]
+	isLast := after == "" || after[0] == '"'
+	if s.format == Dotenv || isLast || s.format == Shell && !startsExpansion(after) {
 		return nil
 	}
-	return s.refuse(i, causeDollar, fixDollar(s.text[i+1:]))
+	return s.refuse(i, dollarCause(after), fixSingleQuote)
 }
 
-// fixDollar advises on a "$" by the text after it.
-func fixDollar(after string) string {
-	if byteAt(after, 0) == '(' {
-		return fixCommand
+// dollarCause says why Env refuses a "$" that has this text after it.
+func dollarCause(after string) string {
+	if startsExpansion(after) {
+		return causeDollar
 	}
-	return fixSingleQuote
+	return causeLoneDollar
 }
 
 // afterQuote passes the blanks after a closing quote, and allows only a comment after them.
@@ -300,7 +315,7 @@ func (s *scanner) afterQuote(fix string) *SyntaxError {
 	if cause := invisible(s.text[s.pos:]); cause != "" {
 		return s.refuse(s.pos, cause+" after the closing quote", "remove it")
 	}
-	return s.refuse(end, "text after the closing quote", fix)
+	return s.refuse(end, causeAfterQuote, fix)
 }
 
 func (s *scanner) unclosed() *SyntaxError {

@@ -33,7 +33,7 @@ const (
 	Auto        Format = "auto"        // JSON if the first non-blank character is { or [, else Env
 	Env         Format = "env"         // what the common .env readers and shells agree on
 	Kubernetes  Format = "kubernetes"  // the syntax of the native fileKeyRef: NAME='literal'
-	Shell       Format = "shell"       // one POSIX shell word a line, without expansions
+	Shell       Format = "shell"       // a shell's assignments, without expansions or commands
 	Dotenv      Format = "dotenv"      // Env with a literal $ and escapes such as \n
 	Raw         Format = "raw"         // docker --env-file: all after the first = is the value
 	JSON        Format = "json"        // an object, or an array of name and value objects
@@ -143,8 +143,8 @@ type Options struct {
 	// the value is needed, and once for a name. Its error ends parsing, and is wrapped in the result.
 	Lookup func(name string) (value string, found bool, err error)
 	// MaxVars, unless 0, ends parsing with [ErrTooLarge] at the first variable over that number.
-	// It also bounds the names that have to be remembered: in Compose those that Keys leaves out, and
-	// in JSON those of the nulls, objects and arrays that are not values themselves.
+	// It also bounds the names that have to be remembered: in Compose those that Keys leaves out, in
+	// Shell those that are read-only, and in JSON those of the nulls, objects and arrays that are not values themselves.
 	MaxVars int
 }
 

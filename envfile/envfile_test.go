@@ -67,6 +67,7 @@ func TestRefusals(t *testing.T) {
 		{envfile.Auto, "\n\nA=é$x", "3:4", "set format: raw"},
 		{envfile.Auto, `A="a$x"`, "1:5", "set format: dotenv"},
 		{envfile.Auto, "B=1\nA=\"a\nb$x\"", "2:3", "at line 3, column 2"},
+		{envfile.Auto, `A="a$^x"`, "1:5", `readers disagree about "$"`},
 		{envfile.Auto, "A=\"a\nB=\"b\"", "1:3", "closing quote"},
 		{envfile.Auto, `A=$'x'`, "1:3", "set format: shell"},
 		{envfile.Auto, "A=`id`", "1:3", "backtick"},

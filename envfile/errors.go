@@ -3,6 +3,7 @@ package envfile
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -15,19 +16,33 @@ var (
 
 // The words that several refusals share, or by which advise tells them apart.
 const (
-	causeDollar      = `"$" would be expanded by a shell`
-	causeBacktick    = "a backtick would run a command in a shell"
-	causeBraces      = "bash would expand these braces on an export line"
-	causeContinued   = "readers disagree about a backslash at the end of a line"
-	causeNoEquals    = `the line has no "="`
-	causeName        = "not a name of this format"
-	causeToken       = "the file looks like one base64 token, and not like NAME=value"
-	causeWrapped     = "this line looks like the end of base64 that was wrapped"
-	causeNotJSON     = "the file is not JSON"
-	causeNotDownward = "the value is not quoted as the kubelet quotes labels and annotations"
+	causeDollar          = `"$" would be expanded by a shell`
+	causeLoneDollar      = `readers disagree about "$"`
+	causeDollarQuote     = `$'…' is shell quoting`
+	causeBacktick        = "a backtick would run a command in a shell"
+	causeSubstitution    = `a shell would run what follows "$("`
+	causeCommandLine     = "a command of cmd, PowerShell or a shell, which is never run"
+	causeSecond          = "a second statement on the line"
+	causeSemicolon       = `readers disagree about whether a ";" ends the statement`
+	causeBraces          = "bash would expand these braces on an export line"
+	causeContinued       = "readers disagree about a backslash at the end of a line"
+	causeBareBackslash   = "readers disagree about a backslash outside quotes"
+	causeQuotedBackslash = "readers disagree about this backslash"
+	causeEscape          = "this backslash is an escape to dotenv readers, but not to a shell"
+	causeAfterQuote      = "text after the closing quote"
+	causeDeclare         = `"declare -x", as bash's export -p prints`
+	causeNoValue         = "an export without a value"
+	causeNoEquals        = `the line has no "="`
+	causeName            = "not a name of this format"
+	causeToken           = "the file looks like one base64 token, and not like NAME=value"
+	causeWrapped         = "this line looks like the end of base64 that was wrapped"
+	causeNotJSON         = "the file is not JSON"
+	causeNotDownward     = "the value is not quoted as the kubelet quotes labels and annotations"
 
 	fixSingleQuote = "single-quote the value"
-	fixCommand     = "nothing is run, so write the command's output, or " + fixSingleQuote
+	fixIfMeant     = "if it is a part of the value, " + fixSingleQuote
+	fixCommand     = "nothing is run, so write the command's output in its place; if the text itself is meant, " + fixSingleQuote
+	fixSecond      = "write one variable a line; if it is all one value, " + fixSingleQuote
 	fixBinary      = "write binary values as base64"
 	fixName        = `a name is printable ASCII without "=", and does not start with "-"`
 	fixRename      = fixName + `, so set uppercase: true or select the keys that are needed`
@@ -64,6 +79,11 @@ func (e *SyntaxError) In(path string) string {
 		path = fmt.Sprintf("%s:%d:%d", path, e.Line, e.Column)
 	}
 	return path + ": " + e.Cause + "; " + e.Fix
+}
+
+// hasCause reports whether e has one of the causes. The scanner may have added a place after it.
+func (e *SyntaxError) hasCause(causes ...string) bool {
+	return slices.ContainsFunc(causes, func(cause string) bool { return strings.HasPrefix(e.Cause, cause) })
 }
 
 func (e *SyntaxError) wrapping(err error) *SyntaxError {

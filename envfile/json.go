@@ -30,6 +30,7 @@ type jsonReader struct {
 	sortedKeys []string        // Options.Keys
 	valueless  map[string]bool // names that were read and got no value, which must not come again either
 	joined     int             // counts towards maxJoined
+	selected   bool            // Options.Select has found something
 }
 
 func parseJSON(text string, vars *collector) *SyntaxError {
@@ -49,7 +50,8 @@ func parseJSON(text string, vars *collector) *SyntaxError {
 	start := r.pos
 	found, err := r.follow(pointerSteps(vars.Select))
 	if err == nil && !found {
-		return refuse(text, start, "select finds nothing in the JSON", "correct the pointer, or set optional: true").wrapping(ErrNotFound)
+		fix := r.afterEnvelopeFix("correct the pointer")
+		return refuse(text, start, "select finds nothing in the JSON", fix).wrapping(ErrNotFound)
 	}
 	return err
 }
@@ -120,7 +122,7 @@ func (r *jsonReader) define(name string, start jsonCursor) *SyntaxError {
 	case nested && r.vars.refusesNested():
 		return r.refuseNested()
 	case kind == 'n' && r.vars.refusesNested() && r.vars.Keys == nil:
-		return refuse(r.text, r.pos, "null is not a value", `write "", or set nested: skip to leave it out`)
+		return refuse(r.text, r.pos, "null is not a value", r.afterEnvelopeFix(`write "", or set nested: skip to leave it out`))
 	case kind != 'n' && (!nested || r.vars.Nested == NestedJSON):
 		return r.value(v, start)
 	case r.vars.exceeds(len(r.valueless) + 1):
@@ -181,14 +183,16 @@ func (r *jsonReader) refuseNested() *SyntaxError {
 	if r.vars.Keys != nil {
 		return refuse(r.text, at, cause, asText+", or set select to it and name a key inside")
 	}
+	if r.envelopeFix() != "" {
+		return refuse(r.text, at, cause, r.afterEnvelopeFix(fix))
+	}
 	if r.next() == '[' {
 		r.pos++
 		if !r.more() || !r.itemFields().complete() {
 			return refuse(r.text, at, cause, fix)
 		}
 	}
-	return refuse(r.text, at, cause, "if this is the envelope around a secret, set select to the inner object "+
-		"(select: /data/data for Vault's KV 2; select: /data and decode: base64 for a Kubernetes Secret); otherwise "+fix)
+	return refuse(r.text, at, cause, "if the variables are inside it, set select to it; otherwise "+fix)
 }
 
 // skipUnwanted passes a value, and tells Options.DeeperKey of the wanted names inside it.
@@ -240,6 +244,7 @@ func (r *jsonReader) follow(steps []string) (found bool, err *SyntaxError) {
 	kind := r.next()
 	switch {
 	case len(steps) == 0 && kind != 'n':
+		r.selected = true
 		return true, r.variables()
 	case len(steps) == 0, kind != '{' && kind != '[':
 		r.skipValue()

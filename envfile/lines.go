@@ -23,6 +23,7 @@ type scanner struct {
 
 	built        strings.Builder // values that are not a slice of text, end to end
 	references   *references     // for Compose
+	readOnly     map[string]bool // for Shell: the names that `declare -rx` has declared
 	lastBare     string          // the latest bare value and its line; for wrappedBase64
 	lastBareLine int
 	sawEOL       bool // whether a line has ended outside quotes
@@ -35,20 +36,15 @@ func parseLines(text string, format Format, vars *collector) *SyntaxError {
 		}
 	}
 	text, folded := foldCRLF(text)
-	s, define := scanner{text: text, format: format, vars: vars, line: 1}, vars.add
+	s := scanner{text: text, format: format, vars: vars, line: 1}
 	if format == Compose {
 		s.references = newReferences(vars)
-		define = s.references.define
 	}
 	vars.expect(min(strings.Count(text, "\n")+1, strings.Count(text, "=")))
 	for s.skipBlanks(); s.pos < len(text); s.skipBlanks() {
 		s.valueStart = s.pos
 		if !s.atEOL() && s.peek() != '#' {
-			v, err := s.statement()
-			if err == nil && v.Name != "" {
-				err = define(v)
-			}
-			if err != nil {
+			if err := s.readLine(); err != nil {
 				return err
 			}
 		}
@@ -61,6 +57,21 @@ func parseLines(text string, format Format, vars *collector) *SyntaxError {
 			"end the file with LF to keep them, or with CRLF to drop them")
 	}
 	return nil
+}
+
+// readLine defines the variables of a line that is neither empty nor a comment.
+func (s *scanner) readLine() *SyntaxError {
+	if s.format == Shell {
+		return s.shellLine()
+	}
+	v, err := s.statement()
+	switch {
+	case err != nil:
+		return err
+	case s.format == Compose:
+		return s.references.define(v)
+	}
+	return s.vars.add(v)
 }
 
 // peek returns the next byte, or 0 at the end. The text holds no NUL.
@@ -132,8 +143,7 @@ func (s *scanner) refuse(offset int, cause, fix string) *SyntaxError {
 	return err
 }
 
-// statement reads one assignment, up to a comment or the end of its last line. It returns a Var
-// without a name for a statement that sets nothing.
+// statement reads one assignment, up to a comment or the end of its last line. Shell has its own.
 func (s *scanner) statement() (v Var, err *SyntaxError) {
 	v.Line, s.start, s.valueStart = s.line, s.pos, s.pos
 	switch s.format {
@@ -144,7 +154,7 @@ func (s *scanner) statement() (v Var, err *SyntaxError) {
 	default:
 		v.Name, err = s.identifier()
 	}
-	if err != nil || v.Name == "" {
+	if err != nil {
 		return Var{}, err
 	}
 	spaced := isBlank(s.text[s.pos-1])
@@ -156,8 +166,6 @@ func (s *scanner) statement() (v Var, err *SyntaxError) {
 		s.pos += len(v.Value)
 	case Kubernetes:
 		v.Value, err = s.kubernetesValue()
-	case Shell:
-		v.Value, err = s.shellValue()
 	case Compose:
 		v.Value, err = s.composeValue()
 	case DownwardAPI:
@@ -171,42 +179,20 @@ func (s *scanner) statement() (v Var, err *SyntaxError) {
 	return v, nil
 }
 
-// worstFault returns the refusal for a value in which the first fault has been found. A mark further on
-// comes before that fault, whose fix would leave the mark in place.
-func (s *scanner) worstFault(name string, first *SyntaxError) *SyntaxError {
-	written, _, _ := strings.Cut(s.rest(s.valueStart), " #")
-	if mark := findMark(written); mark != nil && s.vars.wants(name) {
-		return s.refuse(s.valueStart, mark.cause, mark.fix)
-	}
-	return first
-}
-
-// identifier reads `[export ]NAME` and stops at the "=". It returns "" for the shell's export of a
-// name without a value.
+// identifier reads `[export ]NAME` and stops at the "=".
 func (s *scanner) identifier() (string, *SyntaxError) {
-	shell := s.format == Shell
-	s.exported = s.keyword("export") || shell && s.declaration()
+	s.exported = s.keyword("export")
 	from := s.pos
-	if shell {
-		s.pos += shellNameLen(s.text[from:])
-	} else {
-		s.pos += dottedNameLen(s.text[from:])
-	}
+	s.pos += dottedNameLen(s.text[from:])
 	name := s.text[from:s.pos]
 	if name == "" {
 		return "", s.notAssignment()
 	}
 	s.skipBlanks()
-	spaced := s.pos > from+len(name)
-	switch {
-	case s.peek() == '=' && shell && spaced:
-		return "", s.refuse(from+len(name), `a blank before "=" makes this a command`, "remove it")
-	case s.peek() == '=':
-		return name, nil
-	case shell && s.exported && (s.atEOL() || s.atComment()):
-		return "", nil
+	if s.peek() != '=' {
+		return "", s.notAssignment()
 	}
-	return "", s.notAssignment()
+	return name, nil
 }
 
 // keyword passes word and the blanks after it, unless word is the name being assigned.
@@ -222,16 +208,6 @@ func (s *scanner) keyword(word string) bool {
 		return false
 	}
 	return true
-}
-
-// declaration passes `declare -x` or `declare -rx`. Other attributes of bash change the value.
-func (s *scanner) declaration() bool {
-	from := s.pos
-	exports := s.keyword("declare") && (s.keyword("-x") || s.keyword("-rx"))
-	if !exports {
-		s.pos = from
-	}
-	return exports
 }
 
 // freeName takes all the text before the "=" as the name, and stops there.

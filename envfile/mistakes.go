@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -84,6 +85,50 @@ func oneCase(s string) bool { return s == strings.ToUpper(s) || s == strings.ToL
 // A diagnosis is the cause and the fix for one kind of wrong input. It holds no text of the input.
 type diagnosis struct{ cause, fix string }
 
+// worstFault returns the refusal for a value in which a first fault has been found. A mark or a command
+// further on comes before that fault, whose fix would make the mark or the command's text the value.
+func (s *scanner) worstFault(name string, first *SyntaxError) *SyntaxError {
+	written, _, _ := strings.Cut(s.rest(s.valueStart), " #")
+	if mark := findMark(written); mark != nil && s.vars.wants(name) {
+		return s.refuse(s.valueStart, mark.cause, mark.fix)
+	}
+	if s.format != Env && s.format != Shell {
+		return first
+	}
+	switch at := findCommand(s.text[s.valueStart:]); {
+	case at < 0:
+		return first
+	case s.at(s.valueStart+at) == '`':
+		return s.refuse(s.valueStart+at, causeBacktick, fixCommand)
+	default:
+		return s.refuse(s.valueStart+at, causeSubstitution, fixCommand)
+	}
+}
+
+// findCommand returns the offset of the first backtick or "$(" that a shell would act on in the line that
+// text starts with, or -1. Double quotes continue that line.
+func findCommand(text string) int {
+	inSingle, inDouble := false, false
+	for i := 0; i < len(text); i++ {
+		switch c, next := text[i], byteAt(text, i+1); {
+		case c == '\n' && !inDouble:
+			return -1
+		case c == '\'' && !inDouble:
+			inSingle = !inSingle
+		case inSingle:
+		case c == '"':
+			inDouble = !inDouble
+		case c == '\\':
+			i++
+		case c == '`', c == '$' && next == '(':
+			return i
+		case isBlank(c) && next == '#' && !inDouble:
+			return -1
+		}
+	}
+	return -1
+}
+
 // notAssignment explains a line that does not start with a name and "=".
 func (s *scanner) notAssignment() *SyntaxError {
 	line := s.rest(s.start)
@@ -101,7 +146,7 @@ func (s *scanner) notAssignment() *SyntaxError {
 	case strings.Trim(s.text, jsonSpace) == "null":
 		return s.refuse(s.start, causeNull, fixNull)
 	case !assigns && strings.HasPrefix(line, "export "):
-		return s.refuse(s.start, "an export without a value", `remove it, or add "=" and a value`)
+		return s.refuse(s.start, causeNoValue, `remove it, or add "=" and a value`)
 	case !assigns:
 		return s.refuse(s.start, causeNoEquals, "write NAME=value, and quote a value that spans lines")
 	case free && strings.HasPrefix(line, "export "):
@@ -119,6 +164,9 @@ func (s *scanner) notAssignment() *SyntaxError {
 	return s.refuse(s.pos, causeName, "start with a letter or _ and go on with those, digits, . or -")
 }
 
+// commandLine matches the commands that are usual in a file of variables.
+var commandLine = regexp.MustCompile(`^(\$[Ee]nv:|(set|SET|unset|source|\.|eval|exec|echo) |(export +)?"?(\$\(|\x60))`)
+
 // wrongFile recognises a line of another kind of file, or returns nil.
 func wrongFile(line string) *diagnosis {
 	line = strings.Trim(line, " \t")
@@ -127,7 +175,7 @@ func wrongFile(line string) *diagnosis {
 	case starts("```"), starts("~~~"):
 		return &diagnosis{"a Markdown code fence", "remove the fence lines"}
 	case starts("declare -x "), starts("declare -rx "):
-		return &diagnosis{`"declare -x", as bash's export -p prints`, "write export NAME='value'"}
+		return &diagnosis{causeDeclare, "write export NAME='value'"}
 	case starts("declare "), starts("typeset "):
 		return &diagnosis{"a shell declaration with attributes that can change the value", "write export NAME='value'"}
 	case starts("{{"):
@@ -142,8 +190,8 @@ func wrongFile(line string) *diagnosis {
 		return &diagnosis{"a comment in the style of Java properties", `start comments with "#"`}
 	case starts(";"):
 		return &diagnosis{"a comment in the style of INI", `start comments with "#"`}
-	case starts("$env:"), starts("$Env:"), starts("set "), starts("SET "):
-		return &diagnosis{"a command of cmd, PowerShell or a shell", "write only NAME=value lines"}
+	case commandLine.MatchString(line):
+		return &diagnosis{causeCommandLine, "write only NAME=value lines"}
 	case isYAML(line):
 		return &diagnosis{`YAML, or the "key: value" of Vault's default template`, "have the tool write JSON, which in a Vault template is toJSON"}
 	}

@@ -115,22 +115,18 @@ func accepted(t *testing.T, format envfile.Format, starts ...string) map[string]
 	return found
 }
 
+// TestShellFilesEqualBash is the same for the format shell.
 func TestAcceptedValuesEqualBash(t *testing.T) {
-	for format, starts := range map[envfile.Format][]string{
-		envfile.Env:   {`A='`, `A="`, `export A='`, `export A="`, "export A="},
-		envfile.Shell: {`A=`, `export A=`, `A="`, `A='`},
-	} {
-		found := accepted(t, format, starts...)
-		lines := slices.Sorted(maps.Keys(found))
-		script := strings.Join(lines, `printf '%s\0' "${A-unset}"; unset A`+"\n") + `printf '%s' "$A"`
-		values := strings.Split(shell(t, map[string]string{"HOME": "/home", "PATH": "/none"}, script, "bash", "--posix"), "\x00")
-		if len(values) != len(lines) {
-			t.Fatalf("%s: bash gave %d values for %d lines", format, len(values), len(lines))
-		}
-		for i, line := range lines {
-			if found[line] != values[i] {
-				t.Errorf("%s %q: got %q, and bash %q", format, line, found[line], values[i])
-			}
+	found := accepted(t, envfile.Env, `A='`, `A="`, `export A='`, `export A="`, "export A=")
+	lines := slices.Sorted(maps.Keys(found))
+	script := strings.Join(lines, `printf '%s\0' "${A-unset}"; unset A`+"\n") + `printf '%s' "$A"`
+	values := strings.Split(shell(t, map[string]string{"HOME": "/home", "PATH": "/none"}, script, "bash", "--posix"), "\x00")
+	if len(values) != len(lines) {
+		t.Fatalf("bash gave %d values for %d lines", len(values), len(lines))
+	}
+	for i, line := range lines {
+		if found[line] != values[i] {
+			t.Errorf("%q: got %q, and bash %q", line, found[line], values[i])
 		}
 	}
 }

@@ -5,14 +5,125 @@ import (
 	"unicode/utf8"
 )
 
+// shellLine reads the statements of a line, up to a comment or the line's end.
+func (s *scanner) shellLine() *SyntaxError {
+	s.start = s.pos
+	for !s.atEOL() && s.peek() != '#' {
+		if err := s.shellStatement(); err != nil {
+			return err
+		}
+		if s.peek() == ';' {
+			s.pos++
+			s.skipBetweenWords()
+		}
+	}
+	return nil
+}
+
+// shellStatement reads one or more assignments, with or without export before them.
+//
+// An export may also name variables without giving them values, but not after an assignment: bash
+// accepts `export PW=two words`, and yet its writer meant both words.
+func (s *scanner) shellStatement() *SyntaxError {
+	startsLine := s.pos == s.start
+	s.valueStart = s.pos
+	readOnly := s.keywords("declare", "-rx")
+	s.exported = readOnly || s.keywords("declare", "-x") || s.keyword("export")
+	s.skipBetweenWords()
+	for assigned := ""; ; { // the latest name that got a value
+		from := s.pos
+		s.pos += shellNameLen(s.text[from:])
+		v := Var{Name: s.text[from:s.pos], Line: s.line}
+		var err *SyntaxError
+		switch {
+		case v.Name != "" && s.peek() == '=':
+			assigned = v.Name
+			err = s.shellAssignment(v)
+		case assigned != "":
+			err = s.worstFault(assigned, s.refuse(from, "a second word, which a shell would not make a part of the value", "remove it, or "+fixIfMeant))
+		case v.Name != "" && strings.HasPrefix(strings.TrimLeft(s.text[s.pos:], " \t"), "="):
+			err = s.refuse(s.pos, `a blank before "=" makes this a command`, "remove it")
+		case v.Name != "" && s.exported && s.atWordEnd(): // It sets nothing.
+		case startsLine:
+			err = s.notAssignment()
+		default:
+			err = s.refuse(from, `what follows the ";" is no assignment, and nothing is run`, "remove it, or "+fixIfMeant)
+		}
+		if err == nil && readOnly {
+			err = s.makeReadOnly(v)
+		}
+		if err != nil {
+			return err
+		}
+		s.skipBetweenWords()
+		if s.atEOL() || s.peek() == ';' || s.peek() == '#' {
+			return nil
+		}
+	}
+}
+
+// shellAssignment gives v the value after the "=" that comes next.
+func (s *scanner) shellAssignment(v Var) (err *SyntaxError) {
+	if s.readOnly[v.Name] {
+		return s.refuse(s.pos, "the variable is read-only, so bash would keep its earlier value", "remove one of the two statements")
+	}
+	s.pos++
+	s.valueStart = s.pos
+	if v.Value, err = s.shellValue(); err != nil {
+		return s.worstFault(v.Name, err)
+	}
+	return s.vars.add(v)
+}
+
+func (s *scanner) makeReadOnly(v Var) *SyntaxError {
+	if s.readOnly == nil {
+		s.readOnly = map[string]bool{}
+	}
+	s.readOnly[v.Name] = true
+	if s.vars.exceeds(len(s.readOnly)) {
+		return s.vars.tooMany(v, "split the file")
+	}
+	return nil
+}
+
+// keywords passes a command and its option, or nothing.
+func (s *scanner) keywords(command, option string) bool {
+	from := s.pos
+	found := s.keyword(command) && s.keyword(option)
+	if !found {
+		s.pos = from
+	}
+	return found
+}
+
+func (s *scanner) atWordEnd() bool { return s.atEOL() || isBlank(s.peek()) || s.peek() == ';' }
+
+// atContinuation reports a backslash that joins the next line to this one.
+func (s *scanner) atContinuation() bool {
+	return s.peek() == '\\' && s.at(s.pos+1) == '\n' && s.pos+2 < len(s.text)
+}
+
+func (s *scanner) skipBetweenWords() {
+	for s.skipBlanks(); s.atContinuation(); s.skipBlanks() {
+		s.advance(s.pos + 2)
+	}
+}
+
+// startsExpansion reports whether bash expands a "$" that has this text after it. bash joins continued
+// lines first, so what follows one of those may be a name.
+func startsExpansion(after string) bool {
+	next := byteAt(after, 0)
+	return isWord(next) || strings.IndexByte("{([@*#?-$!", next) >= 0 || strings.HasPrefix(after, "\\\n")
+}
+
 // shellValue reads one shell word and removes its quoting.
 func (s *scanner) shellValue() (string, *SyntaxError) {
 	begin := s.beginValue()
 	var braces braceState
-	for tilde := true; !s.atEOL() && !isBlank(s.peek()); {
+	for tilde := true; !s.atWordEnd(); {
 		c := s.peek()
 		switch {
-		case c == '\\' && s.at(s.pos+1) == '\n' && s.pos+2 < len(s.text):
+		case s.atContinuation():
 			s.advance(s.pos + 2)
 			continue
 		case c == '~' && tilde:
@@ -24,10 +135,6 @@ func (s *scanner) shellValue() (string, *SyntaxError) {
 			return "", err
 		}
 		tilde, braces = c == ':', braces.after(c)
-	}
-	s.skipBlanks()
-	if !s.atEOL() && s.peek() != '#' {
-		return "", s.refuse(s.pos, "a second word, which a shell would not make a part of the value", "write one variable a line, and "+fixSingleQuote)
 	}
 	value := s.endValue(begin)
 	if !isText(value) {
@@ -46,8 +153,8 @@ func (s *scanner) shellPart() (err *SyntaxError) {
 		return s.doubleQuoted()
 	case c == '$' && next == '\'':
 		return s.dollarQuoted()
-	case c == '$' && !isEOL(next) && !isBlank(next):
-		return s.refuse(s.pos, causeDollar, fixDollar(s.text[s.pos+1:]))
+	case c == '$' && (next == '"' || startsExpansion(s.text[s.pos+1:])): // bash translates $"…".
+		return s.refuse(s.pos, causeDollar, fixSingleQuote)
 	case c == '`':
 		return s.refuse(s.pos, causeBacktick, fixCommand)
 	case c == '\\' && isEOL(next):
@@ -56,7 +163,7 @@ func (s *scanner) shellPart() (err *SyntaxError) {
 		part = s.text[s.pos+1 : s.pos+2]
 		s.pos += 2
 	case !isPlain(c) && isOperator(c):
-		return s.refuse(s.pos, "a shell operator or array", "write one variable a line, and "+fixSingleQuote)
+		return s.refuse(s.pos, "a shell operator or array", "remove it, or "+fixIfMeant)
 	default:
 		s.pos++
 	}
