@@ -32,7 +32,7 @@ var (
 	notDotenv = regexp.MustCompile(reBare + `\s#\S|=\$'|` + reDrivePath)
 
 	// It is matched against the whole file.
-	quotedEscape = regexp.MustCompile(`="[^"]*\\[nrtu!]`)
+	quotedEscape = regexp.MustCompile(`="([^"\\]|\\.)*\\[nrtu!]`)
 
 	// Compose keeps a backslash outside quotes, and both of a pair inside single quotes. It also keeps
 	// the further words of an export line.
@@ -61,7 +61,7 @@ var (
 
 // advise adds to the fix of a refusal each other format that would read text rightly.
 func advise(err *SyntaxError, text string, refused Format) {
-	if len(text) > maxAdvised || isCommand(err) {
+	if len(text) > maxAdvised || isCommand(err) || err.hasCause(causeTilde) { // No format expands "~" either.
 		return
 	}
 	folded, _ := foldCRLF(text)
@@ -77,7 +77,7 @@ func advise(err *SyntaxError, text string, refused Format) {
 // isCommand reports the refusal of something that a shell would run. No format gives the command's
 // output, and some would make its text the value.
 func isCommand(err *SyntaxError) bool {
-	return err.hasCause(causeBacktick, causeSubstitution, causeCommandLine)
+	return err.hasCause(causeBacktick, causeSubstitution, causeCommandLine, causeSecondWord, causeAfterSemicolon, causeOperator)
 }
 
 func (t trial) offerLineFormats() {

@@ -137,6 +137,11 @@ func TestNoFormatIsNamedForWhatAShellWouldRun(t *testing.T) {
 			}
 		}
 	}
+	for _, line := range []string{"A=1; echo hi", "A=1 ./run", "A=1 && run", "A=1|run", "A=~/x"} { // Env would read each as one value.
+		if err := refusal(t, line, envfile.Shell); strings.Contains(err.Fix, "format:") {
+			t.Errorf("%q: %v", line, err)
+		}
+	}
 	if err := refusal(t, "A=a$b # `c`\nB='$(x)'", envfile.Auto); !strings.Contains(err.Fix, "format: dotenv") {
 		t.Errorf("a comment and single quotes run nothing: %v", err)
 	}

@@ -185,7 +185,7 @@ func (s *scanner) disputed(value string, i int) (cause, fix string) {
 	case c == ';' && after == "":
 		return causeSemicolon, "remove it, or " + fixIfMeant
 	case c == '~' && (i == 0 || value[i-1] == ':'):
-		return `a shell would expand "~" on an export line`, fixSingleQuote
+		return causeTilde + " on an export line", fixSingleQuote
 	case isBlank(c), c == '\'', c == '"', isOperator(c):
 		return "a blank, quote or operator on an export line means something else to a shell", fixSingleQuote
 	}

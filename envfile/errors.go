@@ -22,6 +22,10 @@ const (
 	causeBacktick        = "a backtick would run a command in a shell"
 	causeSubstitution    = `a shell would run what follows "$("`
 	causeCommandLine     = "a command of cmd, PowerShell or a shell, which is never run"
+	causeSecondWord      = "a second word, which a shell would not make a part of the value"
+	causeAfterSemicolon  = `what follows the ";" is no assignment, and nothing is run`
+	causeOperator        = "a shell operator or array"
+	causeTilde           = `a shell would expand "~"`
 	causeSecond          = "a second statement on the line"
 	causeSemicolon       = `readers disagree about whether a ";" ends the statement`
 	causeBraces          = "bash would expand these braces on an export line"
@@ -42,6 +46,7 @@ const (
 	fixSingleQuote = "single-quote the value"
 	fixIfMeant     = "if it is a part of the value, " + fixSingleQuote
 	fixCommand     = "nothing is run, so write the command's output in its place; if the text itself is meant, " + fixSingleQuote
+	fixOperator    = "write one variable a line, or " + fixIfMeant
 	fixSecond      = "write one variable a line; if it is all one value, " + fixSingleQuote
 	fixBinary      = "write binary values as base64"
 	fixName        = `a name is printable ASCII without "=", and does not start with "-"`

@@ -37,7 +37,9 @@ func findMark(text string) *diagnosis {
 	}
 	mark := findPlainMark(text)
 	if mark == nil && strings.ContainsAny(text, `\%&`) {
-		mark = findPlainMark(withoutEscapes(text))
+		if plain := withoutEscapes(text); plain != text {
+			mark = findPlainMark(plain)
+		}
 	}
 	if mark != nil {
 		mark.fix += fixMeantMark
@@ -62,18 +64,17 @@ func findPlainMark(text string) *diagnosis {
 	return nil
 }
 
-// hasGoMap looks for map[] or map[KEY:…] as a word of its own. So sitemap[a:b], map[0] and
-// map[string]int are ordinary text.
+// hasGoMap looks for a word that starts with map[] or map[KEY:, since a blank may have cut the rest off.
+// So sitemap[a:b], map[0] and map[string]int are ordinary text.
 func hasGoMap(text string) bool {
-	text = text[:strings.LastIndexByte(text, ']')+1]
 	for {
 		before, after, found := strings.Cut(text, "map[")
 		if !found {
 			return false
 		}
 		startsWord := before == "" || !isLetter(before[len(before)-1])
-		afterKey := after[strings.IndexAny(after, ":[]")] // The text ends in "]".
-		if startsWord && (afterKey == ':' || after[0] == ']') {
+		keyEnd := strings.IndexAny(after, ":[]\n")
+		if startsWord && keyEnd >= 0 && (after[keyEnd] == ':' || after[0] == ']') {
 			return true
 		}
 		text = after

@@ -77,6 +77,7 @@ func TestMarksOutsideAPlainValue(t *testing.T) {
 		{input: `{"A":<no value>}`, says: "missing key"},
 		{input: `{"A":map[a:SECRET]}`, says: "whole map"},
 		{options: options{Format: envfile.Compose}, input: "B='<no '\nA=${B}value>", says: "missing key"},
+		{options: options{Format: envfile.Shell}, input: "export data=map[dsn:host=db user=SECRET]", says: "whole map"},
 		{options: options{Format: envfile.Raw}, input: "<nil>=SECRET", says: "missing key"},
 		{options: options{Format: envfile.Properties}, input: "<no value>", says: "missing key"},
 		{options: options{Format: envfile.Properties}, input: "data: map[a:SECRET]", says: "whole map"},
@@ -89,7 +90,7 @@ func TestMarksOutsideAPlainValue(t *testing.T) {
 
 func TestTextThatResemblesAMark(t *testing.T) {
 	for _, value := range []string{
-		"sitemap[a:b]", "bitmap[]", "map[0]", "map[string]int:[]", "map[a:b", "map[", "]map[", "<none>", "no value", "<nil", "100%!", "%3", "%3Cb%3E", "&lt;", `\u003`, `\`,
+		"sitemap[a:b]", "bitmap[]", "map[0]", "map[string]int:[]", "map[", "]map[", "<none>", "no value", "<nil", "100%!", "%3", "%3Cb%3E", "&lt;", `\u003`, `\`,
 	} {
 		wantVars(t, "A='"+value+"'", envfile.Auto, env{"A": value})
 	}

@@ -178,6 +178,8 @@ func wrongFile(line string) *diagnosis {
 		return &diagnosis{causeDeclare, "write export NAME='value'"}
 	case starts("declare "), starts("typeset "):
 		return &diagnosis{"a shell declaration with attributes that can change the value", "write export NAME='value'"}
+	case starts("readonly "), starts("local "):
+		return &diagnosis{"a shell declaration other than export", "write export NAME='value'"}
 	case starts("{{"):
 		return &diagnosis{"a template that was not rendered", "name the rendered file"}
 	case isINISection(line):

@@ -39,15 +39,17 @@ func (s *scanner) shellStatement() *SyntaxError {
 		case v.Name != "" && s.peek() == '=':
 			assigned = v.Name
 			err = s.shellAssignment(v)
+		case assigned != "" && isOperator(s.at(from)):
+			err = s.refuse(from, causeOperator, fixOperator)
 		case assigned != "":
-			err = s.worstFault(assigned, s.refuse(from, "a second word, which a shell would not make a part of the value", "remove it, or "+fixIfMeant))
+			err = s.worstFault(assigned, s.refuse(from, causeSecondWord, "remove it, or "+fixIfMeant))
 		case v.Name != "" && strings.HasPrefix(strings.TrimLeft(s.text[s.pos:], " \t"), "="):
 			err = s.refuse(s.pos, `a blank before "=" makes this a command`, "remove it")
 		case v.Name != "" && s.exported && s.atWordEnd(): // It sets nothing.
 		case startsLine:
 			err = s.notAssignment()
 		default:
-			err = s.refuse(from, `what follows the ";" is no assignment, and nothing is run`, "remove it, or "+fixIfMeant)
+			err = s.refuse(from, causeAfterSemicolon, "remove it, or "+fixIfMeant)
 		}
 		if err == nil && readOnly {
 			err = s.makeReadOnly(v)
@@ -126,8 +128,10 @@ func (s *scanner) shellValue() (string, *SyntaxError) {
 		case s.atContinuation():
 			s.advance(s.pos + 2)
 			continue
+		case strings.HasPrefix(s.text[s.pos:], "\u00a0") && startsAssignment(s.text[s.pos+len("\u00a0"):]):
+			return "", s.refuse(s.pos, "a non-breaking space before what looks like a second assignment", "replace it with a space, or "+fixIfMeant)
 		case c == '~' && tilde:
-			return "", s.refuse(s.pos, `a shell would expand "~"`, fixSingleQuote)
+			return "", s.refuse(s.pos, causeTilde, fixSingleQuote)
 		case s.exported && braces.closedBy(c):
 			return "", s.refuse(s.pos, causeBraces, fixSingleQuote)
 		}
@@ -163,7 +167,7 @@ func (s *scanner) shellPart() (err *SyntaxError) {
 		part = s.text[s.pos+1 : s.pos+2]
 		s.pos += 2
 	case !isPlain(c) && isOperator(c):
-		return s.refuse(s.pos, "a shell operator or array", "remove it, or "+fixIfMeant)
+		return s.refuse(s.pos, causeOperator, fixOperator)
 	default:
 		s.pos++
 	}

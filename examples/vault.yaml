@@ -14,6 +14,8 @@ metadata:
     # For version 1 of the KV engine, write .Data | toJSON.
     vault.hashicorp.com/agent-inject-template-app.json: |
       {{ with secret "secret/data/app" }}{{ .Data.data | toJSON }}{{ end }}
+    # A key that the secret lacks fails the init container. The end is the name after agent-inject-secret-.
+    vault.hashicorp.com/error-on-missing-key-app.json: "true"
     envfile.nri/app: vault-secrets/app.json
 spec:
   restartPolicy: OnFailure

@@ -22,7 +22,7 @@ import (
 // A container's Env and Args hold values, so no hook may log its arguments.
 
 // CreateContainer gives a container its variables, or refuses it. One that wants nothing costs only
-// a search of its pod's annotations.
+// a search of its pod's annotations, and of its variables for a placeholder.
 func (s *service) CreateContainer(ctx context.Context, pod *api.PodSandbox, c *api.Container) (*api.ContainerAdjustment, []*api.ContainerUpdate, error) {
 	if spec.IsMarked(c.GetAnnotations(), c.GetId()) { // Another instance went first.
 		s.watch(pod, c, spec.DigestsOf(c.GetAnnotations()))
@@ -30,8 +30,8 @@ func (s *service) CreateContainer(ctx context.Context, pod *api.PodSandbox, c *a
 	}
 	began, ref, guard := time.Now(), podview.RefOf(pod), guardOf(c)
 	decision, err := spec.Decide(pod.GetAnnotations(), c.GetName(), guard, s.view(ctx, ref, c.GetName()))
-	if decision.NoPlaceholder {
-		err = resolve.CheckPlaceholder(c.GetName(), c.GetEnv(), c.GetArgs())
+	if err == nil && decision.Action != spec.Inject {
+		err = resolve.CheckPlaceholder(decision.Placeholder, c.GetName(), c.GetEnv(), c.GetArgs())
 	}
 	if runtime := s.conn.Runtime(); err == nil && guard != spec.NoGuard && !runtime.LiftsGuard() {
 		err = fault.New(fault.Unsupported, "%s: %s cannot lift the guard; upgrade to %s, or remove the guard", spec.GuardPath, runtime, compat.NeedsForGuard)
@@ -137,11 +137,25 @@ func (s *service) Synchronize(pods map[string]*api.PodSandbox, containers []*api
 	for _, c := range containers {
 		pod, digests := pods[c.GetPodSandboxId()], spec.DigestsOf(c.GetAnnotations())
 		blocked := c.GetState() == api.ContainerState_CONTAINER_CREATED && hasBlockingGuard(pod, c)
-		if digests.Files != "" || isAnnotated(pod) && !spec.IsMarked(c.GetAnnotations(), c.GetId()) && !blocked {
-			watched = append(watched, s.watched(pod, c, digests))
+		unserved := !spec.IsMarked(c.GetAnnotations(), c.GetId()) && !blocked
+		placeholder := forbiddenPlaceholder(pod, c)
+		if digests.Files != "" || unserved && (isAnnotated(pod) || placeholder != "") {
+			container := s.watched(pod, c, digests)
+			container.Placeholder = placeholder
+			watched = append(watched, container)
 		}
 	}
 	s.watcher.Reset(watched)
+}
+
+// forbiddenPlaceholder names a variable in which a container of Synchronize has a placeholder that it may
+// not keep, or returns "". Of such a container's variables only that one is decoded.
+func forbiddenPlaceholder(pod *api.PodSandbox, c *api.Container) string {
+	if len(c.GetEnv()) == 0 || spec.MayKeepPlaceholder(pod.GetAnnotations(), c.GetName()) {
+		return ""
+	}
+	name, _, _ := strings.Cut(c.GetEnv()[0], "=")
+	return name
 }
 
 // Synchronized reads the Pods of the annotated sandboxes with one list, so that their containers can

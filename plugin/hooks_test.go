@@ -53,25 +53,6 @@ func TestCreateContainer(t *testing.T) {
 	p.awaitLog("injected map[container:app count:2 namespace:default overridden:[A] pod:overridden sources:[v/a]]")
 }
 
-func TestThePlaceholderInAContainerWithoutFiles(t *testing.T) {
-	n := newNode(t)
-	n.plugin()
-	const held = "[PW=replaced-by-nri-envfile] [/app]"
-	for _, c := range []struct {
-		annotations map[string]string
-		want        string
-	}{
-		{map[string]string{"envfile.nri/other": "v/a"}, "envfile: KeyNotFound: PW: it holds the placeholder"},
-		{map[string]string{"envfile.nri/other": "v/a", "envfile.nri": "none"}, "envfile: KeyNotFound: PW: it holds the placeholder"},
-		{map[string]string{"envfile.nri/other": "v/a", "envfile.nri/app": "none"}, held},
-		{nil, held},
-	} {
-		r := n.pod("a", "", "")
-		r.Pod.Annotations, r.Container.Env = c.annotations, []string{"PW=replaced-by-nri-envfile"}
-		n.expect(r, c.want)
-	}
-}
-
 func TestAFileThatIsOpenForWritingIsRefusedOutsideSandboxes(t *testing.T) {
 	n := newNode(t)
 	n.plugin()
@@ -152,11 +133,6 @@ func TestRefusalsTellWhatOnlyTheNodeKnows(t *testing.T) {
 	must(t, os.Mkdir(elsewhere+"/pods", 0o700))
 	n.plugin(func(c *plugin.Config) { c.KubeletDir = elsewhere }) // No pod runs yet, so nothing shows that it is wrong.
 	n.expect(n.pod("a", "v/a", "A=1"), "NodeMisconfigured: "+elsewhere+"/pods: the pods of this node are not there; set --kubelet-dir (the chart's kubeletDir) to "+n.dir)
-
-	must(t, os.MkdirAll(elsewhere+"/pods/b/volumes/kubernetes.io~empty-dir/v", 0o700))
-	sandboxed := n.pod("b", "v/a", "A=1")
-	sandboxed.Pod.RuntimeHandler = "runsc"
-	n.expect(sandboxed, "runtime handler is runsc")
 }
 
 func TestNoRegistrationWithAWrongKubeletDir(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"github.com/containerd/nri/pkg/api"
 	"go.uber.org/zap"
 
-	"github.com/nri-envfile/nri-envfile/internal/node/kubeletdir"
 	"github.com/nri-envfile/nri-envfile/internal/node/nriconn"
 	"github.com/nri-envfile/nri-envfile/internal/node/podview"
 	"github.com/nri-envfile/nri-envfile/internal/node/throttle"
@@ -114,36 +113,4 @@ func (s *service) view(ctx context.Context, pod podview.Ref, container string) p
 		return nil
 	}
 	return func() (*podspec.Pod, error) { return s.pods.Get(ctx, pod, container) }
-}
-
-// addLikelyCause adds to a refusal a wrong --kubelet-dir, a runtime handler, or that no writer is left.
-func (s *service) addLikelyCause(err error, pod *api.PodSandbox, c *api.Container, wanted *spec.Spec) error {
-	refusal, handler := fault.From(err), pod.GetRuntimeHandler()
-	isMissing := refusal.Reason == fault.FileNotFound || refusal.Reason == fault.KeyNotFound
-	switch {
-	case refusal.Reason == fault.NodeMisconfigured && !s.volumes(pod).Exists():
-		check := &kubeletdir.Check{Dir: s.config.KubeletDir}
-		for _, mount := range c.GetMounts() {
-			check.Observe(pod.GetUid(), mount.GetSource())
-		}
-		return fault.New(refusal.Reason, "%s; %s", check.Cause(), check.Fix())
-	case isMissing && handler != "":
-		return fault.New(refusal.Reason, "%s (the pod's runtime handler is %s; gVisor and Kata may keep an emptyDir out of the node's sight)",
-			refusal.Detail, fault.Clip(handler))
-	case (isMissing || refusal.Reason == fault.FileEmpty || refusal.Reason == fault.ParseError) && s.hasNoWriter(pod, wanted):
-		return fault.New(refusal.Reason, "%s (no container is left to write the file, so replace the pod)", refusal.Detail)
-	}
-	return err
-}
-
-// hasNoWriter reports whether the cached Pod shows that nothing can mend the container's files: they
-// are in emptyDirs, and the pod has no sidecar and no other app container. It sends no request.
-func (s *service) hasNoWriter(sandbox *api.PodSandbox, wanted *spec.Spec) bool {
-	if s.pods == nil {
-		return false
-	}
-	pod := s.pods.Peek(sandbox.GetId())
-	return pod != nil && len(pod.Containers) == 1 &&
-		!slices.ContainsFunc(pod.InitContainers, func(c podspec.Container) bool { return c.RestartPolicy == "Always" }) &&
-		!slices.ContainsFunc(wanted.Files(), func(file spec.File) bool { return !s.volumes(sandbox).Has(source.EmptyDir, file.Volume) })
 }

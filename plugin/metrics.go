@@ -60,7 +60,7 @@ func newMetrics(s *service) *metrics {
 	m.registry.MustRegister(m.injections, m.duration, m.connections, m.connected, m.waiting, m.repeated, m.events,
 		gauge("nri_envfile_hung_reads", "Reads of pods' files that were abandoned and have not returned.",
 			func() int { return s.readers.Hung() + s.watcher.Hung() }),
-		gauge("nri_envfile_missed_containers", "Annotated containers that run, or will run, without their variables.",
+		gauge("nri_envfile_missed_containers", "Containers that run, or will run, without their variables or with a placeholder.",
 			func() int { return s.watcher.Count(notice.EnvMissed) }),
 		gauge("nri_envfile_outdated_containers", "Containers with onChange whose files now give other variables.",
 			func() int { return s.watcher.Count(notice.EnvOutdated) }),

@@ -81,6 +81,9 @@ func (s *service) reportFinding(c watch.Container, finding watch.Finding, done f
 		n = notice.Unreadable(c.Name, finding.Refusal)
 	case notice.EnvMissed:
 		n = notice.Missed(c.Name)
+		if finding.Placeholder != "" {
+			n = notice.KeptPlaceholder(c.Name, finding.Placeholder)
+		}
 	default:
 		n = notice.Current(c.Name)
 	}

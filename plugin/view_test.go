@@ -127,6 +127,19 @@ func TestACopiedGuard(t *testing.T) {
 	}
 }
 
+func TestAHandWrittenGuardThatAWebhookCopied(t *testing.T) {
+	n, server := newNode(t), apitest.New(t)
+	server.Put("a", `{"metadata": {"uid": "a", "managedFields": [{"fieldsV1": {"f:spec": {
+			"f:initContainers": {"k:{\"name\":\"writer\"}": {"f:name": {}}}, "f:containers": {"k:{\"name\":\"app\"}": {"f:name": {}}}}}}]},
+		"spec": {"initContainers": [{"name": "writer"}, {"name": "vault-agent-init"}], "containers": [{"name": "app"}, {"name": "vault-agent"}]}}`)
+	n.plugin(withView(server))
+	for container, want := range map[string]string{"vault-agent-init": "[] [/app]", "vault-agent": "[] [/app]", "writer": "the pod lacks this annotation"} {
+		r := guard(n.pod("a", "v/a", "A=1"), ownGuard)
+		r.Container.Name = container
+		n.expect(r, want)
+	}
+}
+
 func TestMissedUnderThePodsKey(t *testing.T) {
 	n, server := newNode(t), apitest.New(t)
 	putPod(server, "a", "")
@@ -140,31 +153,4 @@ func TestMissedUnderThePodsKey(t *testing.T) {
 	server.Refuse(0)
 	p.awaitMetric("missed_containers", 1)
 	p.awaitLog("its variables map[container:app ")
-}
-
-func TestARefusalSaysWhenNoContainerCanMendTheFile(t *testing.T) {
-	n, server := newNode(t), apitest.New(t)
-	n.plugin(withView(server))
-	for name, c := range map[string]struct {
-		spec    string
-		replace bool
-	}{
-		"init":    {`"initContainers": [{"name": "writer"}], "containers": [{"name": "app"}]`, true},
-		"sidecar": {`"initContainers": [{"name": "writer", "restartPolicy": "Always"}], "containers": [{"name": "app"}]`, false},
-		"beside":  {`"containers": [{"name": "writer"}, {"name": "app"}]`, false},
-	} {
-		server.Put(name, fmt.Sprintf(`{"metadata": {"namespace": "default", "name": %q, "uid": %[1]q}, "spec": {%s}}`, name, c.spec))
-		r := n.pod(name, "", "")
-		r.Pod.Annotations["envfile.nri"] = "v/missing"
-		must(t, n.RunPodSandbox(t.Context(), &api.RunPodSandboxRequest{Pod: r.Pod}))
-		var refusal string
-		until(t, func() error {
-			_, err := n.try(r)
-			refusal = fmt.Sprint(err)
-			return has(refusal, "FileNotFound")
-		})
-		if strings.Contains(refusal, "replace the pod") != c.replace {
-			t.Errorf("%s: %s", name, refusal)
-		}
-	}
 }

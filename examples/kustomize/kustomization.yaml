@@ -1,6 +1,7 @@
 # Gives a third party's chart its password from a file, and guards it where no policy would.
 # With a real chart, first write its output over chart.yaml:
 #   helm template shop CHART --set existingSecret=shop-db >examples/kustomize/chart.yaml
+# The chart's Secret must exist. Create it with the command under "A third party's chart" in docs/installing.md, and then:
 #   kubectl apply -k examples/kustomize
 #   kubectl logs deployment/shop -c app
 apiVersion: kustomize.config.k8s.io/v1beta1
@@ -9,9 +10,3 @@ resources:
   - chart.yaml
 patches:
   - path: patch.yaml
-# The kubelet looks up the chart's secretKeyRef before the plugin sees the container, so the Secret
-# and its key must exist. The file's value replaces this one.
-secretGenerator:
-  - name: shop-db
-    literals: [password=replaced-by-nri-envfile]
-    options: {disableNameSuffixHash: true}

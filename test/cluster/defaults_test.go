@@ -28,6 +28,7 @@ func TestLikeASecret(t *testing.T) {
 		"empty-object": {"{}\n", "FileEmpty: config/app.env: "},
 		"sops":         {`{"A": "ENC[AES256_GCM,data:` + cases.Canary + `,type:str]", "sops": {}}`, "never decrypted"},
 		"printf":       {`{"A": "` + cases.Canary + `:%!s(float64=5432)"}`, "printf error"},
+		"quoted-mark":  {`export A='` + cases.Canary + `:<no value>'`, "missing key"},
 		"item":         {`{"Name": "A", "Value": "` + cases.Canary + `"}`, "one item of an array"},
 	} {
 		s.parallel(name, func(s space) {

@@ -2,13 +2,9 @@ package cluster_test
 
 import (
 	"errors"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-
-	core "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
@@ -52,10 +48,10 @@ func TestExamples(t *testing.T) {
 			})
 			must(s, contains(s.kubectl("logs", "job/migrate", "--container=app"), "\nPGUSER=migrator\n", "\nPGPASSWORD=it's #1\n"))
 		},
-		"vault.yaml": func(s space) { s.prints("vault", "app", "\nAPI_KEY=a\"b$c&d\n") },
+		"vault.yaml": func(s space) { s.prints("vault", "app", vaultValue) },
 		"shell-wrapper.yaml": func(s space) {
-			s.prints("wrapper", "before", "GREETING=good morning, weaver's guild\n")
-			s.prints("wrapper", "after", "GREETING=good morning, weaver's guild\n")
+			s.prints("wrapper", "before", "GREETING=good morning, weaver's guild\n", "LOG_LEVEL=debug\n")
+			s.prints("wrapper", "after", "GREETING=good morning, weaver's guild\n", "LOG_LEVEL=debug\n")
 		},
 		"native.yaml": func(s space) {
 			version, err := s.ServerVersion()
@@ -72,27 +68,11 @@ func TestExamples(t *testing.T) {
 	for _, file := range files {
 		s.parallel(filepath.Base(file), func(s space) {
 			if filepath.Base(file) == "vault.yaml" {
-				s.create(withVaultStandIn(s, file))
+				s.create(withInjectedAgent(vaultExample(s), "vault-secrets"))
 			} else {
 				s.kubectl("apply", "--filename", file)
 			}
 			checks[filepath.Base(file)](s)
 		})
 	}
-}
-
-// withVaultStandIn does to the pod what Vault's injector would: a memory emptyDir, and an init
-// container that writes the file there as 100:1000 with mode 0644.
-func withVaultStandIn(s space, file string) *core.Pod {
-	var pod core.Pod
-	manifest, err := os.ReadFile(file)
-	must(s, errors.Join(err, yaml.UnmarshalStrict(manifest, &pod)))
-	agent := cases.Shell("vault-agent-init", `cd /vault/secrets; printf '%s\n' '{"API_KEY":"a\"b$c\u0026d"}' >app.json; chmod 0644 app.json`)
-	agent.SecurityContext.RunAsUser, agent.SecurityContext.RunAsGroup = new(int64(100)), new(int64(1000))
-	agent.VolumeMounts = []core.VolumeMount{{Name: "vault-secrets", MountPath: "/vault/secrets"}}
-	pod.Spec.InitContainers = []core.Container{agent}
-	pod.Spec.Volumes = append(pod.Spec.Volumes, core.Volume{
-		Name: "vault-secrets", VolumeSource: core.VolumeSource{EmptyDir: &core.EmptyDirVolumeSource{Medium: core.StorageMediumMemory}},
-	})
-	return &pod
 }

@@ -18,6 +18,10 @@ func (s space) createPlaceholder() []core.EnvVar {
 	command := regexp.MustCompile(`(?m)^kubectl create secret .*`).Find(page)
 	must(s, errors.Join(err, contains(string(command), "shop-db")))
 	run(s, "sh", "-c", string(command)+" --namespace="+s.name)
+	stored := s.kubectl("get", "secret/shop-db", `--output=go-template={{.data.password | base64decode}}`)
+	if !regexp.MustCompile(`^replaced-by-nri-envfile-[0-9a-f]{32}$`).MatchString(stored) {
+		s.Fatalf("the manual's command stores %q", stored)
+	}
 	return []core.EnvVar{{Name: "ADMIN_PASSWORD", ValueFrom: &core.EnvVarSource{
 		SecretKeyRef: &core.SecretKeySelector{LocalObjectReference: core.LocalObjectReference{Name: "shop-db"}, Key: "password"},
 	}}}
@@ -50,6 +54,18 @@ func testPlaceholder(s space) {
 		s.create(c.Pod())
 		s.expect(c.Name, "app", c)
 	})
+	s.parallel("the placeholder in a chart's Job that has no annotation", func(s space) {
+		job := checkingPod("migration")
+		job.Annotations, job.Spec.InitContainers, job.Spec.Containers[0].Env = nil, nil, fromSecret
+		s.submitJob(job)
+		s.expectWaiting(s.podOfJob(job.Name), "app", kept)
+	})
+	s.parallel("a Job may create the placeholder", func(s space) {
+		job := checkingPod("creator")
+		job.Annotations, job.Spec.Containers[0] = nil, cases.Shell("app", "echo password=replaced-by-nri-envfile-1")
+		s.submitJob(job)
+		s.awaitJobSuccess(job.Name)
+	})
 	for name, key := range map[string]string{"sidecar-bare": "", "sidecar-with-a-file": "config/app.env", "sidecar-none": "none"} {
 		s.parallel("the placeholder in "+name, func(s space) {
 			c, sidecar := recipe(name), cases.Probe("reloader", "wait")
@@ -64,7 +80,7 @@ func testPlaceholder(s space) {
 			case "":
 				s.expectWaiting(name, "reloader", kept)
 			case "none":
-				s.expect(name, "reloader", cases.Case{Want: map[string]string{"ADMIN_PASSWORD": "replaced-by-nri-envfile"}})
+				must(s, contains(s.twinReport(name, "reloader").Env["ADMIN_PASSWORD"], "replaced-by-nri-envfile-"))
 			default:
 				s.expect(name, "reloader", c)
 			}

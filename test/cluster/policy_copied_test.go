@@ -21,8 +21,9 @@ func testCopiedGuards(s space) {
 	const strayGuard = "the container has the guard mount"
 	bare := cases.Case{Absent: []string{"A"}}
 	for name, change := range map[string]func(*core.Pod){
-		"vault":     func(*core.Pod) {},
-		"vault-job": func(pod *core.Pod) { pod.Spec.RestartPolicy = core.RestartPolicyNever },
+		"vault":           func(*core.Pod) {},
+		"vault-job":       func(pod *core.Pod) { pod.Spec.RestartPolicy = core.RestartPolicyNever },
+		"vault-own-guard": func(pod *core.Pod) { cases.Guard(pod) },
 		"vault-namesake": func(pod *core.Pod) {
 			pod.Spec.Volumes = append(pod.Spec.Volumes, core.Volume{Name: policyVolume})
 		},
@@ -39,9 +40,10 @@ func testCopiedGuards(s space) {
 			s.expect(name, "agent", bare)
 		})
 	}
-	s.parallel("keeps the copy of a hand-written guard", func(s space) {
-		pod := s.create(cases.Guard(cases.Basic("vault-own-guard").Pod()))
-		s.expectWaiting(pod.Name, "agent-init", strayGuard)
+	s.parallel("keeps a guard that the author gave to a container without a key", func(s space) {
+		pod := cases.Basic("stray-guard").Pod()
+		pod.Spec.InitContainers[0].VolumeMounts = append(pod.Spec.InitContainers[0].VolumeMounts, core.VolumeMount{Name: "config", MountPath: cases.GuardPath})
+		s.expectWaiting(s.create(pod).Name, "writer", strayGuard)
 	})
 	s.parallel("keeps a guard that an ephemeral container copied", func(s space) {
 		c := cases.Basic("debugged")

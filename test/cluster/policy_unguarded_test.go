@@ -42,6 +42,7 @@ func TestWithoutTheMutatingPolicy(t *testing.T) {
 	})
 	var healthy string
 	step("a third party's chart gets its value", func(s space) {
+		s.createPlaceholder()
 		if out := s.applyKustomization(tools.Repo("examples/kustomize")); strings.Contains(out, "Warning") {
 			s.Error(out)
 		}

@@ -26,6 +26,8 @@ func changeAsNamed(pod *core.Pod) {
 		injectAgent(pod)
 	case "require-another-plugin":
 		pod.Annotations[requiredPlugins] = `["other"]`
+	default:
+		injectLikeVault(pod)
 	}
 }
 
@@ -45,6 +47,7 @@ func TestPoliciesAndWebhooks(t *testing.T) {
 	s := install(t)
 	s.addWebhook(changeAsNamed)
 	testCopiedGuards(s)
+	testVaultsInjector(s)
 	s.parallel("refuses a pod whose first key comes from the webhook", func(s space) {
 		pod := annotated(nil)
 		pod.Name = "annotate"

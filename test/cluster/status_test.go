@@ -97,6 +97,9 @@ func TestStatus(t *testing.T) {
 	s.create(cases.Guard(cases.Basic("guarded").Pod()))
 	s.create(withHandWrittenGate(checkingPod("gated")))
 	s.create(cases.Case{Name: "bystander"}.Pod())
+	s.create(cases.Case{Name: "placeholder", Env: s.createPlaceholder()}.Pod())
+	s.await("placeholder", "app", running)
+	s.expectFound("A placeholder is refused in every pod", "placeholder app")
 	s.awaitStates(tenant, 0, map[string][]string{"bare": {"unknown"}, "guarded": {"waiting", "the guard blocked"}, "gated": {"waiting", "the gate opens"}})
 
 	install(t, settings...)
@@ -133,7 +136,8 @@ func TestStatus(t *testing.T) {
 	})
 	s.awaitStates(tenant, 1, map[string][]string{"refused-restart": {"refused: FileNotFound: config/app.env"}}, "refused-restart")
 	want := map[string][]string{
-		"bare": {"missed", "restart it"}, "guarded": {"injected"}, "gated": {"injected: its pod has ended"}, "detailed": {"injected"},
+		"placeholder": {"missed: runs with the placeholder in ADMIN_PASSWORD"},
+		"bare":        {"missed", "restart it"}, "guarded": {"injected"}, "gated": {"injected: its pod has ended"}, "detailed": {"injected"},
 		"steady": {"current"}, "restarted": {"current"}, "broken": {"unreadable", "FileNotFound: config/app.env"},
 		"no-file": {"refused: FileNotFound: config/absent"}, "refused-restart": {"refused: FileNotFound: config/app.env"},
 		pods["paused"].Name: {"outdated", "EnvNotRestarted of Deployment/paused: the Deployment is paused"},

@@ -2,6 +2,7 @@ package formats_test
 
 import (
 	"crypto/tls"
+	"os"
 	"strings"
 	"testing"
 
@@ -18,7 +19,9 @@ func TestProducers(t *testing.T) {
 	v.run(t, "vault secrets enable -path=kv -version=1 kv")
 	v.run(t, "vault kv put kv/app @values.json")
 	v.run(t, "vault kv put secret/app @values.json")
-	for name, test := range map[string]func(*testing.T, vault){"Vault": vaultCommands, "Vault Agent": vaultAgent, "sops": sopsCommands} {
+	for name, test := range map[string]func(*testing.T, vault){
+		"Vault": vaultCommands, "Vault Agent": vaultAgent, "a strict Vault Agent": vaultAgentFailsOnAMissingKey, "sops": sopsCommands,
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, v)
@@ -39,6 +42,7 @@ func vaultAgent(t *testing.T, v vault) {
 	v.run(t, "vault secrets enable pki")
 	v.run(t, "vault write pki/root/generate/internal common_name=root.example key_type=ec ttl=24h")
 	v.run(t, "vault write pki/roles/app allow_any_name=true key_type=ec ttl=1h")
+	v.run(t, "vault kv put secret/small A=1")
 	with := func(path, body string) string { return `{{ with secret ` + path + ` }}` + body + "{{ end }}\n" }
 	const one, two = `"kv/app"`, `"secret/data/app"`
 	files := v.render(t, env{
@@ -53,6 +57,12 @@ func vaultAgent(t *testing.T, v vault) {
 		"nil-text":      with(two, `export A={{ printf "%s" .Data.data.NONE }}`),
 		"missing-json":  with(two, `{"A": "{{ .Data.data.NONE }}"}`),
 		"missing-field": with(two, `{{ .Data.data.NONE }}`),
+		"single-quoted": with(two, `export A='{{ .Data.data.NONE }}'`),
+		"in-a-url":      with(two, `A='pg://u:{{ .Data.data.NONE | urlquery }}@db'`),
+		"in-xml":        with(two, `A='<pw>{{ .Data.data.NONE | html }}</pw>'`),
+		"through-json":  with(two, `{"A": {{ printf "pg://u:%s@db" .Data.data.NONE | toJSON }}}`),
+		"range":         with(`"secret/data/small"`, "{{ range $k, $v := .Data }}export {{ $k }}='{{ $v }}'\n{{ end }}"),
+		"json-template": with(two, `{{ .Data | toJSON }}`), // the injector's agent-inject-default-template: json
 	})
 	values := awkwardValues()
 	expect(t, files["one"], envfile.Options{}, values)
@@ -60,9 +70,12 @@ func vaultAgent(t *testing.T, v vault) {
 	expect(t, files["field"], envfile.Options{Format: envfile.Value, Name: "ALL"}, env{"ALL": values["ALL"]})
 	expectRefusal(t, files["mixed-up"], "write .Data | toJSON")
 	expectRefusal(t, files["quoted"], "write the file as JSON")
-	for _, name := range []string{"missing", "nil", "nil-text"} {
+	for _, name := range []string{"missing", "nil", "nil-text", "single-quoted", "in-a-url", "in-xml", "through-json"} {
 		expectRefusal(t, files[name], "missing key")
 	}
+	expectRefusal(t, files["range"], "whole map")
+	expectRefusal(t, files["json-template"], "set select: /data;")
+	expect(t, files["json-template"], envfile.Options{Select: "/data"}, values)
 	for format, name := range map[envfile.Format]string{envfile.JSON: "missing-json", envfile.Value: "missing-field"} {
 		if _, err := parse(files[name], envfile.Options{Format: format, Name: "A"}); err == nil || !strings.Contains(err.Error(), "missing key") {
 			t.Errorf("%s: got %v", name, err)
@@ -74,6 +87,23 @@ func vaultAgent(t *testing.T, v vault) {
 		must(t, err)
 		_, err = tls.X509KeyPair([]byte(got["certificate"]), []byte(got["private_key"]))
 		must(t, err)
+	}
+}
+
+// The injector's error-on-missing-key-NAME becomes this setting of the Agent's template.
+func vaultAgentFailsOnAMissingKey(t *testing.T, v vault) {
+	const strict = "error_on_missing_key = true\n"
+	v.dir = t.TempDir()
+	v.write(t, "token", v.token)
+	v.configureAgent(t, env{"right": `{{ with secret "secret/data/app" }}{{ .Data.data | toJSON }}{{ end }}`}, strict)
+	v.run(t, "vault agent -config=agent.hcl")
+	expect(t, require.Read(t, v.dir+"/right"), envfile.Options{}, awkwardValues())
+
+	// Without the setting this template prints A='', which no reader could refuse.
+	v.configureAgent(t, env{"wrong": `{{ with secret "secret/data/app" }}A='{{ with .Data.data.NONE }}{{ . }}{{ end }}'{{ end }}`}, strict)
+	out, err := v.command("vault", "agent", "-config=agent.hcl").CombinedOutput()
+	if _, missing := os.Stat(v.dir + "/wrong"); err == nil || missing == nil || !strings.Contains(string(out), "no entry for key") {
+		t.Errorf("got %v: %s", err, tools.Tail(string(out)))
 	}
 }
 

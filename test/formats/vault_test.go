@@ -17,8 +17,8 @@ import (
 
 // A vault is a development server, and the directory and environment of the programs that use it.
 type vault struct {
-	dir, address string
-	env          []string
+	dir, address, token string
+	env                 []string
 }
 
 func startVault(t *testing.T) vault {
@@ -28,7 +28,7 @@ func startVault(t *testing.T) vault {
 	must(t, err)
 	listen, token := free.Addr().String(), rand.Text()
 	must(t, free.Close())
-	v := vault{dir: t.TempDir(), address: "http://" + listen}
+	v := vault{dir: t.TempDir(), address: "http://" + listen, token: token}
 	// Nothing is inherited, so no program finds the user's credentials, proxy or session bus.
 	v.env = []string{
 		"HOME=" + v.dir, "VAULT_ADDR=" + v.address, "VAULT_TOKEN=" + token, "VAULT_CLIENT_TIMEOUT=10m",
@@ -80,10 +80,13 @@ func (v vault) writeJSON(t *testing.T, name string, object env) {
 	v.write(t, name, string(data))
 }
 
-// render has Vault Agent render templates once, as the injector's init container does.
-func (v vault) render(t *testing.T, templates env) env {
+// configureAgent has Vault Agent render templates once, as the injector's init container does. Each gets the settings.
+func (v vault) configureAgent(t *testing.T, templates env, settings string) {
 	t.Helper()
 	config := `exit_after_auth = true
+template_config {
+  exit_on_retry_failure = true
+}
 auto_auth {
   method "token_file" {
     config = { token_file_path = "token" }
@@ -91,9 +94,15 @@ auto_auth {
 }
 `
 	for name, template := range templates {
-		config += fmt.Sprintf("template {\n  destination = %q\n  contents = %q\n}\n", name, template)
+		config += fmt.Sprintf("template {\n  destination = %q\n  contents = %q\n%s}\n", name, template, settings)
 	}
 	v.write(t, "agent.hcl", config)
+}
+
+// render returns what Vault Agent makes of each template.
+func (v vault) render(t *testing.T, templates env) env {
+	t.Helper()
+	v.configureAgent(t, templates, "")
 	v.run(t, "vault agent -config=agent.hcl")
 	files := env{}
 	for name := range templates {

@@ -73,8 +73,8 @@ func (e *explainer) workload(ctx context.Context, m manifest.Workload) Workload 
 // container takes the steps that the plugin would take, and reports whether it would act at all.
 func (e *explainer) container(ctx context.Context, t *target) (affected bool, err error) {
 	decision, err := spec.Decide(t.pod.keys, t.Name, t.guard(), t.view)
-	if decision.NoPlaceholder {
-		err = e.checkPlaceholder(t)
+	if err == nil && decision.Action != spec.Inject {
+		err = e.checkPlaceholder(t, decision.Placeholder)
 	}
 	if err != nil || decision.Action == spec.Ignore {
 		return false, err
@@ -98,9 +98,9 @@ func (e *explainer) container(ctx context.Context, t *target) (affected bool, er
 	return true, e.inject(ctx, t, wanted)
 }
 
-func (e *explainer) checkPlaceholder(t *target) error {
+func (e *explainer) checkPlaceholder(t *target, check spec.PlaceholderCheck) error {
 	env, args, err := e.kubelet.process(&t.Container.Container)
-	return cmp.Or(err, resolve.CheckPlaceholder(t.Name, env, args))
+	return cmp.Or(err, resolve.CheckPlaceholder(check, t.Name, env, args))
 }
 
 func (e *explainer) inject(ctx context.Context, t *target, wanted *spec.Spec) error {

@@ -139,3 +139,26 @@ spec: {volumes: [{name: v}], containers: [{name: last}], initContainers: [` + in
 		}
 	}
 }
+
+func TestVaultsInjectorIsForeseen(t *testing.T) {
+	for annotations, want := range map[string]string{
+		`envfile.nri/app: vault-secrets-custom-0/a`:                                       "",
+		`envfile.nri/app: vault-secrets-other/a`:                                          "VolumeNotFound",
+		`envfile.nri/init: vault-secrets/a`:                                               "StartsBeforeWriter",
+		`envfile.nri/init: vault-secrets/a, vault.hashicorp.com/agent-init-first: "true"`: "",
+	} {
+		workloads, err := manifest.Read(strings.NewReader(`
+metadata: {annotations: {vault.hashicorp.com/agent-inject: "true", ` + annotations + `}}
+spec: {containers: [{name: app}], initContainers: [{name: init}]}`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		c, got := explain.Explain(t.Context(), workloads, explain.Options{}).Workloads[0].Containers[0], ""
+		for _, finding := range append(c.Errors, c.Warnings...) {
+			got += strings.TrimPrefix(finding.Reason, "MissingGuard")
+		}
+		if got != want {
+			t.Errorf("%s: got %+v, want %q", annotations, c, want)
+		}
+	}
+}

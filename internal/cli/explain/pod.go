@@ -3,7 +3,9 @@ package explain
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/nri-envfile/nri-envfile/internal/cli/manifest"
 	"github.com/nri-envfile/nri-envfile/internal/node/gate"
@@ -45,9 +47,18 @@ func newPod(m manifest.Workload, keys map[string]string, expected []manifest.Con
 	return p
 }
 
+// vaultVolume matches the volumes that Vault's injector adds. Each secret-volume-path-NAME gives a custom one.
+var vaultVolume = regexp.MustCompile(`^vault-secrets(-custom-\d+)?$`)
+
 // vaultAdds reports whether Vault's injector adds the volume and its writers when the pod is created.
 func (p *pod) vaultAdds(volume string) bool {
-	return volume == "vault-secrets" && p.annotations["vault.hashicorp.com/agent-inject"] == "true"
+	return vaultVolume.MatchString(volume) && p.vaultSetting("agent-inject")
+}
+
+// vaultSetting reads one of the injector's switches, as it does.
+func (p *pod) vaultSetting(name string) bool {
+	on, _ := strconv.ParseBool(p.annotations["vault.hashicorp.com/"+name])
+	return on
 }
 
 // A target is the container that is being explained, with the report on it so far.
@@ -126,6 +137,9 @@ func (t *target) checkVolume(name string, o Options) error {
 	v, found := t.pod.Volumes[name]
 	switch refusal := o.Allowed.Check(name, v.Type, v.Driver); {
 	case !found && t.pod.vaultAdds(name):
+		if t.Kind == podspec.Init && !t.pod.vaultSetting("agent-init-first") {
+			t.report.warn("StartsBeforeWriter", `Vault's injector adds its init container after this one; add the annotation vault.hashicorp.com/agent-init-first: "true"`)
+		}
 		return spec.CheckVisible(t.pod.annotations, t.pod.RuntimeClass, name)
 	case !found:
 		return fault.New(fault.VolumeNotFound, "%s: the pod has no such volume; add it to volumes, or correct the name", name)

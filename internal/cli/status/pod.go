@@ -70,8 +70,8 @@ func (p *pod) view() (*podspec.Pod, error) {
 	return view, nil
 }
 
-// containers returns the containers that get variables, and those that the plugin refuses. Their states are not set yet.
-func (p *pod) containers() (found []*Container) {
+// containers returns the containers that get variables, and any others that are in trouble. Their states are not set yet.
+func (p *pod) containers(isInTrouble func(Container) bool) (found []*Container) {
 	view, shared := sync.OnceValues(p.view), Container{
 		Namespace: p.Metadata.Namespace, Pod: p.Metadata.Name, Sources: []string{}, OnChange: unwatched, Since: p.Metadata.CreationTimestamp.UTC(),
 		node: p.Spec.NodeName, workload: p.workload(), podEnded: p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed",
@@ -90,7 +90,7 @@ func (p *pod) containers() (found []*Container) {
 				c.Sources, c.OnChange = wanted.Places(), cmp.Or(wanted.OnChange, unwatched)
 			}
 		}
-		if decision.Action == spec.Inject || err != nil || refusal(c.status.State.Waiting.Message) != "" {
+		if decision.Action == spec.Inject || err != nil || isInTrouble(*c) {
 			found = append(found, c)
 		}
 	}

@@ -32,6 +32,12 @@ func refusal(message string) string {
 	return after
 }
 
+// isInTrouble reports whether a container that gets no files was refused, or runs with a placeholder.
+func (s survey) isInTrouble(c Container) bool {
+	s.judge(&c)
+	return c.State.isTrouble()
+}
+
 // judge sets a container's State, Since, Message and Variables.
 func (s survey) judge(c *Container) {
 	run := cmp.Or(c.status.State.Running, c.status.State.Terminated)

@@ -65,11 +65,22 @@ func find(ctx context.Context, q Query) (Report, error) {
 	if err != nil {
 		return report, err
 	}
+	// The events come first, since only they show which pods without the plugin's keys have a placeholder.
+	var s survey
+	if s.events, err = readEvents(ctx, api, namespace); apierrors.IsForbidden(err) {
+		report.note("Outdated, unreadable and missed containers do not show, nor do variables: %v", err)
+	} else if err != nil {
+		return report, err
+	}
 	pods, count := selection{resource: "pods", namespace: namespace, labels: q.Selector}, 0
 	if q.Pod != "" {
 		pods.fields = fields.OneTermEqualSelector("metadata.name", q.Pod).String()
 	}
-	if err := list(ctx, api, pods, func(p *pod) { report.Containers, count = append(report.Containers, p.containers()...), count+1 }); err != nil {
+	err = list(ctx, api, pods, func(p *pod) {
+		report.Containers = append(report.Containers, p.containers(s.isInTrouble)...)
+		count++
+	})
+	if err != nil {
 		return report, err
 	}
 	where := "in the namespace " + namespace
@@ -78,12 +89,6 @@ func find(ctx context.Context, q Query) (Report, error) {
 	}
 	if q.Pod != "" && count == 0 {
 		return report, fmt.Errorf("no pod %s %s", q.Pod, where)
-	}
-	var s survey
-	if s.events, err = readEvents(ctx, api, namespace); apierrors.IsForbidden(err) {
-		report.note("Outdated, unreadable and missed containers do not show, nor do variables: %v", err)
-	} else if err != nil {
-		return report, err
 	}
 	if s.reporting, err = readPlugins(ctx, api); err != nil {
 		return report, err

@@ -97,6 +97,16 @@ func TestStates(t *testing.T) {
 			c.unguard()
 			c.pod().Annotations, c.app().State = nil, waits("CreateContainerError", refusal)
 		}, "refused 0"},
+		"refused in back-off, with no key": {func(c *cluster) {
+			c.unguard()
+			c.pod().Annotations = nil
+			refusedAt(c, 21)
+		}, "refused 20"},
+		"the placeholder, with no key": {func(c *cluster) {
+			c.unguard()
+			c.pod().Annotations = nil
+			c.report(30, withID("new", notice.KeptPlaceholder("app", "PW")))
+		}, "missed 30 runs with the placeholder in PW"},
 		"another's error": {func(c *cluster) { c.app().State = waits("CreateContainerError", "secret") }, "waiting 0 CreateContainerError"},
 		"the validator": {func(c *cluster) {
 			c.app().State = waits("CreateContainerError", `required plugin "envfile" not present`)

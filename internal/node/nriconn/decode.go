@@ -1,6 +1,9 @@
 package nriconn
 
 import (
+	"bytes"
+	"slices"
+
 	"github.com/containerd/nri/pkg/api"
 	"github.com/containerd/ttrpc"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -9,6 +12,8 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/nri-envfile/nri-envfile/internal/rules/compat"
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
 // MaxEntries is how many variables, and how many arguments, of a container are decoded. A longer
@@ -16,11 +21,12 @@ import (
 const MaxEntries = compat.MaxEnv
 
 // isDecoded lists the fields of NRI's pods and containers that the hooks get. All others are empty.
+// Unless the container is being created, env has at most one entry: see placeholders.
 func isDecoded(field protoreflect.Name, creating bool) bool {
 	switch field {
-	case "id", "name", "uid", "namespace", "annotations", "runtime_handler", "pod_sandbox_id", "state", "mounts":
+	case "id", "name", "uid", "namespace", "annotations", "runtime_handler", "pod_sandbox_id", "state", "mounts", "env":
 		return true
-	case "args", "env":
+	case "args":
 		return creating
 	}
 	return false
@@ -52,6 +58,7 @@ func decode(unmarshal ttrpc.Unmarshaler, request message) error {
 func prune(encoded []byte, descriptor protoreflect.MessageDescriptor, creating bool) ([]byte, error) {
 	kept, filtered := encoded[:0], isPodOrContainer(descriptor)
 	var args, env int
+	var holders placeholders
 	for len(encoded) > 0 {
 		number, kind, length := protowire.ConsumeField(encoded)
 		if length < 0 {
@@ -65,6 +72,9 @@ func prune(encoded []byte, descriptor protoreflect.MessageDescriptor, creating b
 			if args++; args <= MaxEntries+1 {
 				kept = append(kept, raw...)
 			}
+		case field.Name() == "env" && !creating:
+			entry, _ := protowire.ConsumeBytes(raw[protowire.SizeTag(number):])
+			holders.note(entry)
 		case field.Name() == "env":
 			if env++; env <= MaxEntries+1 {
 				kept = append(kept, raw...)
@@ -80,7 +90,25 @@ func prune(encoded []byte, descriptor protoreflect.MessageDescriptor, creating b
 			kept = append(kept, raw...)
 		}
 	}
+	if len(holders) > 0 { // This entry is no longer than one that was dropped.
+		kept = protowire.AppendTag(kept, descriptor.Fields().ByName("env").Number(), protowire.BytesType)
+		kept = protowire.AppendString(kept, fault.Clip(holders[0])+"="+spec.Placeholder)
+	}
 	return kept, nil
+}
+
+// placeholders lists the first variables of a container whose values are placeholders. That is all that
+// the plugin needs of a container that exists already, so it never holds such a container's values.
+type placeholders []string
+
+// note takes in a NAME=value entry, which replaces any earlier one of that name.
+func (p *placeholders) note(entry []byte) {
+	const most = 16
+	name, value, _ := bytes.Cut(entry, []byte("="))
+	*p = slices.DeleteFunc(*p, func(holder string) bool { return holder == string(name) })
+	if bytes.HasPrefix(value, []byte(spec.Placeholder)) && len(*p) < most {
+		*p = append(*p, string(name))
+	}
 }
 
 func isPodOrContainer(descriptor protoreflect.MessageDescriptor) bool {

@@ -10,6 +10,7 @@ import (
 	"github.com/containerd/nri/pkg/api"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
@@ -49,6 +50,25 @@ func TestDecodeKeepsWhatTheHooksUse(t *testing.T) {
 		decodeInto(t, &api.SynchronizeRequest{Pods: []*api.PodSandbox{sent.Pod, sent.Pod}, Containers: []*api.Container{sent.Container}, More: true}, chunk)
 		if !proto.Equal(chunk, &api.SynchronizeRequest{Pods: []*api.PodSandbox{pod, pod}, Containers: []*api.Container{c}, More: true}) {
 			t.Fatalf("got %.300v", chunk)
+		}
+	}
+}
+
+func TestOfAContainerThatExistsOnlyAPlaceholdersNameIsDecoded(t *testing.T) {
+	const held = "=" + spec.Placeholder
+	long := strings.Repeat("A", 1<<20)
+	for _, c := range []struct{ sent, want []string }{
+		{[]string{"A=secret", "PW" + held + "-7f3a", "B" + held, "C=secret"}, []string{"PW" + held}},
+		{[]string{"PW" + held}, []string{"PW" + held}},
+		{[]string{"PW" + held, "B" + held, "PW=secret"}, []string{"B" + held}},
+		{[]string{"PW" + held, "PW=secret", "URL=pg://" + spec.Placeholder}, nil},
+		{[]string{long + held}, []string{fault.Clip(long) + held}},
+	} {
+		sent, got := &api.Container{Id: "id", Env: c.sent, Mounts: []*api.Mount{{Source: "after"}}}, &api.SynchronizeRequest{}
+		decodeInto(t, &api.SynchronizeRequest{Containers: []*api.Container{sent, sent}, More: true}, got)
+		sent.Env = c.want
+		if !proto.Equal(got, &api.SynchronizeRequest{Containers: []*api.Container{sent, sent}, More: true}) {
+			t.Errorf("%.80q: got %.300v", c.sent, got)
 		}
 	}
 }

@@ -7,6 +7,7 @@ package volume
 
 import (
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,7 +31,7 @@ type Pod struct {
 
 // Snapshot implements [source.Volumes].
 func (p Pod) Snapshot(ctx context.Context, read func(source.Reader) error) (time.Time, error) {
-	return snapshot{open: p.open, onRead: p.OnRead, sandboxed: p.Sandboxed}.take(ctx, read)
+	return snapshot{open: p.open, volumes: p.readable, onRead: p.OnRead, sandboxed: p.Sandboxed}.take(ctx, read)
 }
 
 // Exists reports whether the pod's directory is under KubeletDir.
@@ -43,6 +44,38 @@ func (p Pod) Exists() bool {
 func (p Pod) Has(volumeType, volume string) bool {
 	_, err := os.Stat(p.volumeDir(volumeType, volume))
 	return isElement(p.UID) && isElement(volume) && err == nil
+}
+
+// LooksEmpty reports whether the pod has an emptyDir of that name, in which the node sees nothing.
+func (p Pod) LooksEmpty(emptyDir string) bool {
+	if !p.Has(source.EmptyDir, emptyDir) {
+		return false
+	}
+	root, err := openRoot(p.volumeDir(source.EmptyDir, emptyDir))
+	if err != nil {
+		return false
+	}
+	defer root.close()
+	names, err := root.names()
+	return err == nil && len(names) == 0
+}
+
+// readable lists the pod's volumes of the types that may be read.
+func (p Pod) readable() (volumes []string) {
+	for _, volumeType := range p.readableTypes() {
+		entries, _ := os.ReadDir(p.volumeDir(volumeType, ""))
+		for _, entry := range entries {
+			volumes = append(volumes, entry.Name())
+		}
+	}
+	return volumes
+}
+
+func (p Pod) readableTypes() []string {
+	if len(p.Allowed.CSIDrivers) == 0 {
+		return p.Allowed.Types
+	}
+	return append(slices.Clone(p.Allowed.Types), source.CSI)
 }
 
 func (p Pod) dir() string { return filepath.Join(p.KubeletDir, "pods", p.UID) }
@@ -90,12 +123,8 @@ func (p Pod) notFound(volume string) error {
 			return err
 		}
 	}
-	types := p.Allowed.Types
-	if len(p.Allowed.CSIDrivers) > 0 {
-		types = append(slices.Clone(types), source.CSI)
-	}
 	return fault.New(fault.VolumeNotFound, "%s: the pod has no such volume of type %v, or no container mounts it; "+
-		"check the name, and mount it in the writer (an edit needs a new pod)", volume, types)
+		"check the name, and mount it in the writer (an edit needs a new pod)", volume, p.readableTypes())
 }
 
 // Dirs holds a local directory for each volume's name. The directories' paths are trusted; all
@@ -104,13 +133,15 @@ type Dirs map[string]string
 
 // Snapshot implements [source.Volumes].
 func (d Dirs) Snapshot(ctx context.Context, read func(source.Reader) error) (time.Time, error) {
-	return snapshot{open: func(volume string) (handle, error) {
-		h, err := openRoot(d[volume])
-		if isAbsent(err) {
-			err = fault.New(fault.VolumeNotFound, "%s: no such directory", volume)
-		}
-		return h, err
-	}}.take(ctx, read)
+	return snapshot{open: d.open, volumes: func() []string { return slices.Sorted(maps.Keys(d)) }}.take(ctx, read)
+}
+
+func (d Dirs) open(volume string) (handle, error) {
+	h, err := openRoot(d[volume])
+	if isAbsent(err) {
+		err = fault.New(fault.VolumeNotFound, "%s: no such directory", volume)
+	}
+	return h, err
 }
 
 // Read takes a snapshot of one path in a local directory.

@@ -25,9 +25,10 @@ const (
 // inode numbers are reused and times are coarse. Times count because they show a change that was undone.
 type snapshot struct {
 	open      func(volume string) (handle, error)
-	onRead    Observer // may be nil
-	sandboxed bool     // see [Pod.Sandboxed]
-	statOnly  bool     // files are found, and not read
+	volumes   func() []string // lists what open may be given; only VolumesWith needs it
+	onRead    Observer        // may be nil
+	sandboxed bool            // see [Pod.Sandboxed]
+	statOnly  bool            // files are found, and not read
 
 	roots      map[string]*node
 	seed       maphash.Seed

@@ -109,7 +109,7 @@ func TestPatterns(t *testing.T) {
 	must(t, write("a.env", "a"), write("[b].env", "b"))
 	for path, isPattern := range map[string]bool{"*.env": true, "?.env": true, "[a].env": true, "{a,b}.env": true, "*/a.env": true, "c.env": false} {
 		_, err := readAll(t.Context(), pod, path)
-		if !fault.Is(err, fault.FileNotFound) || strings.Contains(err.Error(), "not a pattern") != isPattern || strings.Contains(err.Error(), "optional") == isPattern {
+		if !fault.Is(err, fault.FileNotFound) || strings.Contains(err.Error(), "not a pattern") != isPattern || strings.Contains(err.Error(), "check the volume") == isPattern {
 			t.Errorf("%s: got %v", path, err)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"hash/maphash"
 	"path"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -124,4 +125,36 @@ func (s *snapshot) Neighbours(ctx context.Context, volume, path string) (missing
 		dir.close()
 	}
 	return missing, others
+}
+
+// VolumesWith implements [source.Reader].
+func (s *snapshot) VolumesWith(ctx context.Context, path string) (found []string) {
+	const most = 64 // A pod can have thousands of volumes, and the node waits.
+	volumes := s.volumes()
+	for _, volume := range volumes[:min(len(volumes), most)] {
+		// It has a snapshot of its own, since a change in another volume must not fail this one.
+		other := snapshot{open: s.open}.start(s.seed)
+		if other.hasContent(ctx, volume, path) {
+			found = append(found, volume)
+		}
+		other.close()
+	}
+	return found
+}
+
+// hasContent reports whether a path leads to a file or a directory that is not empty. It reads no file.
+func (s *snapshot) hasContent(ctx context.Context, volume, path string) bool {
+	n, err := s.root(volume)
+	if err == nil {
+		n, err = s.walk(ctx, n, path)
+	}
+	if err != nil {
+		return false
+	}
+	defer n.close()
+	if n.kind != unix.S_IFDIR {
+		return n.size > 0
+	}
+	names, _ := n.names()
+	return slices.ContainsFunc(names, isVisible)
 }

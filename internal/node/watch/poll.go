@@ -88,7 +88,7 @@ func (w *Watcher) poll(ctx context.Context, c *container) {
 	}
 }
 
-// pollUnmarked finds out whether a container missed injection, which may take its Pod. Such a
+// pollUnmarked finds out whether a container missed injection or a refusal, which may take its Pod. Such a
 // container is never stopped: a Job or an init container that then exits with 0 would count as finished.
 func (w *Watcher) pollUnmarked(ctx context.Context, c *container) {
 	if c.settled != "" {
@@ -96,6 +96,9 @@ func (w *Watcher) pollUnmarked(ctx context.Context, c *container) {
 	}
 	view := w.View(ctx, c.Pod, c.Name)
 	switch missed, err := spec.WasMeantToInject(c.Annotations, c.Name, view); {
+	case !missed && err == nil && c.Placeholder != "":
+		c.settled = notice.EnvMissed
+		w.confirm(c, Finding{State: notice.EnvMissed, Placeholder: c.Placeholder})
 	case !missed && err == nil:
 		w.Remove(c.ID)
 	case missed || view == nil: // Without the Pod view, the plugin would have refused a container that needs it.

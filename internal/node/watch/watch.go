@@ -40,8 +40,10 @@ type Finding struct {
 	Refusal string        // if it is unreadable
 	Sources []string      // each VOLUME/PATH, if it is outdated
 	Restart bool          // the annotation says onChange: restart
-	Since   time.Time     // when it was confirmed; for an outdated container, when the files' present values were
-	sum     string        // of those values
+	// Placeholder is set for a missed container that no annotation gives files. It names the variable.
+	Placeholder string
+	Since       time.Time // when it was confirmed; for an outdated container, when the files' present values were
+	sum         string    // of those values
 }
 
 // Options connect a [Watcher] to the plugin.
@@ -63,6 +65,7 @@ type Container struct {
 	Volumes     volume.Pod
 	Annotations map[string]string // see [spec.KeysFor]; they are parsed for each poll, as that form can be much larger
 	Digests     spec.Digests      // zero for a container that lacks the mark, and so may have missed injection
+	Placeholder string            // a variable in which such a container has a placeholder that it may not keep
 }
 
 // A Watcher follows a node's containers. Make it with [New].
@@ -210,6 +213,8 @@ func (w *Watcher) confirm(c *container, finding Finding) {
 		w.Log.Warn("container's variables are outdated", append(fields, zap.Strings("sources", finding.Sources))...)
 	case finding.State == notice.EnvUnreadable:
 		w.Log.Warn("container's next start would be refused", append(fields, zap.String("error", finding.Refusal))...)
+	case finding.Placeholder != "":
+		w.Log.Warn("container runs with a placeholder; give it a file", append(fields, zap.String("variable", finding.Placeholder))...)
 	case finding.State == notice.EnvMissed:
 		w.Log.Warn("container missed injection; restart it to give it its variables", fields...)
 	case old.State != "":

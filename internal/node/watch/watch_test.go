@@ -261,7 +261,7 @@ func TestARefusalThatDependsOnThePodOrThePlaceholder(t *testing.T) {
 						n.pod = &podspec.Pod{Containers: []podspec.Container{{Name: "app", Env: []podspec.EnvVar{{Name: c.podsEnv}}}}}
 					})
 				}
-				n.create("pod", wholeFile+"\nprecedence: kubernetes", "PW=1", "PW="+spec.Placeholder, inEnv+"=0")
+				n.create("pod", wholeFile+"\nprecedence: kubernetes", "PW=1", "PW="+spec.Placeholder+"-7f3a", inEnv+"=0")
 				n.write("pod", c.after)
 				n.expect(twoPolls, c.want)
 			})

@@ -27,6 +27,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
@@ -65,6 +66,7 @@ type Replay struct {
 	container *podspec.Container
 	files     *source.Set
 	shown     map[string]string
+	extended  map[string]bool // see [spec.ExtendedPlaceholders]
 
 	env       []podspec.EnvVar // less the optional items whose names the runtime lacks
 	positions map[string][]int // of the items that set a name
@@ -89,7 +91,7 @@ const inherited = -1
 // New prepares a replay. shown has the runtime's value for each of [Names] that it lists.
 func New(container *podspec.Container, files *source.Set, shown map[string]string) *Replay {
 	r := &Replay{
-		container: container, files: files, shown: shown,
+		container: container, files: files, shown: shown, extended: spec.ExtendedPlaceholders(shown),
 		positions: map[string][]int{}, agreed: map[string]bool{}, values: map[string]string{}, unknowns: map[definition]*term{},
 	}
 	for _, item := range container.Env {
@@ -115,7 +117,14 @@ func (r *Replay) Keeps(v *source.Var) bool {
 
 // replacesItems reports whether a file's variable takes the place of env's items of that name.
 func (r *Replay) replacesItems(v *source.Var) bool {
-	return v.Selected || r.shown[v.Name] == spec.Placeholder
+	return v.Selected || r.hasPlaceholder(v.Name)
+}
+
+// hasPlaceholder reports whether a variable was given a placeholder, and not built on one by a reference.
+func (r *Replay) hasPlaceholder(name string) bool {
+	value, last := r.shown[name], r.meaning(name, len(r.env))
+	isBuilt := r.extended[value] && last.position != inherited && strings.Contains(r.env[last.position].Value, "$(")
+	return spec.IsPlaceholder(value) && !isBuilt
 }
 
 // Env calls set for each item of env whose value the files change, and stops at the first error.

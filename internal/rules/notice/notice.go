@@ -139,6 +139,12 @@ func Missed(container string) Notice {
 		"as it was created while the plugin was away; restart it, and give it the guard", container)}
 }
 
+// KeptPlaceholder says that a container which the plugin would refuse runs with a placeholder in a variable.
+func KeptPlaceholder(container, variable string) Notice {
+	return Notice{Container: container, Reason: EnvMissed, Message: fmt.Sprintf("Container %s runs with the placeholder in %s, and its next start will be refused; %s",
+		container, fault.Clip(variable), resolve.PlaceholderAdvice(container))}
+}
+
 // Current says that a running container has the variables of its files, whatever was said before.
 func Current(container string) Notice {
 	return Notice{Container: container, Reason: EnvCurrent, Message: fmt.Sprintf("Container %s runs with the variables that its files give", container)}

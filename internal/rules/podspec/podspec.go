@@ -25,7 +25,7 @@ type Container struct {
 	EnvFrom []EnvFrom `json:"envFrom"`
 	// RestartPolicy is Always for a sidecar.
 	RestartPolicy string `json:"restartPolicy"`
-	// Author is known only for the containers in spec.containers.
+	// Author is always Client for an ephemeral container.
 	Author Author `json:"-"`
 }
 
@@ -39,15 +39,18 @@ const (
 	UnknownAuthor
 )
 
-// ManagedFields is an entry of a Pod's metadata.managedFields, with what it owns of spec.containers.
+// ManagedFields is an entry of a Pod's metadata.managedFields, with the containers that it owns.
 type ManagedFields struct {
 	Fields struct {
 		Spec struct {
-			Containers map[string]struct {
-				Name *struct{} `json:"f:name"`
-			} `json:"f:containers"`
+			InitContainers ownedContainers `json:"f:initContainers"`
+			Containers     ownedContainers `json:"f:containers"`
 		} `json:"f:spec"`
 	} `json:"fieldsV1"`
+}
+
+type ownedContainers map[string]struct {
+	Name *struct{} `json:"f:name"`
 }
 
 // SetAuthors finds out who wrote each container. The API server records a request's fields before it
@@ -55,20 +58,24 @@ type ManagedFields struct {
 // https://github.com/kubernetes/apiserver/blob/v0.37.2/pkg/endpoints/handlers/create.go
 // A later edit, as by kubectl set image, takes only the fields that it changes, and never the name.
 func (p *Pod) SetAuthors(managed []ManagedFields) {
-	written := map[string]bool{}
+	written := map[string]bool{} // No two containers of a pod have one name.
 	for _, entry := range managed {
-		for key, owned := range entry.Fields.Spec.Containers {
-			if owned.Name != nil {
-				written[key] = true
+		for _, containers := range []ownedContainers{entry.Fields.Spec.InitContainers, entry.Fields.Spec.Containers} {
+			for key, owned := range containers {
+				if owned.Name != nil {
+					written[key] = true
+				}
 			}
 		}
 	}
-	for i := range p.Containers {
-		switch c := &p.Containers[i]; {
-		case len(written) == 0:
-			c.Author = UnknownAuthor
-		case !written[`k:{"name":"`+c.Name+`"}`]:
-			c.Author = Admission
+	for _, containers := range [][]Container{p.InitContainers, p.Containers} {
+		for i := range containers {
+			switch c := &containers[i]; {
+			case len(written) == 0:
+				c.Author = UnknownAuthor
+			case !written[`k:{"name":"`+c.Name+`"}`]:
+				c.Author = Admission
+			}
 		}
 	}
 }

@@ -108,7 +108,7 @@ func (c *change) adviceForRepeated(v *Var) string {
 		return "remove it from the image's ENV, or move it from the pod's env to a file, with its whole value, and set onConflict: override"
 	case v.Effect == Expanded:
 		return "remove it from the image's ENV, or move it from the pod's env to a file, with its whole value"
-	case c.own.values[v.Name] == spec.Placeholder:
+	case spec.IsPlaceholder(c.own.values[v.Name]):
 		return "remove it from the pod's env and envFrom"
 	case c.spec.Precedence == spec.FilePrecedence:
 		return "remove it from the pod's env or envFrom, or set onConflict: keep"

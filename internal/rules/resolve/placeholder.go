@@ -10,10 +10,26 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// CheckPlaceholder refuses a container that gets no files and holds [spec.Placeholder].
-func CheckPlaceholder(container string, env, args []string) error {
-	return refusePlaceholder(env, args, nil,
-		"name its files in the annotation "+spec.Key(container)+", or set that to none if it does not use the value (an edit needs a new pod)")
+// CheckPlaceholder refuses a container that gets no files, if the check finds [spec.Placeholder] in it.
+// It runs for every container of a node, and allocates nothing for one that passes.
+func CheckPlaceholder(check spec.PlaceholderCheck, container string, env, args []string) error {
+	var place string
+	switch check {
+	case spec.CheckValueStarts:
+		place = findPlaceholder(env, nil, nil, spec.IsPlaceholder)
+	case spec.CheckEverywhere:
+		place = findPlaceholder(env, args, nil, holdsPlaceholder)
+	case spec.CheckNothing:
+	}
+	if place == "" {
+		return nil
+	}
+	return placeholderFault(place, PlaceholderAdvice(container)+" (an edit needs a new pod)")
+}
+
+// PlaceholderAdvice is the way out for a container that has a placeholder and no files.
+func PlaceholderAdvice(container string) string {
+	return "name its files in the pod's annotation " + spec.Key(container) + ", or set that to none if it does not use the value"
 }
 
 // checkPlaceholder refuses a result that leaves [spec.Placeholder] in the container.
@@ -26,18 +42,24 @@ func (c *change) checkPlaceholder() error {
 	if args == nil {
 		args = c.container.Args
 	}
-	return refusePlaceholder(c.container.Env, args, c.Vars, way)
+	if place := findPlaceholder(c.container.Env, args, c.Vars, holdsPlaceholder); place != "" {
+		return placeholderFault(place, way)
+	}
+	return nil
 }
 
-// refusePlaceholder looks at what the process would see: the last entry of each name in env, unless
-// one of vars changes it.
-func refusePlaceholder(env, args []string, vars []Var, way string) error {
-	holders := map[string]bool{}
+// findPlaceholder names a variable or an argument whose text passes the test, or returns "". It looks
+// at what the process would see: the last entry of each name in env, unless one of vars changes it.
+func findPlaceholder(env, args []string, vars []Var, holds func(text string) bool) string {
+	var holders map[string]bool
 	set := func(name, value string) {
-		if holdsPlaceholder(value) {
-			holders[name] = true
-		} else {
+		switch {
+		case name == "" || !holds(value):
 			delete(holders, name)
+		case holders == nil:
+			holders = map[string]bool{name: true}
+		default:
+			holders[name] = true
 		}
 	}
 	for _, entry := range env {
@@ -49,15 +71,16 @@ func refusePlaceholder(env, args []string, vars []Var, way string) error {
 			set(v.Name, v.Value)
 		}
 	}
-	var place string
-	switch arg := slices.IndexFunc(args, holdsPlaceholder); {
-	case len(holders) > 0:
-		place = slices.Min(slices.Collect(maps.Keys(holders)))
-	case arg >= 0:
-		place = kubeenv.Argument(arg)
-	default:
-		return nil
+	if len(holders) > 0 {
+		return slices.Min(slices.Collect(maps.Keys(holders)))
 	}
+	if arg := slices.IndexFunc(args, holds); arg >= 0 {
+		return kubeenv.Argument(arg)
+	}
+	return ""
+}
+
+func placeholderFault(place, way string) error {
 	return fault.New(fault.KeyNotFound, "%s: it holds the placeholder %s, and no file replaces that; %s", fault.Clip(place), spec.Placeholder, way)
 }
 

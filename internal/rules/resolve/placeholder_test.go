@@ -6,10 +6,14 @@ import (
 
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve/resolvetest"
+	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// It is spelled out, since users have it in their Secrets.
-const placeholder = "replaced-by-nri-envfile"
+// They are spelled out, since users have them in their Secrets.
+const (
+	barePlaceholder = "replaced-by-nri-envfile"
+	placeholder     = barePlaceholder + "-c4nary"
+)
 
 // modes returns a field for each way to rank the files.
 func modes() []string {
@@ -25,6 +29,7 @@ func TestThePlaceholderLosesWithoutThePod(t *testing.T) {
 		"a secretKeyRef":  {Env: items{fromSecret("PW")}},
 		"an optional one": {Env: items{{Name: "PW", Value: placeholder, Fetched: true, Optional: true}}},
 		"a value":         {Env: items{{Name: "PW", Value: placeholder}}},
+		"a bare one":      {Env: items{{Name: "PW", Value: barePlaceholder}}},
 		"a secretRef":     {EnvFrom: layers{{Data: vars{"PW": placeholder}}}},
 	} {
 		for _, mode := range modes() {
@@ -50,6 +55,17 @@ func TestReferencesToThePlaceholderGetTheFilesValue(t *testing.T) {
 	result, err := run(t, "v/a", vars{"a": "PW=reed"}, container)
 	got := resolvetest.Apply(container, result)
 	if err != nil || got.Vars()["URL"] != "pg://reed@db" || !slices.Contains(got.Args, "--password=reed") {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+// Both values start as a placeholder does, but only one was given to its variable.
+func TestAValueThatIsBuiltOnThePlaceholderStillWins(t *testing.T) {
+	container := resolvetest.Model().Container(pod{Env: items{
+		{Name: "PW", Value: barePlaceholder, Fetched: true}, {Name: "LOGIN", Value: "$(PW)@db"}, fromSecret("TOKEN"),
+	}})
+	result, err := run(t, "v/a", vars{"a": "PW=reed\nLOGIN=file\nTOKEN=kelp"}, container)
+	if got := resolvetest.Apply(container, result).Vars(); err != nil || got["LOGIN"] != "reed@db" || got["TOKEN"] != "kelp" {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
@@ -84,11 +100,37 @@ func TestThePlaceholderInANameOfTheImage(t *testing.T) {
 }
 
 func TestThePlaceholderInAContainerWithoutFiles(t *testing.T) {
-	if err := resolve.CheckPlaceholder("reloader", []string{"A=1", "PW=" + placeholder}, nil); !says(err, "KeyNotFound: PW: ") || !says(err, "envfile.nri/reloader") {
-		t.Errorf("got %v", err)
+	for _, c := range []struct {
+		env, args           []string
+		atStart, everywhere string // the place that each rule refuses
+	}{
+		{[]string{"A=1", "PW=" + placeholder}, nil, "PW", "PW"},
+		{[]string{"PW=" + barePlaceholder}, nil, "PW", "PW"},
+		{[]string{"SCRIPT=echo " + placeholder}, nil, "", "SCRIPT"},
+		{nil, []string{"create", placeholder}, "", "argument 1"},
+		{[]string{placeholder + "=1", "PW=replaced-by-nri"}, nil, "", ""},
+		// containerd lists the image's value first, and the process gets the pod's.
+		{[]string{"PW=" + placeholder, "PW=real"}, nil, "", ""},
+		{[]string{"PW=real", "PW=" + placeholder}, nil, "PW", "PW"},
+	} {
+		for rule, place := range map[spec.PlaceholderCheck]string{spec.CheckValueStarts: c.atStart, spec.CheckEverywhere: c.everywhere, spec.CheckNothing: ""} {
+			err := resolve.CheckPlaceholder(rule, "job", c.env, c.args)
+			isRefused := says(err, "KeyNotFound: "+place+": ") && says(err, "envfile.nri/job") && !says(err, "c4nary")
+			if place == "" && err != nil || place != "" && !isRefused {
+				t.Errorf("%q %q, rule %d: got %v", c.env, c.args, rule, err)
+			}
+		}
 	}
-	// containerd lists the image's value first, and the process gets the pod's.
-	if err := resolve.CheckPlaceholder("reloader", []string{"PW=" + placeholder, "PW=real"}, []string{"run"}); err != nil {
-		t.Error(err)
+}
+
+func TestAContainerWithoutAPlaceholderCostsNoAllocation(t *testing.T) {
+	env := slices.Repeat([]string{"PATH=/bin", "A=replaced"}, 50)
+	allocations := testing.AllocsPerRun(10, func() {
+		if err := resolve.CheckPlaceholder(spec.CheckValueStarts, "app", env, env); err != nil {
+			t.Error(err)
+		}
+	})
+	if allocations != 0 {
+		t.Errorf("%v allocations", allocations)
 	}
 }

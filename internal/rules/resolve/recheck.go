@@ -15,13 +15,17 @@ import (
 // which the caller keeps only hashes. Those are stored with running containers, so the words must not change:
 //
 //	set NAME          the container has the variable
-//	is NAME=value     with this value
+//	is NAME=value     with this value; a placeholder is given without its random end
 //	twice NAME        the runtime lists it more than once
 //	placeholders > N  the files replaced the placeholder in more than N variables
 func Facts(ctx context.Context, env []string, files *source.Set) (facts []string, err error) {
 	own, replaced := ownVars{}, 0
 	err = own.find(ctx, env, func(string) bool { return true })
+	extended := spec.ExtendedPlaceholders(own.values)
 	for name, value := range own.values {
+		if spec.IsPlaceholder(value) && !extended[value] {
+			value = spec.Placeholder
+		}
 		facts = append(facts, "set "+name, "is "+name+"="+value)
 		if own.repeated[name] {
 			facts = append(facts, "twice "+name)

@@ -126,7 +126,7 @@ func (c *change) checkConflicts() error {
 
 // conflicts reports whether the container has another value for a file's variable, and means it.
 func (c *change) conflicts(v *source.Var) bool {
-	return c.effect(v) == Overrides && c.own.values[v.Name] != spec.Placeholder
+	return c.effect(v) == Overrides && !spec.IsPlaceholder(c.own.values[v.Name])
 }
 
 // isKept reports whether onConflict lets the container keep its own value.
@@ -183,10 +183,13 @@ func (c *change) byKubernetesPrecedence(ctx context.Context) error {
 func (c *change) needsPod(files expander) bool {
 	hasPlaceholder := false
 	for _, value := range c.own.values {
-		if value != spec.Placeholder {
+		if !spec.IsPlaceholder(value) {
 			return true
 		}
 		hasPlaceholder = true
+	}
+	if len(spec.ExtendedPlaceholders(c.own.values)) > 0 {
+		return true
 	}
 	refers := func(text string) bool { return files.changes(text) || hasPlaceholder && holdsPlaceholder(text) }
 	return slices.ContainsFunc(c.container.Args, refers) || slices.ContainsFunc(c.container.Env, func(entry string) bool {

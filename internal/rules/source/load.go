@@ -177,7 +177,9 @@ func (l *loader) read(ctx context.Context, file *File, f *parsedFile) ([]envfile
 	l.bytesRead += content.size()
 	switch {
 	case f.required && fault.Is(err, fault.FileNotFound):
-		return nil, l.fileNotFound(ctx, file, err)
+		return nil, l.inOtherVolumes(ctx, file, l.fileNotFound(ctx, file, err))
+	case f.required && err == nil && content.Empty():
+		return nil, l.inOtherVolumes(ctx, file, Empty(file.String()))
 	case err != nil:
 		return nil, err
 	case l.bytesRead > maxTotalBytes:

@@ -18,6 +18,21 @@ func (l *loader) fileNotFound(ctx context.Context, file *File, err error) error 
 	return fault.New(fault.FileNotFound, "%s%s", fault.From(err).Detail, didYouMean(missing, others))
 }
 
+// inOtherVolumes adds to the fault for a missing source the other volumes that have its path. Vault's
+// injector, for one, makes a volume vault-secrets-custom-0 for a secret with a mount path of its own.
+func (l *loader) inOtherVolumes(ctx context.Context, file *File, err error) error {
+	const most = 3
+	others := slices.DeleteFunc(l.reader.VolumesWith(ctx, file.Path), func(volume string) bool {
+		// Every volume has the path ".", so there only a related name is a sign.
+		return volume == file.Volume || file.Path == "." && !strings.HasPrefix(volume, file.Volume)
+	})
+	if len(others) == 0 {
+		return err
+	}
+	refusal := fault.From(err)
+	return fault.New(refusal.Reason, "%s (did you mean the volume %s, which has this path?)", refusal.Detail, strings.Join(others[:min(len(others), most)], " or "))
+}
+
 // keyNotFound returns the fault for a missing key. It looks through the file again for the cause.
 func (l *loader) keyNotFound(ctx context.Context, file *File, key string) error {
 	var others []string
@@ -40,7 +55,7 @@ func (l *loader) keyNotFound(ctx context.Context, file *File, key string) error 
 	if isDeeper {
 		return fault.New(fault.KeyNotFound, "%s: the key %s lies deeper in the JSON; set select to the object or array that holds it", file, fault.Clip(key))
 	}
-	return fault.New(fault.KeyNotFound, "%s: no key %s; have it written, or set optional: true%s", file, fault.Clip(key), didYouMean(key, others))
+	return fault.New(fault.KeyNotFound, "%s: no key %s; check its name, or have it written%s", file, fault.Clip(key), didYouMean(key, others))
 }
 
 func didYouMean(missing string, others []string) string {

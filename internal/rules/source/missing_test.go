@@ -66,3 +66,30 @@ func TestFileNotFoundNamesATypo(t *testing.T) {
 		}
 	}
 }
+
+func TestAMissingSourceNamesTheVolumesThatHaveIt(t *testing.T) {
+	v := writeFiles(t, vars{"../v-custom-0/app.env": "A=reed", "../w/app.env": "A=reed", "../w/empty.env": "", "../../kubernetes.io~secret/s/app.env": "A=reed"})
+	for path, want := range map[string]string{
+		"app.env": "the volume v-custom-0 or w, which has this path", ".": "the volume v-custom-0, which has this path", "empty.env": "", "other.env": "",
+	} {
+		if _, err := load(t, "v/"+path, v); err == nil || suggestion(err) != want {
+			t.Errorf("%s: got %v, want %s", path, err, want)
+		}
+	}
+	if got := show(load(t, "v-custom-0/app.env", v)); got != "A=reed" {
+		t.Errorf("with the advice followed: got %q", got)
+	}
+}
+
+// With optional, a wrong name would start the container without its variables.
+func TestNoRefusalAdvisesOptional(t *testing.T) {
+	v := writeFiles(t, vars{"json": `{"A": "1", "none": {}}`, "empty": "", "comment": "# a"})
+	for _, annotation := range []string{
+		"v/missing", "v/empty", "v/comment", "env: [" + key("P", "json", "B", "") + "]",
+		"envFrom: [{fileRef: {volumeName: v, path: json, select: /data}}]", "envFrom: [{fileRef: {volumeName: v, path: json, select: /none}}]",
+	} {
+		if _, err := load(t, annotation, v); err == nil || strings.Contains(err.Error(), "optional") {
+			t.Errorf("%s: got %v", annotation, err)
+		}
+	}
+}

@@ -42,7 +42,7 @@ func Parse(place string, content Content, parser envfile.Options) (vars []envfil
 
 // Empty is the fault for a source that defines no variable.
 func Empty(place string) error {
-	return fault.New(fault.FileEmpty, "%s: it defines no variable, so its writer failed or is not done; check the writer's log, or set optional: true", place)
+	return fault.New(fault.FileEmpty, "%s: it defines no variable, so its writer failed or is not done; check the writer's log", place)
 }
 
 func asFault(place string, err error) error {

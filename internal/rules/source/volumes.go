@@ -31,6 +31,9 @@ type Reader interface {
 	// missing, and some of the names in its directory. It returns none for a link that leads nowhere,
 	// whose target must not be shown, or if the pod's own users might not be able to list that directory.
 	Neighbours(ctx context.Context, volume, path string) (missing string, others []string)
+	// VolumesWith is for such a path too. It names some of the pod's volumes that may be read, and that
+	// have a file or a directory there which is not empty.
+	VolumesWith(ctx context.Context, path string) []string
 }
 
 // A Query names a file or a directory to read.

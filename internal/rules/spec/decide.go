@@ -22,24 +22,22 @@ const (
 type Decision struct {
 	Action     Action
 	Key, Value string
-	// NoPlaceholder is set for a container that gets no files, and yet must not hold the [Placeholder]:
-	// its pod uses the plugin, and it has no key of its own that says none.
-	NoPlaceholder bool
+	// Placeholder is for the other actions, under which the container gets no files.
+	Placeholder PlaceholderCheck
 }
 
 // Decide says what a pod's annotations mean for one of its containers. The error is a
 // [*fault.Error], and the container must not start.
 //
-// It calls the view only for a container that has no key of its own, and for one whose guard may
-// have been copied. For a pod without this plugin's keys it allocates nothing.
+// It calls the view only for a container that has no key of its own, and for one that has a guard
+// and no files. For a pod without this plugin's keys it allocates nothing.
 func Decide(annotations map[string]string, container string, guard Guard, view podspec.View) (Decision, error) {
 	annotated, err := CheckKeys(annotations)
 	if err != nil || !annotated && guard == NoGuard {
 		return Decision{}, err
 	}
 	key := Key(container)
-	_, named := annotations[key]
-	if !named && asks(annotations, PodKey) {
+	if _, named := annotations[key]; !named && asks(annotations, PodKey) {
 		covered, err := isCovered(container, view)
 		if err != nil {
 			return Decision{}, err
@@ -48,21 +46,21 @@ func Decide(annotations map[string]string, container string, guard Guard, view p
 			key = PodKey
 		}
 	}
-	switch {
-	case asks(annotations, key):
+	if asks(annotations, key) {
 		return Decision{Action: Inject, Key: key, Value: annotations[key]}, nil
-	case guard == NoGuard:
-		return Decision{NoPlaceholder: !named}, nil
-	case guard == PolicyGuard && annotated:
-		copied, err := isCopied(annotations, container, view)
-		if err != nil {
-			return Decision{}, err
-		}
-		if copied {
-			return Decision{Action: Lift, NoPlaceholder: !named}, nil
-		}
 	}
-	return Decision{}, strayGuard(key, named)
+	decision := Decision{Action: Ignore, Placeholder: CheckEverywhere}
+	if MayKeepPlaceholder(annotations, container) {
+		decision.Placeholder = CheckNothing
+	}
+	if guard == NoGuard {
+		return decision, nil
+	}
+	if err := checkCopied(annotations, container, guard, view); err != nil {
+		return Decision{}, err
+	}
+	decision.Action = Lift
+	return decision, nil
 }
 
 // WasMeantToInject reports whether a container that lacks the [Mark] should have it, and so missed
@@ -97,27 +95,48 @@ func isCovered(container string, view podspec.View) (bool, error) {
 	return c.Author != podspec.Admission, nil
 }
 
-// isCopied reports whether the policy's guard can have come from another container of the pod. An
-// ephemeral container with its target's mounts is meant to have its target's variables.
-func isCopied(annotations map[string]string, container string, view podspec.View) (bool, error) {
-	pod, kind, err := view.Find(container)
-	if err != nil || kind == podspec.Ephemeral {
-		return false, err
+// checkCopied refuses the guard of a container that gets no files, unless a webhook has copied it from
+// another container, as Vault's agent-copy-volume-mounts does. Any other guard means that a key is missing.
+func checkCopied(annotations map[string]string, container string, guard Guard, view podspec.View) error {
+	if annotated, _ := CheckKeys(annotations); !annotated {
+		return strayGuard(annotations, container, "; if the pod is a copy by kubectl debug, use --keep-annotations")
 	}
+	if guard == OwnGuard && view == nil {
+		return strayGuard(annotations, container, "; if a webhook copied the mount, run the plugin with --node-name (the chart's podAPI.enabled)")
+	}
+	pod, kind, err := view.Find(container)
+	if err != nil {
+		return err
+	}
+	switch c, _ := pod.Find(container); {
+	case kind == podspec.Ephemeral: // With its target's mounts, it is meant to have its target's variables.
+		return strayGuard(annotations, container, "")
+	case !injectsAny(annotations, pod):
+		return strayGuard(annotations, container, "")
+	case guard == PolicyGuard, c.Author == podspec.Admission:
+		return nil
+	case c.Author == podspec.UnknownAuthor:
+		return strayGuard(annotations, container, "; if a webhook copied the mount, make the guard's volume {name: "+GuardVolume+", downwardAPI: {}}")
+	}
+	return strayGuard(annotations, container, "")
+}
+
+// injectsAny reports whether some container of the pod gets files.
+func injectsAny(annotations map[string]string, pod *podspec.Pod) bool {
 	ownKey := func(c podspec.Container) bool { return asks(annotations, Key(c.Name)) }
 	anyKey := func(c podspec.Container) bool {
 		_, named := annotations[Key(c.Name)]
 		return ownKey(c) || !named && asks(annotations, PodKey)
 	}
-	return slices.ContainsFunc(pod.InitContainers, ownKey) || slices.ContainsFunc(pod.Containers, anyKey), nil
+	return slices.ContainsFunc(pod.InitContainers, ownKey) || slices.ContainsFunc(pod.Containers, anyKey)
 }
 
-func strayGuard(key string, none bool) error {
-	if none {
+// strayGuard is the refusal of a guard that no file explains. more is further advice, or empty.
+func strayGuard(annotations map[string]string, container, more string) error {
+	key := Key(container)
+	if _, isNone := annotations[key]; isNone {
 		return annotationFault(fault.InvalidAnnotation, key,
-			"the value is none, but the container has the guard mount; remove its mount at "+GuardPath+" or "+ShortGuardPath+", or name a file")
+			"the value is none, but the container has the guard mount; remove its mount at "+GuardPath+" or "+ShortGuardPath+", or name a file"+more)
 	}
-	return annotationFault(fault.InvalidAnnotation, key,
-		"the container has the guard mount, but the pod lacks this annotation; add it or remove the guard, "+
-			"and copy a pod with kubectl debug --keep-annotations")
+	return annotationFault(fault.InvalidAnnotation, key, "the container has the guard mount, but the pod lacks this annotation; add it or remove the guard"+more)
 }

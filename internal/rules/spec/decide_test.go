@@ -40,8 +40,13 @@ func TestDecide(t *testing.T) {
 		{keys{pod: "v/a", "envfile.nri/proxy": "v/b"}, "proxy", spec.NoGuard, "inject envfile.nri/proxy v/b", false},
 		{keys{pod: "v/a"}, "unknown", spec.NoGuard, "PodUnavailable", true},
 
-		{keys{app: "v/a", agent: "none"}, "agent", spec.OwnGuard, "the value is none, but the container has the guard mount; remove its mount", false},
-		{keys{app: "v/a"}, "agent", spec.OwnGuard, lacks, false},
+		{keys{app: "v/a", agent: "none"}, "agent", spec.OwnGuard, "the value is none, but the container has the guard mount; remove its mount", true},
+		{keys{app: "v/a"}, "agent", spec.OwnGuard, lacks + " this annotation; add it or remove the guard (", true},
+		{keys{app: "v/a"}, "proxy", spec.OwnGuard, "lift", true},
+		{keys{app: "v/a", "envfile.nri/proxy": "none"}, "proxy", spec.OwnGuard, "lift", true},
+		{keys{app: "none"}, "proxy", spec.OwnGuard, "the pod lacks", true},
+		{keys{app: "v/a"}, "unsure", spec.OwnGuard, "make the guard's volume {name: nri-envfile-guard, downwardAPI: {}}", true},
+		{keys{app: "v/a"}, "unsure", spec.NoGuard.With(spec.GuardPath, "nri-envfile-guard", "downwardAPI"), "lift", true},
 		{keys{app: "v/a"}, "agent", spec.PolicyGuard, "lift", true},
 		{keys{"envfile.nri/writer": "v/a"}, "agent", spec.PolicyGuard, "lift", true},
 		{keys{pod: "v/a"}, "writer", spec.PolicyGuard, "lift", true},
@@ -49,8 +54,8 @@ func TestDecide(t *testing.T) {
 		{keys{pod: "v/a", app: "none", agent: "none", "envfile.nri/proxy": "none"}, "agent", spec.PolicyGuard, "the value is none", true},
 		{keys{app: "none"}, "agent", spec.PolicyGuard, lacks, true},
 		{keys{"envfile.nri/agnet": "v/a"}, "agent", spec.PolicyGuard, lacks, true},
-		{keys{}, "agent", spec.PolicyGuard, lacks, false},
-		{keys{app: "v/a"}, "debugger", spec.PolicyGuard, "--keep-annotations", true},
+		{keys{}, "agent", spec.PolicyGuard, "--keep-annotations", false},
+		{keys{app: "v/a"}, "debugger", spec.PolicyGuard, "add it or remove the guard (", true},
 
 		{keys{app: "v/a", "envfile.nri/container.web": "v/a"}, "app", spec.NoGuard, "write envfile.nri/web", false},
 		{keys{app: "v/a", "envfile.nri/a.b": "v/a"}, "app", spec.NoGuard, "<container name>", false},
@@ -61,7 +66,7 @@ func TestDecide(t *testing.T) {
 		d, err := spec.Decide(c.annotations, c.container, c.guard, func() (*podspec.Pod, error) {
 			viewed = true
 			return &podspec.Pod{
-				InitContainers:      []podspec.Container{{Name: "writer"}},
+				InitContainers:      []podspec.Container{{Name: "writer"}, {Name: "unsure", Author: podspec.UnknownAuthor}},
 				Containers:          []podspec.Container{{Name: "app"}, {Name: "agent"}, {Name: "proxy", Author: podspec.Admission}},
 				EphemeralContainers: []podspec.Container{{Name: "debugger"}},
 			}, nil
@@ -73,7 +78,7 @@ func TestDecide(t *testing.T) {
 		if !strings.Contains(got, c.want) || viewed != c.views {
 			t.Errorf("%+v: got %q, and the view was called: %t", c, got, viewed)
 		}
-		if _, err := spec.Decide(c.annotations, c.container, c.guard, nil); fault.Is(err, fault.PodUnavailable) != c.views {
+		if _, err := spec.Decide(c.annotations, c.container, c.guard, nil); strings.Contains(fmt.Sprint(err), "podAPI.enabled") != c.views {
 			t.Errorf("%+v: without a view, got %v", c, err)
 		}
 	}

@@ -36,10 +36,6 @@ const (
 	FilePrecedence       Precedence = "file"       // above all, unless OnConflict says otherwise
 )
 
-// Placeholder is the value that users put into a Secret which a chart insists on. A variable with
-// exactly this value loses to the files, and a container that would keep the text is refused.
-const Placeholder = "replaced-by-nri-envfile"
-
 // OnConflict says what happens to a name that the container has already, with another value.
 type OnConflict string
 
