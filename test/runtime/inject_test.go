@@ -100,7 +100,7 @@ func TestInjection(t *testing.T) {
 		_, err := pod.Create("other")
 		wantError(t, err, "envfile: VolumeNotFound: none: ")
 		_, err = pod.Create("stray")
-		wantError(t, err, "envfile: InvalidAnnotation: envfile.nri/stray: ", "--keep-annotations")
+		wantError(t, err, "envfile: InvalidAnnotation: envfile.nri/stray: ", "add it or remove the guard")
 		expect(t, pod, c)
 	})
 
