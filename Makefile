@@ -46,7 +46,7 @@ test: test-unit test-formats test-deploy test-runtime test-cluster ## Run all th
 
 test-unit: ## Test the packages and the command line
 	@echo "==> unit tests"
-	$(if $(CI),CGO_ENABLED=1 go test -race,go test) ./...
+	$(if $(CI),CGO_ENABLED=1 go test -race,go test) -p=4 -parallel=16 ./...
 
 test-formats: ## Test the formats against the tools that write and read them (micromamba)
 	@echo "==> tests of the formats"

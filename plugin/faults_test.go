@@ -76,13 +76,18 @@ func TestACostlyPodGetsItsRefusalAgain(t *testing.T) {
 			time.Sleep(100 * time.Millisecond)
 		}
 	}))
+	var previous, last error
 	until(t, func() error {
-		_, _ = n.try(hog)
+		previous = last
+		_, last = n.try(hog)
 		if strings.Contains(p.get("/metrics"), "repeated_refusals_total 0\n") {
 			return errors.New("no refusal has been repeated")
 		}
 		return nil
 	})
+	if previous == nil || fmt.Sprint(last) != previous.Error() {
+		t.Errorf("the refusal %q was repeated as %q", previous, last)
+	}
 	p.onLog.Store(new(func(string) {}))
 	n.expect(n.pod("honest", "v/a", "A=1"), "[A=1] [/app] marked")
 }

@@ -161,7 +161,8 @@ func TestMissedContainers(t *testing.T) {
 	n.run(guard(n.pod("blocked", "v/a", ""), ownGuard), created)
 	notBlocked := n.run(n.pod("not-blocked", "v/a", ""), created)
 	notBlocked.Pod.RuntimeHandler, notBlocked.Container.Mounts[0].Destination = "runsc", "/proc/nri-envfile-required"
-	n.run(n.pod("exited", "v/a", ""), api.ContainerState_CONTAINER_UNKNOWN)
+	n.run(n.pod("exited", "v/a", ""), api.ContainerState_CONTAINER_STOPPED)
+	n.run(n.pod("lost", "v/a", ""), api.ContainerState_CONTAINER_UNKNOWN)
 	n.run(n.pod("plain", "", ""), running)
 	n.run(n.pod("none", " none\n", ""), running)
 	n.run(n.pod("served", "v/a", ""), running).Container.Annotations = map[string]string{"status.envfile.nri/injected": "served-app"}

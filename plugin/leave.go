@@ -56,10 +56,10 @@ func (s *service) leave(ctx context.Context) {
 // need no further container.
 func (s *service) startingPods(ctx context.Context) []string {
 	passed := gate.Passed(s.config.KubeletDir)
-	if len(passed) == 0 || s.conn.API == nil {
+	if len(passed) == 0 || s.apiServer == nil {
 		return passed
 	}
-	started, err := s.conn.API.Started(ctx)
+	started, err := s.apiServer.Started(ctx)
 	if podview.IsDenied(err) { // The chart is being uninstalled, so no wait would save a Job.
 		return nil
 	}

@@ -93,9 +93,10 @@ type service struct {
 
 	leaving, gateRegistered atomic.Bool
 
-	// The Pod view. Both are nil without it.
-	pods   *podview.Cache
-	events *events.Recorder
+	// The Pod view. All are nil without it.
+	apiServer *podview.Client
+	pods      *podview.Cache
+	events    *events.Recorder
 
 	cancel     context.CancelFunc
 	background sync.WaitGroup
@@ -112,22 +113,24 @@ func startService(ctx context.Context, config Config) (*service, error) {
 	}
 	s := &service{config: config, log: config.Logger, policy: policy, budget: throttle.Budget{NodeShare: lockShare}}
 	ctx, s.cancel = context.WithCancel(ctx)
-	var apiServer *podview.Client
 	if config.NodeName != "" {
-		apiServer = podview.NewClient(config.NodeName, config.Kubeconfig)
-		s.pods = podview.NewCache(ctx, apiServer)
+		s.apiServer = podview.NewClient(config.NodeName, config.Kubeconfig)
+		s.pods = podview.NewCache(ctx, s.apiServer)
 		s.events = events.NewRecorder(config.NodeName, s.eventDone)
-		s.background.Go(func() { s.events.Run(ctx, apiServer.CreateEvent) })
+		s.background.Go(func() { s.events.Run(ctx, s.apiServer.CreateEvent) })
 	}
 	s.watcher = watch.New(watch.Options{Policy: policy, View: s.view, Ready: s.ready, Report: s.reportFinding, Log: s.log})
 	s.metrics = newMetrics(s)
 	s.conn = &nriconn.Client{
-		Socket: config.Socket, Index: config.Index, KubeletDir: config.KubeletDir, API: apiServer, Plugin: s, Log: s.log,
+		Socket: config.Socket, Index: config.Index, KubeletDir: config.KubeletDir, Plugin: s, Log: s.log,
 		Metrics: nriconn.Metrics{Connections: s.metrics.connections, Connected: s.metrics.connected, Waiting: s.metrics.waiting},
+	}
+	if s.apiServer != nil {
+		s.conn.API = s.apiServer
 	}
 	s.background.Go(func() { s.watcher.Run(ctx) })
 	if config.Listen != "" {
-		pages := health.Pages{Live: s.readers.Health, Ready: s.ready, API: apiServer, Metrics: s.metrics.registry}
+		pages := health.Pages{Live: s.readers.Health, Ready: s.ready, API: s.apiServer, Metrics: s.metrics.registry}
 		server, err := health.Listen(config.Listen, pages, s.log)
 		if err != nil {
 			s.stop()
@@ -141,7 +144,7 @@ func startService(ctx context.Context, config Config) (*service, error) {
 	if config.Gate {
 		options := gate.Options{
 			KubeletDir: config.KubeletDir, Ready: s.gateReady, Registered: &s.gateRegistered, Log: s.log.Named("gate"),
-			APIServerIsUp: func(ctx context.Context) bool { return apiServer == nil || apiServer.Check(ctx) == nil },
+			APIServerIsUp: func(ctx context.Context) bool { return s.apiServer == nil || s.apiServer.Check(ctx) == nil },
 		}
 		s.background.Go(func() { gate.Serve(ctx, options) })
 	}

@@ -49,7 +49,7 @@ func TestTouchingTheSocketEndsTheWait(t *testing.T) {
 	p.await("/readyz", "200 ")
 }
 
-func TestANewRuntimeIsNotWaitedFor(t *testing.T) {
+func TestARestartOfTheRuntimeEndsTheWait(t *testing.T) {
 	n, server := newNode(t), apitest.New(t)
 	server.PutStopping("slow", time.Hour)
 	p := n.launch(withView(server))

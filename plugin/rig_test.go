@@ -152,22 +152,31 @@ func (n *node) try(r *api.CreateContainerRequest) (*api.Container, error) {
 	return r.GetContainer(), err
 }
 
-// expect asks, as the kubelet would, until the outcome is neither of the passing refusals or is the
-// one wanted. It compares the environment, arguments and guard, or looks for want in the refusal.
-func (n *node) expect(r *api.CreateContainerRequest, want string) {
+// create tries, as the kubelet would, until the outcome is no refusal that passes by itself. A refusal
+// that has the awaited text ends the tries too, unless that text is empty.
+func (n *node) create(r *api.CreateContainerRequest, awaited string) (c *api.Container, err error) {
 	n.t.Helper()
-	var got string
 	until(n.t, func() error {
-		c, err := n.try(r)
-		if got = describe(c); err != nil {
-			got = "refused: " + err.Error()
-		}
-		if passing := has(got, "envfile: Timeout") == nil || has(got, "envfile: PodUnavailable") == nil; passing && has(got, want) != nil {
+		c, err = n.try(r)
+		refusal := fmt.Sprint(err)
+		passing := has(refusal, "envfile: Timeout") == nil || has(refusal, "envfile: PodUnavailable") == nil
+		if passing && (awaited == "" || has(refusal, awaited) != nil) {
 			return err
 		}
 		return nil
 	})
-	refused := strings.HasPrefix(got, "refused: ")
+	return c, err
+}
+
+// expect creates a container, and compares its environment, arguments and guard, or looks for want in the refusal.
+func (n *node) expect(r *api.CreateContainerRequest, want string) {
+	n.t.Helper()
+	c, err := n.create(r, want)
+	got := describe(c)
+	if err != nil {
+		got = "refused: " + err.Error()
+	}
+	refused := err != nil
 	if refused && (has(got, want) != nil || has(got, canary) == nil) || !refused && got != want {
 		n.t.Errorf("%s:\ngot  %s\nwant %s", r.GetPod().GetName(), got, want)
 	}

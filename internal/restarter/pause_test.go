@@ -99,12 +99,21 @@ func TestAChangeToTheTemplateEndsALoopsPause(t *testing.T) {
 func TestOldRepeatsAreForgotten(t *testing.T) {
 	simulate(t, func(s *server) {
 		c := newScene("a", "Deployment")
-		c.deployment.Spec.Template.Annotations[restartedAt] = "1999-12-01T00:00:00.000000005Z"
+		s.stage(c)
+		s.send(c.event)
 		s.start()
-		s.rotate(c, "EnvOutdated", time.Second)
 		s.awaitRestart(1)
-		if got := c.deployment.Spec.Template.Annotations[restartedAt]; got != "2000-01-01T00:00:01Z" {
-			t.Errorf("got %s", got)
+		for i, step := range []struct {
+			after   time.Duration
+			repeats bool
+		}{{0, true}, {0, true}, {2 * time.Hour, false}} {
+			time.Sleep(step.after)
+			s.rotate(c, "EnvOutdated", time.Second)
+			s.awaitRestart(i + 2)
+			// A stamp counts its repeats in the fraction of its second.
+			if got := c.deployment.Spec.Template.Annotations[restartedAt]; strings.Contains(got, ".") != step.repeats {
+				t.Errorf("restart %d has the stamp %s", i+2, got)
+			}
 		}
 	})
 }

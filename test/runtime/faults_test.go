@@ -80,9 +80,13 @@ func TestRuntimeComesAndGoes(t *testing.T) {
 		}
 		must(t, plugin.AwaitReady())
 		b.expectServed(t)
-		must(t, plugin.AwaitMetric("nri_envfile_missed_containers", 0)) // The first app kept its mark.
 	}
 	wantText(t, plugin.Log(), "is NRI enabled in the runtime?")
+
+	// The first app has kept its mark, so a new plugin counts only the one that starts without it.
+	plugin.Stop(syscall.SIGTERM)
+	start(t, r.pod(t, cases.Basic("missed").Pod()))
+	must(t, r.plugin(t).AwaitMetric("nri_envfile_missed_containers", 1))
 }
 
 func TestTwoInstances(t *testing.T) {

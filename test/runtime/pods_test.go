@@ -154,3 +154,20 @@ func (r rig) withFiles(t *testing.T, c cases.Case) *node.Pod {
 func optional(path string) string {
 	return "envFrom: [{fileRef: {volumeName: config, path: " + path + ", optional: true}}]"
 }
+
+// lastingRefusal returns why the app does not start, once that is no reason that passes by itself.
+func lastingRefusal(t *testing.T, pod *node.Pod) (message string) {
+	t.Helper()
+	must(t, tools.Until(func() error {
+		_, err := pod.Start("app")
+		if err == nil {
+			t.Fatal("the app started")
+		}
+		message = err.Error()
+		if isTimeout(err) {
+			return err
+		}
+		return nil
+	}))
+	return message
+}

@@ -21,8 +21,8 @@ import (
 type raceCount struct{ injected, refused int }
 
 // race creates the pod's app many times while a writer runs in a tight loop, until it has the least
-// numbers of outcomes. Each attempt must be refused as unsafe, or pass the check.
-func (r rig) race(t *testing.T, pod *node.Pod, least raceCount, writer func() error, check func(spec string) bool) {
+// numbers of outcomes. Each attempt must be refused as unsafe with the words, or pass the check.
+func (r rig) race(t *testing.T, pod *node.Pod, least raceCount, words string, writer func() error, check func(spec string) bool) {
 	t.Helper()
 	var (
 		done    atomic.Bool
@@ -53,7 +53,7 @@ func (r rig) race(t *testing.T, pod *node.Pod, least raceCount, writer func() er
 		if isTimeout(err) {
 			continue
 		} else if err != nil {
-			wantError(t, err, "envfile: UnsafeFile: ")
+			wantError(t, err, "envfile: UnsafeFile: ", words)
 			got.refused++
 			continue
 		}
@@ -79,7 +79,7 @@ func TestRacingWriter(t *testing.T) {
 			must(t, os.Mkdir(pod.Path("config/x"), 0o700))
 			write(t, pod.Path("config/x/app.env"), "A=mine")
 			must(t, os.Symlink(filepath.Join(next.pod.Path("config"), strings.TrimPrefix(path, "x")), pod.Path("config/other")))
-			r.race(t, pod, raceCount{injected: 1, refused: 1}, func() error {
+			r.race(t, pod, raceCount{injected: 1, refused: 1}, "", func() error {
 				return unix.Renameat2(unix.AT_FDCWD, pod.Path("config/other"), unix.AT_FDCWD, pod.Path("config/"+path), unix.RENAME_EXCHANGE)
 			}, func(spec string) bool {
 				return strings.Contains(spec, `"A=mine"`) && !strings.Contains(spec, cases.Canary)
@@ -88,22 +88,26 @@ func TestRacingWriter(t *testing.T) {
 		})
 	}
 
-	t.Run("a growing file", func(t *testing.T) {
+	// With a lease, the plugin would refuse the file for being open before it could see it grow.
+	t.Run("a growing file, without a lease", func(t *testing.T) {
+		r := newRig(t)
+		must(t, r.launch(t, "-all,+dac_read_search").AwaitReady())
 		pod := r.bare(t, optional("x"))
 		size, head := int64(900<<10), "A=whole\n"
 		write(t, pod.Path("config/x"), head+strings.Repeat("\n", int(size)))
+		must(t, os.Chown(pod.Path("config/x"), 1000, 0)) // Its owner could take a lease without the capability.
 		file, err := os.OpenFile(pod.Path("config/x"), os.O_WRONLY|os.O_APPEND, 0)
 		must(t, err)
 		defer file.Close()
 		grown := 0
-		r.race(t, pod, raceCount{refused: 1}, func() error {
+		r.race(t, pod, raceCount{refused: 1}, "changed while it was read", func() error {
 			if grown++; grown%100000 == 0 { // Stay under the limit of size.
 				return file.Truncate(size)
 			}
 			_, err := file.WriteString("\n")
 			return err
 		}, func(spec string) bool { return strings.Contains(spec, `"A=whole"`) })
-		next.expectServed(t)
+		r.bystander(t).expectServed(t)
 	})
 
 	t.Run("two files behind one link", func(t *testing.T) { r.raceForTwoFiles(t, r.bare(t, twoFiles)) })
@@ -129,7 +133,7 @@ func (r rig) raceForTwoFiles(t *testing.T, pod *node.Pod) {
 	must(t, errors.Join(os.Symlink("..0", pod.Path("config/..data")),
 		os.Symlink("..data/user.env", pod.Path("config/user.env")), os.Symlink("..data/password.env", pod.Path("config/password.env"))))
 	swaps, seen := 0, map[bool]bool{}
-	r.race(t, pod, raceCount{injected: 40}, func() error {
+	r.race(t, pod, raceCount{injected: 40}, "", func() error {
 		swaps++
 		time.Sleep(time.Duration(swaps%101/100) * 2 * time.Millisecond) // A pause, in which a snapshot can succeed.
 		next := pod.Path("config/..data_tmp")

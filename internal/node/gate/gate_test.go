@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
@@ -24,10 +25,9 @@ import (
 )
 
 type instance struct {
-	ready, apiServerIsUp atomic.Bool
-	registered           atomic.Bool
-	logs                 *observer.ObservedLogs
-	stop                 func()
+	ready, registered atomic.Bool
+	logs              *observer.ObservedLogs
+	stop              func()
 }
 
 func start(t *testing.T, dir string, ready bool) *instance {
@@ -39,7 +39,7 @@ func start(t *testing.T, dir string, ready bool) *instance {
 	serving.Go(func() {
 		Serve(ctx, Options{
 			KubeletDir: filepath.Dir(dir), Ready: i.check, Registered: &i.registered, Log: zap.New(core),
-			APIServerIsUp: func(context.Context) bool { return i.apiServerIsUp.Load() },
+			APIServerIsUp: func(context.Context) bool { return true },
 		})
 	})
 	i.stop = func() {
@@ -128,7 +128,7 @@ func TestRegistration(t *testing.T) {
 	}
 }
 
-func TestAFailedRegistrationIsRepeatedOnceTheAPIServerIsUp(t *testing.T) {
+func TestAFailedRegistrationIsRepeated(t *testing.T) {
 	dir := registry(t)
 	i := start(t, dir, true)
 	notify := func(status *registration.RegistrationStatus) {
@@ -148,13 +148,24 @@ func TestAFailedRegistrationIsRepeatedOnceTheAPIServerIsUp(t *testing.T) {
 	expect(true, true)
 	notify(&registration.RegistrationStatus{Error: "no API server"})
 	expect(false, false)
-	if time.Sleep(apiServerPeriod + 2*checkPeriod); i.takes() != 1 || i.logs.FilterField(zap.String("error", "no API server")).Len() != 1 {
-		t.Errorf("while the API server is down: %v", i.logs.All())
+	if i.logs.FilterField(zap.String("error", "no API server")).Len() != 1 {
+		t.Errorf("the log does not give the kubelet's error once: %v", i.logs.All())
 	}
-	i.apiServerIsUp.Store(true)
 	expect(false, true)
 	notify(&registration.RegistrationStatus{PluginRegistered: true})
 	expect(true, true)
+}
+
+func TestAWithdrawalLastsUntilTheAPIServerIsUp(t *testing.T) {
+	for outage, want := range map[time.Duration]time.Duration{0: 10 * time.Second, 95 * time.Second: 100 * time.Second, time.Hour: 10 * time.Minute} {
+		synctest.Test(t, func(t *testing.T) {
+			began := time.Now()
+			withdraw(t.Context(), &socket{}, Options{APIServerIsUp: func(context.Context) bool { return time.Since(began) >= outage }})
+			if got := time.Since(began); got != want {
+				t.Errorf("in an outage of %v it lasted %v, want %v", outage, got, want)
+			}
+		})
+	}
 }
 
 func TestTheKubeletKeepsItsRecordOfAVolumeThatItPublishedBefore(t *testing.T) {

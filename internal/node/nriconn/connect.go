@@ -19,7 +19,6 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/nri-envfile/nri-envfile/internal/node/podview"
 	"github.com/nri-envfile/nri-envfile/internal/rules/compat"
 )
 
@@ -42,7 +41,7 @@ var errNotSynchronized = errors.New("not synchronized with the runtime")
 type Client struct {
 	Socket, Index string // not used by a launched plugin
 	KubeletDir    string
-	API           *podview.Client // nil without the Pod view
+	API           StopFinder // nil without the Pod view
 	Plugin        Plugin
 	Log           *zap.Logger
 	Metrics       Metrics

@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
 	"github.com/nri-envfile/nri-envfile/internal/node/kubeletdir"
@@ -46,14 +47,19 @@ func TestOnlyQuickHangUpsBackOffBeyondASecond(t *testing.T) {
 	}
 }
 
+// stopsFunc is an API server whose node has the stops that the function returns.
+type stopsFunc func() []podview.Stop
+
+func (f stopsFunc) FindStops(context.Context, time.Duration) ([]podview.Stop, error) { return f(), nil }
+
 // hangingUp returns a client of a socket that accepts and hangs up.
-func hangingUp(t *testing.T, server *apitest.Server) *Client {
+func hangingUp(t *testing.T) *Client {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "") //nolint:usetesting // The path of t.TempDir can be too long for a socket.
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := &Client{Socket: dir + "/nri.sock", Index: "90", Log: zap.NewNop(), API: podview.NewClient(apitest.Node, server.Kubeconfig)}
+	c := &Client{Socket: dir + "/nri.sock", Index: "90", Log: zap.NewNop()}
 	listener, err := net.Listen("unix", c.Socket)
 	if err := errors.Join(err, os.Chtimes(c.Socket, time.Time{}, time.Now().Add(-time.Hour))); err != nil {
 		t.Fatal(err)
@@ -67,22 +73,38 @@ func hangingUp(t *testing.T, server *apitest.Server) *Client {
 	return c
 }
 
-// Doubling pauses leave room for ten lists in 12 s, and pauses of up to a second for about twenty. A
-// slow machine only makes them fewer.
+// Doubling pauses outgrow maxBackoff within ten connections. A slow machine only gets there sooner.
 func TestASocketThatHangsUpCostsFewLists(t *testing.T) {
 	t.Parallel()
-	server := apitest.New(t)
-	c := hangingUp(t, server)
-	ctx, cancel := context.WithTimeout(t.Context(), 12*time.Second)
+	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	c.Run(ctx)
-	if lists := server.Requests("list"); lists == 0 || lists > 12 {
-		t.Errorf("%d lists", lists)
+	c, lists, last := hangingUp(t), 0, time.Now()
+	c.API = stopsFunc(func() []podview.Stop {
+		if lists++; lists > 12 || time.Since(last) > maxBackoff*3/2 {
+			cancel()
+		}
+		last = time.Now()
+		return nil
+	})
+	if c.Run(ctx); lists > 12 {
+		t.Error("the pauses between lists do not grow")
 	}
 }
 
+func TestANewRuntimeCostsNoListAndNoWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, started := &Client{API: stopsFunc(func() []podview.Stop { return []podview.Stop{{Left: time.Hour}} })}, time.Now()
+		for _, waits := range []bool{false, true} {
+			if got := c.findStops(t.Context(), started, stopHistory{}).mustWait(0, 0); got != waits {
+				t.Errorf("%v after the runtime's start, the plugin waits: %t", time.Since(started), got)
+			}
+			time.Sleep(newRuntimeAge)
+		}
+	})
+}
+
 func TestAPauseEndsWithANewSocket(t *testing.T) {
-	c := hangingUp(t, apitest.New(t))
+	c := hangingUp(t)
 	started := c.socketTime()
 	time.AfterFunc(socketPoll, func() { _ = os.Chtimes(c.Socket, time.Time{}, time.Now()) })
 	if c.pause(t.Context(), time.Minute, started) || !c.pause(t.Context(), time.Millisecond, c.socketTime()) {
@@ -119,7 +141,8 @@ func TestMustWait(t *testing.T) {
 	}
 }
 
-// Each case is some stops that are seen every 5 s, and the time after which the plugin registers.
+// Each case is the stops that the node has at any time, and the time after which the plugin registers.
+// The pauses between its lists are random, so that time is not exact.
 func TestRegisteringUnderChurn(t *testing.T) {
 	const never = time.Hour / 2
 	// churn is a pod that began to end just now, and the one before it.
@@ -141,17 +164,21 @@ func TestRegisteringUnderChurn(t *testing.T) {
 		"pods that end quickly":           {func(time.Duration) []podview.Stop { return churn(time.Minute, 5*time.Second) }, time.Minute},
 		"pods that use their grace":       {func(time.Duration) []podview.Stop { return churn(time.Minute, 55*time.Second) }, never},
 		"quick pods with an hour's grace": {func(time.Duration) []podview.Stop { return churn(time.Hour, 5*time.Second) }, never},
-		"an hour's stop begins":           {beside(time.Minute, time.Hour, 2), never},
-		"one of the same template begins": {beside(time.Minute, time.Hour, 1), never},
+		"an hour's stop begins":           {beside(55*time.Second, time.Hour, 2), never},
+		"one of the same template begins": {beside(55*time.Second, time.Hour, 1), never},
 		"one of them is slow once":        {beside(0, time.Minute, 1), 2 * time.Minute},
 		"another pod is slow":             {beside(0, 200*time.Second, 2), 170 * time.Second},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			history, began := stopHistory{}, time.Now()
-			for time.Since(began) < never && (listResult{stop: history.longest(c.stops(time.Since(began)))}).mustWait(time.Since(began), 0) {
-				time.Sleep(5 * time.Second)
+			ctx, cancel := context.WithTimeout(t.Context(), never)
+			defer cancel()
+			began := time.Now()
+			client := &Client{
+				API: stopsFunc(func() []podview.Stop { return c.stops(time.Since(began)) }),
+				Log: zap.NewNop(), Metrics: Metrics{Waiting: prometheus.NewGauge(prometheus.GaugeOpts{})},
 			}
-			if got := time.Since(began); got != c.want {
+			client.awaitStops(ctx, client.socketTime(), client.findStops(ctx, client.socketTime(), stopHistory{}))
+			if got := time.Since(began); got < c.want-maxListPause || got > c.want+2*maxListPause {
 				t.Errorf("%s: registered after %v, want %v", name, got, c.want)
 			}
 		})

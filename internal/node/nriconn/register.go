@@ -41,6 +41,11 @@ const (
 	minListPause, maxListPause = time.Second, 10 * time.Second
 )
 
+// A StopFinder lists the node's Pods that are ending, as [podview.Client.FindStops] does.
+type StopFinder interface {
+	FindStops(ctx context.Context, uptime time.Duration) ([]podview.Stop, error)
+}
+
 // A listResult is what one list of the node's Pods says about registering.
 type listResult struct {
 	stop *podview.Stop // of those that count, the one with the most grace left; nil if there is none, or the list failed
@@ -135,7 +140,7 @@ func (c *Client) socketTime() time.Time {
 // is no longer started.
 func (c *Client) pause(ctx context.Context, length time.Duration, started time.Time) bool {
 	for end := time.Now().Add(length); c.socketTime().Equal(started); {
-		if time.Now().After(end) {
+		if !time.Now().Before(end) {
 			return true
 		}
 		if !sleep(ctx, min(time.Until(end), socketPoll)) {

@@ -59,11 +59,6 @@ func TestFingerprint(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			pod := inVolume(t)
-			pod.OnRead = func(place string, _ volume.Access) {
-				if place != "v/dir" {
-					t.Errorf("%s was read", place)
-				}
-			}
 			must(t, write("sub/file", "1"), write("spare", "1"), os.Chtimes("sub/file", past, past), os.Chtimes("spare", past, past), write("dir/A", "1"),
 				write("..1/f", "1"), write("..2/f", "1"), os.Symlink("..1", "..data"), os.Symlink("..data/f", "link"), os.Mkdir("keys", 0o700))
 			before := afterAnHour(t, pod, seed)

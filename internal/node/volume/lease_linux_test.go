@@ -1,6 +1,7 @@
 package volume_test
 
 import (
+	"hash/maphash"
 	"os"
 	"strings"
 	"sync"
@@ -35,6 +36,19 @@ func TestAFileThatIsOpenForWritingIsRefusedUntilItIsClosed(t *testing.T) {
 		if got, err := readAll(t.Context(), pod, c.source); got != c.want || err != nil {
 			t.Errorf("%+v, once closed: got %q, %v", c, got, err)
 		}
+	}
+}
+
+// A read would be refused while the file is open for writing, and that would change the fingerprint.
+func TestAFingerprintReadsNoFile(t *testing.T) {
+	pod, seed := inVolume(t), maphash.MakeSeed()
+	must(t, write("sub/file", "1"))
+	before := afterAnHour(t, pod, seed)
+	writer, err := os.OpenFile("sub/file", os.O_WRONLY, 0)
+	must(t, err)
+	defer writer.Close()
+	if afterAnHour(t, pod, seed) != before {
+		t.Error("the file was read")
 	}
 }
 

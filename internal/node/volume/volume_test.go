@@ -47,20 +47,25 @@ func TestRead(t *testing.T) {
 
 // The observer runs between the opening and the read, so it can play a writer with perfect timing.
 func TestChangesDuringARead(t *testing.T) {
+	past := time.Now().Add(-time.Hour)
+	// resize keeps the file's time, as a write does within one tick of a coarse clock.
+	resize := func(size int64) func() error {
+		return func() error { return errors.Join(os.Truncate("d/A", size), os.Chtimes("d/A", past, past)) }
+	}
 	for name, c := range map[string]struct {
 		path    string
 		change  func() error
 		changed bool
 	}{
-		"growth":               {"d/A", func() error { return os.Truncate("d/A", 9) }, true},
-		"truncation":           {"d/A", func() error { return os.Truncate("d/A", 1) }, true},
+		"growth":               {"d/A", resize(9), true},
+		"truncation":           {"d/A", resize(1), true},
 		"a rewrite":            {"d/A", func() error { return write("d/A", "new") }, true},
 		"a new entry":          {"d", func() error { return write("d/B", "new") }, true},
 		"a turned link":        {"link", func() error { return errors.Join(write("e/A", "new"), turn("link", "e")) }, true},
 		"a rename over a file": {"d/A", func() error { return errors.Join(write("new", "new"), os.Rename("new", "d/A")) }, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			pod, past := inVolume(t), time.Now().Add(-time.Hour)
+			pod := inVolume(t)
 			must(t, write("d/A", "old"), os.Symlink("d", "link"), os.Chtimes("d/A", past, past), os.Chtimes("d", past, past))
 			pod.OnRead = func(place string, _ volume.Access) {
 				if strings.HasSuffix(place, "/A") {

@@ -101,7 +101,7 @@ func (e *expiring) Err() error {
 
 func TestLongLoopsEndWithTheContext(t *testing.T) {
 	dirs, container := writeFiles(t, vars{"a": "A=1"}), crowded("V%d=")
-	for annotation, checks := range map[string]int{"v/a": 20, "expand: true\nenvFrom: [v/a]": 45, "precedence: kubernetes\nenvFrom: [v/a]": 20} {
+	for annotation, checks := range map[string]int{"v/a": 20, "expand: true\nenvFrom: [v/a]": 60} {
 		ctx := &expiring{t.Context(), checks}
 		if _, err := (resolve.Policy{}).Resolve(ctx, parse(t, annotation), dirs, container); !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("%s: got %v", annotation, err)

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 )
 
 // Package volume tests each kind of change. This tests that the right files are looked at.
@@ -19,7 +17,6 @@ func TestFingerprintCoversTheList(t *testing.T) {
 		t.Run(path, func(t *testing.T) {
 			t.Parallel()
 			v := writeFiles(t, vars{"a": "A=1", "dir/K": "k"})
-			v.OnRead = func(place string, _ volume.Access) { t.Errorf("%s was read", place) }
 			time.Sleep(1200 * time.Millisecond) // The fingerprint of a file that was just written is not final.
 			before, err := v.Fingerprint(t.Context(), seed, sources.Queries())
 			must(t, err, os.WriteFile(v.dir+"/"+path, []byte("A=2"), 0o644))

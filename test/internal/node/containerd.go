@@ -100,6 +100,7 @@ state = "%[1]s/state"
   [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
     runtime_type = "io.containerd.runc.v2"
     options = {BinaryName = %[8]q}
+    pod_annotations = ["status.envfile.nri/*"] # so that a pod can try to forge the mark
   [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runsc] # works once tools/install has built gvisor
     runtime_type = "io.containerd.runsc.v1"
     pod_annotations = ["dev.gvisor.*"]
