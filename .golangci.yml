@@ -1,7 +1,7 @@
 version: "2"
 run:
   tests: true
-  build-tags: [soak, kind, csi, current, leases, argo]
+  build-tags: [soak, kind, csi, current, leases, argo, gvisor]
   allow-parallel-runners: true
 linters:
   default: standard

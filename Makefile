@@ -28,12 +28,12 @@ cluster = $(call suite,cluster,-v $(1)) | grep --line-buffered -vE '^=== (RUN|PA
 # A cluster's subtests mostly wait, so several share a core.
 PARALLEL ?= $(shell echo $$((6 * $$(getconf _NPROCESSORS_ONLN))))
 
-.PHONY: help build demo test test-unit test-formats test-deploy test-runtime test-cluster test-matrix \
-	test-csi test-leases test-argo test-gvisor test-crun test-current soak e2e-kind fuzz bench bench-local bench-cluster lint vet manifest clean
+.PHONY: help build demo test test-unit test-formats test-deploy test-runtime test-policy test-smoke test-cluster test-matrix \
+	test-csi test-integrations test-leases test-argo test-gvisor test-crun test-current soak e2e-kind fuzz bench bench-local bench-cluster lint vet manifest clean
 .NOTPARALLEL:
 
 help: ## List these targets
-	@sed -n 's/^\([a-z0-9-]*\):.*## /\1|/p' $(MAKEFILE_LIST) | awk -F'|' '{printf "%-14s %s\n", $$1, $$2}'
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1|/p' $(MAKEFILE_LIST) | awk -F'|' '{printf "%-18s %s\n", $$1, $$2}'
 
 build: ## Build bin/nri-envfile
 	$(BUILD) -o bin/ ./cmd/nri-envfile
@@ -42,8 +42,9 @@ demo: ## Run examples/basic.yaml through the plugin and a private containerd (ro
 	@echo "==> compiling the demo"
 	$(call on-linux,the demo,go -C test run ./demo)
 
-test: test-unit test-formats test-deploy test-runtime test-cluster ## Run all the tests that this machine can
+test: test-unit test-formats test-deploy test-runtime test-policy test-smoke ## Run the quick suites, as far as this machine can
 
+# Many of these tests wait for a socket or a file, so more of them run at once than there are cores.
 test-unit: ## Test the packages and the command line
 	@echo "==> unit tests"
 	$(if $(CI),CGO_ENABLED=1 go test -race,go test) -p=4 -parallel=16 ./...
@@ -57,11 +58,19 @@ test-deploy: ## Test the chart, the image and the release files
 	$(call on-linux,the deployment tests,$(call suite,deploy))
 
 test-runtime: ## Test against a private containerd (root)
-	@echo "==> runtime tests (a minute or two)"
+	@echo "==> runtime tests"
 	$(call on-linux,the runtime tests,$(call suite,runtime,-parallel=4))
 
-test-cluster: ## Test against a private Kubernetes cluster (root, micromamba)
-	@echo "==> cluster tests (several minutes)"
+test-policy: ## Test the chart's policies against a private API server (root, micromamba)
+	@echo "==> policy tests"
+	$(call on-linux,the policy tests,$(call suite,policy,-parallel=$(PARALLEL)))
+
+test-smoke: ## Take the image and the chart once through a private Kubernetes cluster (root, micromamba)
+	@echo "==> one pass through a cluster"
+	$(call on-linux,the smoke test,$(call suite,cluster,-run=Smoke -parallel=$(PARALLEL)))
+
+test-cluster: ## Run all the tests on a private Kubernetes cluster (root, micromamba)
+	@echo "==> cluster tests (about ten minutes)"
 	$(call on-linux,the cluster tests,$(call cluster,-parallel=$(PARALLEL)))
 
 # Each item is a version of containerd, and whether NRI's validator is on. It exists from 2.2.
@@ -73,6 +82,8 @@ test-matrix: ## Run the runtime tests on each item of MATRIX (root)
 test-csi: ## Test with the Secrets Store CSI driver, built from source, and with Vault Agent (root, micromamba)
 	$(call on-linux,the CSI tests,tools/install secrets-store-csi-driver vault && $(call cluster,-tags=csi -run=CSI -parallel=$(PARALLEL)))
 
+test-integrations: test-gvisor test-argo test-leases ## Run the three suites that a release needs beside .ci/run
+
 test-leases: ## Test dynamic secrets with Vault and PostgreSQL, through two leases' ends (root, micromamba)
 	$(call on-linux,the lease tests,tools/install vault postgresql && $(call cluster,-tags=leases -run=Leases -parallel=$(PARALLEL)))
 
@@ -80,12 +91,12 @@ test-argo: ## Test restarts of Argo Rollouts, whose controller is built from sou
 	$(call on-linux,the Argo tests,tools/install argo-rollouts && $(call cluster,-tags=argo -run=Argo -parallel=$(PARALLEL)))
 
 test-gvisor: ## Test pods in gVisor's sandbox, which is built from source (root, micromamba)
-	$(call on-linux,the gVisor tests,tools/install gvisor && $(call cluster,-run=^TestUnderGVisor -skip=NONE -parallel=$(PARALLEL)))
+	$(call on-linux,the gVisor tests,tools/install gvisor && $(call cluster,-tags=gvisor -run=GVisor -parallel=$(PARALLEL)))
 
 test-crun: ## Run the runtime tests with crun in place of runc (root, micromamba)
 	@NRI_ENVFILE_OCI_RUNTIME=crun $(MAKE) --no-print-directory test-runtime
 
-test-current: ## Run the cluster tests on Kubernetes 1.37, built from source in ten minutes (root, git, micromamba)
+test-current: ## Run the cluster tests on Kubernetes 1.37, which is built from source (root, git, micromamba)
 	$(call on-linux,the cluster tests,tools/install released && NRI_ENVFILE_KUBERNETES=1.37.2 $(call cluster,-tags=current -parallel=$(PARALLEL)))
 
 soak: ## Run the long tests, with thousands of containers (root, git, micromamba)
@@ -107,8 +118,9 @@ bench-local: ## Measure parsing, round trips and memory beside their alternative
 	$(call on-linux,the benchmarks,$(call suite,bench,-run=NONE -bench=. -benchtime=1x))
 	go test -run=NONE -bench=. -benchtime=1x ./internal/restarter
 
-bench-cluster: ## Measure a pod's start on a private cluster (root, micromamba)
+bench-cluster: ## Measure a pod's admission and start on a private cluster (root, micromamba)
 	$(call on-linux,the cluster benchmark,$(call suite,cluster,-run=NONE -bench=. -benchtime=1x))
+	$(call on-linux,the policy benchmark,$(call suite,policy,-run=NONE -bench=. -benchtime=1x))
 
 # golangci-lint caches a finding with the absolute path of its file, and looks there for a nolint comment.
 # Two checkouts with one cache would be judged by each other's files, so each has its own.
@@ -118,7 +130,7 @@ lint: ## Run golangci-lint on every module
 	@for module in $(MODULES); do echo "==> golangci-lint $$module"; (cd $$module && golangci-lint run) || exit; done
 
 vet: ## Type-check and vet every module
-	@for module in $(MODULES); do echo "==> go vet $$module"; go -C $$module build -o /dev/null ./... && go -C $$module vet -tags=soak,kind,csi,current,leases,argo ./... || exit; done
+	@for module in $(MODULES); do echo "==> go vet $$module"; go -C $$module build -o /dev/null ./... && go -C $$module vet -tags=soak,kind,csi,current,leases,argo,gvisor ./... || exit; done
 
 manifest: ## Generate deploy/manifest from the chart
 	@tools/install helm

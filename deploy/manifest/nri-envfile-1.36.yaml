@@ -18,7 +18,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   hard:
     pods: 1G
@@ -36,7 +36,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -45,7 +45,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 rules:
   # The token may act as the node that its pod runs on, and only to read Pods. The Node authorizer then decides which.
   - apiGroups: [authentication.k8s.io]
@@ -65,7 +65,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -83,7 +83,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   selector:
     matchLabels:
@@ -99,7 +99,7 @@ spec:
       labels:
         app.kubernetes.io/instance: nri-envfile
         app.kubernetes.io/name: nri-envfile
-        app.kubernetes.io/version: 0.4.0
+        app.kubernetes.io/version: 0.5.0
     spec:
       serviceAccountName: nri-envfile
       # The API server fills in this alias. Unless it is named here, it stays when the account is removed.
@@ -115,7 +115,7 @@ spec:
       - operator: Exists
       containers:
         - name: plugin
-          image: "localhost/nri-envfile:0.4.0"
+          image: "localhost/nri-envfile:0.5.0"
           imagePullPolicy: IfNotPresent
           args:
             - run
@@ -200,7 +200,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
     # Without this label, OpenShift admits the gate only in privileged namespaces.
     security.openshift.io/csi-ephemeral-volume-profile: restricted
 spec:
@@ -216,7 +216,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   # An error here must not refuse a valid pod. The validating policies notice a missing guard.
   failurePolicy: Ignore
@@ -274,19 +274,19 @@ spec:
       expression: variables.volumes.filter(v, v.?csi.?driver.orValue('') == 'envfile.nri').map(v, v.name)
     # For each container that lacks the guard, or the gate that it needs: the JSON path of its volumeMounts, whether that
     # list exists, and where to mount. A hand-written guard stays, since it may be its volume's only mount. The gate then
-    # takes a path that is still free, as a container cannot have two mounts at one.
+    # takes another path that the plugin lifts, as a container cannot have two mounts at one.
     - name: mountLists
       expression: >-
         variables.initContainers.transformList(i, c,
           variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none' &&
-          (!c.?volumeMounts.orValue([]).exists(m, m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$') && m.mountPath.contains('version')) ||
+          (!c.?volumeMounts.orValue([]).exists(m, m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+version/+nri-envfile-required/*$')) ||
             variables.gated && !c.volumeMounts.exists(m, m.name in variables.gates)),
           {'path': dyn('/spec/initContainers/' + string(i) + '/volumeMounts'), 'exists': dyn(has(c.volumeMounts)),
             'at': dyn(['/proc/version/nri-envfile-required', '/proc/nri-envfile-required', '/proc/version/nri-envfile-required/']
               .filter(at, !c.?volumeMounts.orValue([]).exists(m, m.mountPath == at))[0])}) +
         variables.containers.transformList(i, c,
           variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none' &&
-          (!c.?volumeMounts.orValue([]).exists(m, m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$') && m.mountPath.contains('version')) ||
+          (!c.?volumeMounts.orValue([]).exists(m, m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+version/+nri-envfile-required/*$')) ||
             variables.gated && !c.volumeMounts.exists(m, m.name in variables.gates)),
           {'path': dyn('/spec/containers/' + string(i) + '/volumeMounts'), 'exists': dyn(has(c.volumeMounts)),
             'at': dyn(['/proc/version/nri-envfile-required', '/proc/nri-envfile-required', '/proc/version/nri-envfile-required/']
@@ -365,13 +365,13 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   policyName: nri-envfile-guard
 ---
-# The plugin lifts a mount of the gate at the guard's path. Any other mount is a plain directory of the kubelet's, and
-# a file in it would keep the pod from being deleted. So it must be read-only, which the kubelet ensures if the volume
-# is. A subPath is never allowed, as the kubelet itself would make it in that directory.
+# The plugin lifts a mount of the gate at the two paths in this policy's pattern. Any other mount is a plain directory of
+# the kubelet's, and a file in it would keep the pod from being deleted. So it must be read-only, which the kubelet ensures
+# if the volume is. A subPath is never allowed, as the kubelet itself would make it in that directory.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -379,7 +379,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   failurePolicy: Ignore
   matchConstraints:
@@ -405,21 +405,21 @@ spec:
     - expression: >-
         object.spec.?initContainers.orValue([]).all(c, c.?volumeMounts.orValue([]).all(m, !(m.name in variables.gates) ||
           !has(m.subPath) && !has(m.subPathExpr) &&
-          (m.name in variables.readOnlyVolumes || m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$'))))
+          (m.name in variables.readOnlyVolumes || m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$'))))
       message: >-
         a volume of the driver envfile.nri holds no files; mount it only at /proc/version/nri-envfile-required, with no subPath;
         if a tool such as Argo Workflows copies the mount to another path, write csi: {driver: envfile.nri, readOnly: true}
     - expression: >-
         object.spec.?containers.orValue([]).all(c, c.?volumeMounts.orValue([]).all(m, !(m.name in variables.gates) ||
           !has(m.subPath) && !has(m.subPathExpr) &&
-          (m.name in variables.readOnlyVolumes || m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$'))))
+          (m.name in variables.readOnlyVolumes || m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$'))))
       message: >-
         a volume of the driver envfile.nri holds no files; mount it only at /proc/version/nri-envfile-required, with no subPath;
         if a tool such as Argo Workflows copies the mount to another path, write csi: {driver: envfile.nri, readOnly: true}
     - expression: >-
         object.spec.?ephemeralContainers.orValue([]).all(c, c.?volumeMounts.orValue([]).all(m, !(m.name in variables.gates) ||
           !has(m.subPath) && !has(m.subPathExpr) &&
-          (m.name in variables.readOnlyVolumes || m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$'))))
+          (m.name in variables.readOnlyVolumes || m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$'))))
       message: >-
         a volume of the driver envfile.nri holds no files; mount it only at /proc/version/nri-envfile-required, with no subPath;
         if a tool such as Argo Workflows copies the mount to another path, write csi: {driver: envfile.nri, readOnly: true}
@@ -432,7 +432,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   failurePolicy: Ignore
   matchConstraints:
@@ -457,7 +457,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   # This policy only reports a mistake early, so an error in it must never refuse a valid pod.
   failurePolicy: Ignore
@@ -517,13 +517,10 @@ spec:
       expression: >-
         (size(variables.pod.spec.?initContainers.orValue([]) + variables.pod.spec.?containers.orValue([])) > 1024 || size(variables.pod.spec.?volumes.orValue([])) > 1024 ||
           (variables.pod.spec.?initContainers.orValue([]) + variables.pod.spec.?containers.orValue([])).exists(c, size(c.?volumeMounts.orValue([])) > 1024))
-    # gVisor's RuntimeClass can have any name. The plugin has the same list of those that are not gVisor's.
-    - name: maySandbox
-      expression: "!variables.pod.spec.?runtimeClassName.orValue('').matches('^(runc|crun|nvidia.*)?$')"
     - name: unguarded
       expression: >-
         variables.huge || variables.windows ? [] : variables.injected.filter(c, !c.?volumeMounts.orValue([]).exists(m,
-          m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$') && (!variables.maySandbox || m.mountPath.contains('version'))))
+          m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+version/+nri-envfile-required/*$')))
     - name: oldAnnotations
       expression: oldObject.metadata.?annotations.orValue({})
     - name: usableKeys
@@ -623,7 +620,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   failurePolicy: Ignore
   matchConstraints:
@@ -676,13 +673,10 @@ spec:
       expression: >-
         (size(variables.pod.spec.?initContainers.orValue([]) + variables.pod.spec.?containers.orValue([])) > 1024 || size(variables.pod.spec.?volumes.orValue([])) > 1024 ||
           (variables.pod.spec.?initContainers.orValue([]) + variables.pod.spec.?containers.orValue([])).exists(c, size(c.?volumeMounts.orValue([])) > 1024))
-    # gVisor's RuntimeClass can have any name. The plugin has the same list of those that are not gVisor's.
-    - name: maySandbox
-      expression: "!variables.pod.spec.?runtimeClassName.orValue('').matches('^(runc|crun|nvidia.*)?$')"
     - name: unguarded
       expression: >-
         variables.huge || variables.windows ? [] : variables.injected.filter(c, !c.?volumeMounts.orValue([]).exists(m,
-          m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$') && (!variables.maySandbox || m.mountPath.contains('version'))))
+          m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+version/+nri-envfile-required/*$')))
     - name: nearMisses
       expression: >-
         size(variables.annotations) > 512 ? [] :
@@ -699,7 +693,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   failurePolicy: Ignore
   matchConstraints:
@@ -754,13 +748,10 @@ spec:
       expression: >-
         (size(variables.pod.spec.?initContainers.orValue([]) + variables.pod.spec.?containers.orValue([])) > 1024 || size(variables.pod.spec.?volumes.orValue([])) > 1024 ||
           (variables.pod.spec.?initContainers.orValue([]) + variables.pod.spec.?containers.orValue([])).exists(c, size(c.?volumeMounts.orValue([])) > 1024))
-    # gVisor's RuntimeClass can have any name. The plugin has the same list of those that are not gVisor's.
-    - name: maySandbox
-      expression: "!variables.pod.spec.?runtimeClassName.orValue('').matches('^(runc|crun|nvidia.*)?$')"
     - name: unguarded
       expression: >-
         variables.huge || variables.windows ? [] : variables.injected.filter(c, !c.?volumeMounts.orValue([]).exists(m,
-          m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$') && (!variables.maySandbox || m.mountPath.contains('version'))))
+          m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+version/+nri-envfile-required/*$')))
     - name: nearMisses
       expression: >-
         size(variables.annotations) > 512 ? [] :
@@ -800,7 +791,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   policyName: nri-envfile-gate
   validationActions: ["Deny"]
@@ -812,7 +803,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   policyName: nri-envfile-uninstall
   validationActions: ["Warn"]
@@ -824,7 +815,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   policyName: nri-envfile-annotations
   validationActions: ["Deny"]
@@ -836,7 +827,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   policyName: nri-envfile-unguarded
   validationActions: ["Warn"]
@@ -848,7 +839,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   policyName: nri-envfile-workloads
   validationActions: ["Warn"]

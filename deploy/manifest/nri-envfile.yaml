@@ -18,7 +18,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   hard:
     pods: 1G
@@ -36,7 +36,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -45,7 +45,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 rules:
   - apiGroups: [""]
     resources: [pods]
@@ -61,7 +61,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -79,7 +79,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   selector:
     matchLabels:
@@ -95,7 +95,7 @@ spec:
       labels:
         app.kubernetes.io/instance: nri-envfile
         app.kubernetes.io/name: nri-envfile
-        app.kubernetes.io/version: 0.4.0
+        app.kubernetes.io/version: 0.5.0
     spec:
       serviceAccountName: nri-envfile
       # The API server fills in this alias. Unless it is named here, it stays when the account is removed.
@@ -111,7 +111,7 @@ spec:
       - operator: Exists
       containers:
         - name: plugin
-          image: "localhost/nri-envfile:0.4.0"
+          image: "localhost/nri-envfile:0.5.0"
           imagePullPolicy: IfNotPresent
           args:
             - run
@@ -196,7 +196,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
     # Without this label, OpenShift admits the gate only in privileged namespaces.
     security.openshift.io/csi-ephemeral-volume-profile: restricted
 spec:
@@ -205,9 +205,9 @@ spec:
   fsGroupPolicy: None
   volumeLifecycleModes: [Ephemeral]
 ---
-# The plugin lifts a mount of the gate at the guard's path. Any other mount is a plain directory of the kubelet's, and
-# a file in it would keep the pod from being deleted. So it must be read-only, which the kubelet ensures if the volume
-# is. A subPath is never allowed, as the kubelet itself would make it in that directory.
+# The plugin lifts a mount of the gate at the two paths in this policy's pattern. Any other mount is a plain directory of
+# the kubelet's, and a file in it would keep the pod from being deleted. So it must be read-only, which the kubelet ensures
+# if the volume is. A subPath is never allowed, as the kubelet itself would make it in that directory.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -215,7 +215,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   failurePolicy: Ignore
   matchConstraints:
@@ -241,21 +241,21 @@ spec:
     - expression: >-
         object.spec.?initContainers.orValue([]).all(c, c.?volumeMounts.orValue([]).all(m, !(m.name in variables.gates) ||
           !has(m.subPath) && !has(m.subPathExpr) &&
-          (m.name in variables.readOnlyVolumes || m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$'))))
+          (m.name in variables.readOnlyVolumes || m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$'))))
       message: >-
         a volume of the driver envfile.nri holds no files; mount it only at /proc/version/nri-envfile-required, with no subPath;
         if a tool such as Argo Workflows copies the mount to another path, write csi: {driver: envfile.nri, readOnly: true}
     - expression: >-
         object.spec.?containers.orValue([]).all(c, c.?volumeMounts.orValue([]).all(m, !(m.name in variables.gates) ||
           !has(m.subPath) && !has(m.subPathExpr) &&
-          (m.name in variables.readOnlyVolumes || m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$'))))
+          (m.name in variables.readOnlyVolumes || m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$'))))
       message: >-
         a volume of the driver envfile.nri holds no files; mount it only at /proc/version/nri-envfile-required, with no subPath;
         if a tool such as Argo Workflows copies the mount to another path, write csi: {driver: envfile.nri, readOnly: true}
     - expression: >-
         object.spec.?ephemeralContainers.orValue([]).all(c, c.?volumeMounts.orValue([]).all(m, !(m.name in variables.gates) ||
           !has(m.subPath) && !has(m.subPathExpr) &&
-          (m.name in variables.readOnlyVolumes || m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$'))))
+          (m.name in variables.readOnlyVolumes || m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$'))))
       message: >-
         a volume of the driver envfile.nri holds no files; mount it only at /proc/version/nri-envfile-required, with no subPath;
         if a tool such as Argo Workflows copies the mount to another path, write csi: {driver: envfile.nri, readOnly: true}
@@ -268,7 +268,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   failurePolicy: Ignore
   matchConstraints:
@@ -293,7 +293,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   # This policy only reports a mistake early, so an error in it must never refuse a valid pod.
   failurePolicy: Ignore
@@ -353,13 +353,10 @@ spec:
       expression: >-
         (size(variables.pod.spec.?initContainers.orValue([]) + variables.pod.spec.?containers.orValue([])) > 1024 || size(variables.pod.spec.?volumes.orValue([])) > 1024 ||
           (variables.pod.spec.?initContainers.orValue([]) + variables.pod.spec.?containers.orValue([])).exists(c, size(c.?volumeMounts.orValue([])) > 1024))
-    # gVisor's RuntimeClass can have any name. The plugin has the same list of those that are not gVisor's.
-    - name: maySandbox
-      expression: "!variables.pod.spec.?runtimeClassName.orValue('').matches('^(runc|crun|nvidia.*)?$')"
     - name: unguarded
       expression: >-
         variables.huge || variables.windows ? [] : variables.injected.filter(c, !c.?volumeMounts.orValue([]).exists(m,
-          m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$') && (!variables.maySandbox || m.mountPath.contains('version'))))
+          m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+version/+nri-envfile-required/*$')))
     - name: oldAnnotations
       expression: oldObject.metadata.?annotations.orValue({})
     - name: usableKeys
@@ -458,7 +455,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   failurePolicy: Ignore
   matchConstraints:
@@ -511,13 +508,10 @@ spec:
       expression: >-
         (size(variables.pod.spec.?initContainers.orValue([]) + variables.pod.spec.?containers.orValue([])) > 1024 || size(variables.pod.spec.?volumes.orValue([])) > 1024 ||
           (variables.pod.spec.?initContainers.orValue([]) + variables.pod.spec.?containers.orValue([])).exists(c, size(c.?volumeMounts.orValue([])) > 1024))
-    # gVisor's RuntimeClass can have any name. The plugin has the same list of those that are not gVisor's.
-    - name: maySandbox
-      expression: "!variables.pod.spec.?runtimeClassName.orValue('').matches('^(runc|crun|nvidia.*)?$')"
     - name: unguarded
       expression: >-
         variables.huge || variables.windows ? [] : variables.injected.filter(c, !c.?volumeMounts.orValue([]).exists(m,
-          m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$') && (!variables.maySandbox || m.mountPath.contains('version'))))
+          m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+version/+nri-envfile-required/*$')))
     - name: nearMisses
       expression: >-
         size(variables.annotations) > 512 ? [] :
@@ -534,7 +528,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   failurePolicy: Ignore
   matchConstraints:
@@ -589,13 +583,10 @@ spec:
       expression: >-
         (size(variables.pod.spec.?initContainers.orValue([]) + variables.pod.spec.?containers.orValue([])) > 1024 || size(variables.pod.spec.?volumes.orValue([])) > 1024 ||
           (variables.pod.spec.?initContainers.orValue([]) + variables.pod.spec.?containers.orValue([])).exists(c, size(c.?volumeMounts.orValue([])) > 1024))
-    # gVisor's RuntimeClass can have any name. The plugin has the same list of those that are not gVisor's.
-    - name: maySandbox
-      expression: "!variables.pod.spec.?runtimeClassName.orValue('').matches('^(runc|crun|nvidia.*)?$')"
     - name: unguarded
       expression: >-
         variables.huge || variables.windows ? [] : variables.injected.filter(c, !c.?volumeMounts.orValue([]).exists(m,
-          m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$') && (!variables.maySandbox || m.mountPath.contains('version'))))
+          m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+version/+nri-envfile-required/*$')))
     - name: nearMisses
       expression: >-
         size(variables.annotations) > 512 ? [] :
@@ -641,7 +632,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   policyName: nri-envfile-gate
   validationActions: ["Deny"]
@@ -653,7 +644,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   policyName: nri-envfile-uninstall
   validationActions: ["Warn"]
@@ -665,7 +656,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   policyName: nri-envfile-annotations
   validationActions: ["Deny"]
@@ -677,7 +668,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   policyName: nri-envfile-unguarded
   validationActions: ["Warn"]
@@ -689,7 +680,7 @@ metadata:
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
-    app.kubernetes.io/version: "0.4.0"
+    app.kubernetes.io/version: "0.5.0"
 spec:
   policyName: nri-envfile-workloads
   validationActions: ["Warn"]

@@ -22,7 +22,7 @@ func (w *workload) submitRollout(fields string, withTemplate bool) {
 		fields += fmt.Sprintf(`, "selector": {"matchLabels": {"app": %q}}, "template": %s`, w.name, template)
 	}
 	_, err := tools.Pipe(fmt.Sprintf(`{"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout", "metadata": {"name": %q}, "spec": {"replicas": %d, %s}}`,
-		w.name, w.replicas, fields), "kubectl", "create", "--namespace", w.space.name, "--filename=-")
+		w.name, w.replicas, fields), "kubectl", "create", "--namespace", w.Namespace, "--filename=-")
 	must(w, err)
 }
 
@@ -52,7 +52,7 @@ func TestArgoRollouts(t *testing.T) {
 	})
 	s.parallel("blue-green", func(s space) {
 		w := s.withSecretVolume("blue-green", 1)
-		s.kubectl("create", "service", "clusterip", w.name, "--tcp=8080")
+		s.Kubectl("create", "service", "clusterip", w.name, "--tcp=8080")
 		w.submitRollout(`"strategy": {"blueGreen": {"activeService": "blue-green", "scaleDownDelaySeconds": 1}}`, true)
 		w.rotate(w.awaitServing(oldPassword), w.setSecret)
 	})
@@ -60,13 +60,13 @@ func TestArgoRollouts(t *testing.T) {
 		w := s.withSecretVolume("aborted", 1)
 		w.submitRollout(`"strategy": {"canary": {"steps": [{"pause": {"duration": 5}}]}}`, true)
 		old := w.awaitServing(oldPassword)
-		s.kubectl("patch", "rollout/aborted", "--type=merge", neverReady)
-		s.kubectl("wait", "rollout/aborted", "--for=jsonpath={.status.observedGeneration}=2")
-		s.kubectl("patch", "rollout/aborted", "--type=merge", "--subresource=status", `--patch={"status":{"abort":true}}`)
+		s.Kubectl("patch", "rollout/aborted", "--type=merge", neverReady)
+		s.Kubectl("wait", "rollout/aborted", "--for=jsonpath={.status.observedGeneration}=2")
+		s.Kubectl("patch", "rollout/aborted", "--type=merge", "--subresource=status", `--patch={"status":{"abort":true}}`)
 		w.setSecret(newPassword)
 		s.awaitFile(old, newPassword)
 		s.expectTold("Warning EnvRestartDelayed Rollout/aborted: pods of an earlier template")
-		s.kubectl("patch", "rollout/aborted", "--type=merge", `--patch={"spec":{"template":{"spec":{"readinessGates":null}}}}`)
+		s.Kubectl("patch", "rollout/aborted", "--type=merge", `--patch={"spec":{"template":{"spec":{"readinessGates":null}}}}`)
 		w.awaitServing(newPassword)
 	})
 	s.parallel("workloadRef is told why not", func(s space) {
@@ -80,13 +80,14 @@ func TestArgoRollouts(t *testing.T) {
 		s.expectTold("Warning EnvNotRestarted Rollout/referring: the Rollout has no template of its own")
 		w.expectUndisturbed(old...)
 		// The message's advice, which is what kubectl argo rollouts restart writes too.
-		s.kubectl("patch", "rollout/referring", "--type=merge", fmt.Sprintf(`--patch={"spec":{"restartAt":%q}}`, time.Now().UTC().Format(time.RFC3339)))
+		s.Kubectl("patch", "rollout/referring", "--type=merge", fmt.Sprintf(`--patch={"spec":{"restartAt":%q}}`, time.Now().UTC().Format(time.RFC3339)))
 		w.awaitServing(newPassword)
 	})
 	s.parallel("the restarter's account can set one annotation", func(s space) {
 		s.withSecretVolume("held", 0).submitRollout(`"strategy": {"canary": {}}`, true)
+		const account = "system:serviceaccount:kube-system:nri-envfile-restarter"
 		patch := func(body string) error {
-			_, err := tools.Run("kubectl", "patch", "rollout/held", "--namespace", s.name, "--as", restarterAccount, "--type=merge", "--dry-run=server", "--patch", body)
+			_, err := tools.Run("kubectl", "patch", "rollout/held", "--namespace", s.Namespace, "--as", account, "--type=merge", "--dry-run=server", "--patch", body)
 			return err
 		}
 		const stamp = `"metadata":{"annotations":{"kubectl.kubernetes.io/restartedAt":"2030-01-02T03:04:05.123456702Z"}}`
@@ -97,7 +98,7 @@ func TestArgoRollouts(t *testing.T) {
 			`{"spec":{"template":{` + stamp + `},"strategy":{"canary":{"maxSurge":9}}}}`,
 			`{"spec":{"template":{` + stamp + `}},"metadata":{"labels":{"a":"1"}}}`,
 		} {
-			must(s, contains(fmt.Sprint(patch(body)), "the restarter may change nothing but"))
+			must(s, tools.Contains(fmt.Sprint(patch(body)), "the restarter may change nothing but"))
 		}
 	})
 }

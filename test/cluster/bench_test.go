@@ -11,6 +11,7 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
+	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 	"github.com/nri-envfile/nri-envfile/test/internal/turns"
 )
 
@@ -21,7 +22,7 @@ func BenchmarkStart(b *testing.B) {
 	s := install(b)
 	for _, n := range []int{1, 50, 1000} {
 		b.Run(fmt.Sprint(n, "-variables"), func(b *testing.B) {
-			s := space{b, s.Clientset, s.name}
+			s := s.in(b)
 			times := turns.Take(rounds, s.timeStart(n, withPlugin), s.timeStart(n, withFileKeyRef), s.timeStart(n, withWrapper))
 			b.Logf("plugin %v, fileKeyRef %v, shell %v", times[0], times[1], times[2])
 			b.ReportMetric(0, "ns/op")
@@ -58,9 +59,9 @@ func (s space) timeStart(n int, way func(*core.Pod, int)) func() time.Duration {
 		pod.Spec.Containers[0] = cases.Shell("app", "")
 		pod.Spec.Containers[0].Command = []string{"env"}
 		way(pod, n)
-		name := s.create(pod).Name
+		name := s.Create(pod).Name
 		took := s.printedAt(name, "app", fmt.Sprint("value-", n-1)).Sub(s.printedAt(name, "writer", "written"))
-		must(s, s.CoreV1().Pods(s.name).Delete(s.Context(), name, *meta.NewDeleteOptions(0)))
+		must(s, s.CoreV1().Pods(s.Namespace).Delete(s.Context(), name, *meta.NewDeleteOptions(0)))
 		return took
 	}
 }
@@ -68,9 +69,9 @@ func (s space) timeStart(n int, way func(*core.Pod, int)) func() time.Duration {
 // printedAt returns the runtime's time for the first line of a container's log, which must hold the text.
 func (s space) printedAt(pod, container, text string) (at time.Time) {
 	s.await(pod, container, started)
-	s.until(func() error {
-		log, err := s.CoreV1().Pods(s.name).GetLogs(pod, &core.PodLogOptions{Container: container, Timestamps: true}).DoRaw(s.Context())
-		if err = errors.Join(err, contains(string(log), text)); err == nil {
+	s.Until(func() error {
+		log, err := s.CoreV1().Pods(s.Namespace).GetLogs(pod, &core.PodLogOptions{Container: container, Timestamps: true}).DoRaw(s.Context())
+		if err = errors.Join(err, tools.Contains(string(log), text)); err == nil {
 			at, err = time.Parse(time.RFC3339Nano, strings.Fields(string(log))[0])
 		}
 		return err

@@ -2,8 +2,6 @@ package cluster_test
 
 import (
 	"errors"
-	"strings"
-	"testing"
 
 	core "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
@@ -14,12 +12,13 @@ import (
 )
 
 // The chart's policy adds the guard to these pods.
-func TestCases(t *testing.T) {
-	s := install(t, "logLevel=debug", allTypes)
-	t.Cleanup(func() { expectNoLeak(space{t, s.Clientset, s.name}) })
+func testCases(s space) {
 	for _, c := range cases.Shared() {
+		if !c.KubeletMatters {
+			continue
+		}
 		s.parallel(c.Name, func(s space) {
-			if s.create(c.Pod()); c.Refusal != "" {
+			if s.Create(c.Pod()); c.Refusal != "" {
 				s.expectRefusal(c.Name, c)
 			} else {
 				s.expect(c.Name, "app", c)
@@ -34,19 +33,6 @@ func TestCases(t *testing.T) {
 	s.parallel("other volume types", otherVolumeTypes)
 	s.parallel("a volume that nothing mounts", unmountedVolume)
 	s.parallel("expanded arguments", expandedArguments)
-}
-
-func expectNoLeak(s space) {
-	logs, err := theNodes.Logs()
-	must(s, err)
-	plugin := s.pluginLogs()
-	must(s, errors.Join(contains(plugin, `"msg":"injected"`), contains(logs, "envfile: ")))
-	for line := range strings.Lines(plugin + s.kubectl("get", "events") + logs) {
-		// When a container fails, the kubelet logs its spec, and those of the writers hold the files.
-		if strings.Contains(line, cases.Canary) && !strings.Contains(line, "&Container{") {
-			s.Errorf("a value leaked: %.500s", line)
-		}
-	}
 }
 
 func value(v string) cases.Case { return cases.Case{Want: map[string]string{"A": v}} }
@@ -65,9 +51,9 @@ func everyKindOfConsumer(s space) {
 	sidecar.RestartPolicy = new(core.ContainerRestartPolicyAlways)
 	pod.Spec.InitContainers = append(pod.Spec.InitContainers, cases.Probe("init", "report"), sidecar)
 	pod.Spec.Containers = append(pod.Spec.Containers, cases.Probe("second", "wait"), cases.Probe("plain", "wait"))
-	s.create(pod)
+	s.Create(pod)
 	s.expect(c.Name, "plain", cases.Case{Absent: []string{"A"}})
-	s.kubectl("debug", c.Name, "--container=debugger", "--image="+images.Probe, "--profile=restricted")
+	s.Kubectl("debug", c.Name, "--container=debugger", "--image="+images.Probe, "--profile=restricted")
 	for _, name := range consumers {
 		s.expect(c.Name, name, value(name))
 	}
@@ -86,7 +72,7 @@ func staticPod(s space) {
 // runStatic has the last node run a static pod in the namespace, until the test ends.
 func (s space) runStatic(pod *core.Pod) {
 	s.Helper()
-	pod.Namespace = s.name
+	pod.Namespace = s.Namespace
 	manifest, err := yaml.Marshal(pod)
 	must(s, errors.Join(err, lastNode().SetStaticPod(pod.Name, string(manifest))))
 	s.Cleanup(func() { must(s, lastNode().SetStaticPod(pod.Name, "")) })
@@ -107,22 +93,22 @@ func hooksProbesAndExec(s space) {
 	}
 	pod := c.Pod()
 	pod.Spec.Containers = []core.Container{app, cases.Shell("bystander", app.Command[2])}
-	s.create(pod)
+	s.Create(pod)
 	s.await(c.Name, "app", func(status core.ContainerStatus) bool { return status.Ready })
-	must(s, contains(s.kubectl("exec", c.Name, "--container=app", "--", "sh", "-c", "env; touch /config/stop"), "\nA="+cases.Canary+"\n"))
+	must(s, tools.Contains(s.Kubectl("exec", c.Name, "--container=app", "--", "sh", "-c", "env; touch /config/stop"), "\nA="+cases.Canary+"\n"))
 	s.await(c.Name, "app", func(status core.ContainerStatus) bool { return status.LastTerminationState.Terminated != nil })
-	s.until(func() error {
-		out, _ := tools.Run("kubectl", "--namespace", s.name, "exec", c.Name, "--container=bystander", "--", "sh", "-c", "cat /config/p*")
-		return contains(out, "postStart:"+cases.Canary, "preStop:"+cases.Canary, "probe:"+cases.Canary)
+	s.Until(func() error {
+		out, _ := tools.Run("kubectl", "--namespace", s.Namespace, "exec", c.Name, "--container=bystander", "--", "sh", "-c", "cat /config/p*")
+		return tools.Contains(out, "postStart:"+cases.Canary, "preStop:"+cases.Canary, "probe:"+cases.Canary)
 	})
 }
 
 func restart(s space) {
 	pod := cases.Case{Name: "restart", Annotation: "config/app.env", Files: map[string]string{"app.env": "A=first"}}.Pod()
 	pod.Spec.Containers[0] = cases.Shell("app", `if [ "$A" = first ]; then echo A=second >/config/app.env; exit 1; fi; echo "A is $A"; trap exit TERM; sleep inf & wait`)
-	s.create(pod)
+	s.Create(pod)
 	s.await(pod.Name, "app", func(status core.ContainerStatus) bool { return status.RestartCount == 1 })
-	s.output(pod.Name, "app", func(log string) error { return contains(log, "A is second") })
+	s.output(pod.Name, "app", func(log string) error { return tools.Contains(log, "A is second") })
 }
 
 func lateFile(s space) {
@@ -130,16 +116,16 @@ func lateFile(s space) {
 	pod := c.Pod()
 	pod.Spec.RestartPolicy = core.RestartPolicyNever
 	pod.Spec.Containers = append(pod.Spec.Containers, cases.Shell("slow", "trap exit TERM; sleep inf & wait"))
-	s.create(pod)
+	s.Create(pod)
 	s.expectRefusal(c.Name, c)
 	s.await(c.Name, "slow", started)
-	s.kubectl("exec", c.Name, "--container=slow", "--", "sh", "-c", "echo A=late >/config/new; mv /config/new /config/app.env")
+	s.Kubectl("exec", c.Name, "--container=slow", "--", "sh", "-c", "echo A=late >/config/new; mv /config/new /config/app.env")
 	s.expect(c.Name, "app", value("late"))
 }
 
 func otherVolumeTypes(s space) {
-	s.kubectl("create", "secret", "generic", "db", "--from-literal=PASSWORD="+cases.Canary+" #$x", "--from-literal=USER=otter")
-	s.kubectl("create", "configmap", "settings", "--from-literal=app.env=MODE=fast")
+	s.Kubectl("create", "secret", "generic", "db", "--from-literal=PASSWORD="+cases.Canary+" #$x", "--from-literal=USER=otter")
+	s.Kubectl("create", "configmap", "settings", "--from-literal=app.env=MODE=fast")
 	c := cases.Case{
 		Name: "types", Annotation: "secret/., map/app.env, projected/sub/deep.env, downward/.",
 		Want: map[string]string{"PASSWORD": cases.Canary + " #$x", "USER": "otter", "MODE": "fast", "POD": "types"},
@@ -156,7 +142,7 @@ func otherVolumeTypes(s space) {
 		pod.Spec.Volumes = append(pod.Spec.Volumes, volume)
 		writer.VolumeMounts = append(writer.VolumeMounts, core.VolumeMount{Name: volume.Name, MountPath: "/mnt/" + volume.Name})
 	}
-	s.create(pod)
+	s.Create(pod)
 	s.expect(c.Name, "app", c)
 }
 
@@ -164,7 +150,7 @@ func unmountedVolume(s space) {
 	c := cases.Case{Name: "unmounted", Annotation: "config/app.env", Refusal: "envfile: VolumeNotFound: config: "}
 	pod := c.Pod()
 	pod.Spec.InitContainers = nil
-	s.create(pod)
+	s.Create(pod)
 	s.expectRefusal(c.Name, c)
 }
 
@@ -173,19 +159,6 @@ func expandedArguments(s space) {
 	c := cases.Basic("arguments")
 	c.Annotation, c.Env = cases.WholeFile("expand: true"), []core.EnvVar{{Name: "A", Value: "pod"}}
 	c.Args, c.WantArgs = []string{"$(A)", "$$(A)"}, []string{"pod", cases.Canary}
-	s.create(c.Pod())
+	s.Create(c.Pod())
 	s.expect(c.Name, "app", c)
-}
-
-func TestVolumeTypeNotAllowed(t *testing.T) {
-	s := install(t)
-	// The validating policy cannot read a block scalar, and leaves it to the plugin.
-	c := cases.Case{
-		Name: "not-allowed", Annotation: "envFrom:\n- fileRef:\n    volumeName: config\n    path: >-\n      app.env",
-		Refusal: "envfile: VolumeNotFound: config: the volume's type is downwardAPI",
-	}
-	pod := c.Pod()
-	pod.Spec.Volumes[0].VolumeSource = core.VolumeSource{DownwardAPI: &core.DownwardAPIVolumeSource{}}
-	s.create(pod)
-	s.expectRefusal(c.Name, c)
 }

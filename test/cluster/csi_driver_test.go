@@ -46,9 +46,9 @@ func installCSIDrivers(t *testing.T) {
 		run(t, "kubectl", append([]string{"delete"}, files...)...)
 	})
 	for _, n := range theNodes {
-		s.until(func() error {
+		s.Until(func() error {
 			out, err := tools.Run("kubectl", "get", "csinode", n.Name(), "--output=yaml")
-			return errors.Join(err, contains(out, secretsStoreDriver, diskDriver))
+			return errors.Join(err, tools.Contains(out, secretsStoreDriver, diskDriver))
 		})
 	}
 }
@@ -66,9 +66,9 @@ func (s space) storeSecret(user, password string) {
 // unmountAtEnd has the space's pods go before their drivers do, which must unmount their volumes.
 func (s space) unmountAtEnd() space {
 	s.Cleanup(func() {
-		ctx, pods := context.Background(), s.CoreV1().Pods(s.name)
+		ctx, pods := context.Background(), s.CoreV1().Pods(s.Namespace)
 		must(s, pods.DeleteCollection(ctx, meta.DeleteOptions{}, meta.ListOptions{}))
-		s.until(func() error {
+		s.Until(func() error {
 			left, err := pods.List(ctx, meta.ListOptions{})
 			if err == nil && len(left.Items) > 0 {
 				err = fmt.Errorf("%d pods remain", len(left.Items))

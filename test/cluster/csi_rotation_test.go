@@ -15,7 +15,7 @@ func TestCSIAndVaultRotation(t *testing.T) {
 	installCSIDrivers(t)
 	loadVault(t)
 	s := installRestarter(t, "logLevel=debug", "csiDrivers={"+secretsStoreDriver+"}").unmountAtEnd()
-	t.Cleanup(func() { s.kubectl("delete", "deployments", "--all") })
+	t.Cleanup(func() { s.Kubectl("delete", "deployments", "--all") })
 	s.runScenarios([]scenario{
 		{"secrets-store", 1, rotateWithSecretsStore},
 		{"vault-agent", 1, rotateWithVaultAgent},
@@ -26,7 +26,7 @@ func TestCSIAndVaultRotation(t *testing.T) {
 func rotateWithSecretsStore(s space, name string) {
 	store := func(password string) { s.storeSecret("otter", password) }
 	store(oldPassword)
-	s.kubectl("apply", "--filename", tools.Repo("examples/secrets-store/class.yaml"))
+	s.Kubectl("apply", "--filename", tools.Repo("examples/secrets-store/class.yaml"))
 	w := s.withSecretVolume(name, 3)
 	w.template.Annotations["envfile.nri/app"] = "onChange: restart\n" +
 		"env: [{name: PASSWORD, valueFrom: {fileKeyRef: {volumeName: config, path: ., key: db-password}}}]"

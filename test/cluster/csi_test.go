@@ -19,7 +19,7 @@ func TestCSIVolumes(t *testing.T) {
 	t.Run("refusals", testCSIRefusals)
 	logs, err := theNodes.Logs()
 	must(t, err)
-	if contains(logs+newSpace(t).pluginLogs(), cases.Canary) == nil {
+	if tools.Contains(logs+newSpace(t).pluginLogs(), cases.Canary) == nil {
 		t.Error("a value is in a log")
 	}
 }
@@ -29,30 +29,30 @@ func testCSIExample(t *testing.T) {
 	s := install(t, "csiDrivers={"+secretsStoreDriver+"}").unmountAtEnd()
 	sees := func(user, password string) func(string) error {
 		return func(log string) error {
-			return contains("\n"+log, "\nDB_USER="+user+"\n", "\nDB_PASSWORD="+password+"\n")
+			return tools.Contains("\n"+log, "\nDB_USER="+user+"\n", "\nDB_PASSWORD="+password+"\n")
 		}
 	}
 	first, second := `it's "$1" #`+cases.Canary, "two\nlines\\"+cases.Canary
 	s.storeSecret("otter", first)
-	s.kubectl("apply", "--filename", tools.Repo("examples/secrets-store"))
+	s.Kubectl("apply", "--filename", tools.Repo("examples/secrets-store"))
 	s.output(pod, "app", sees("otter", first))
-	if secrets := s.kubectl("get", "secrets", "--output=name"); secrets != "" {
+	if secrets := s.Kubectl("get", "secrets", "--output=name"); secrets != "" {
 		t.Errorf("there are Secrets: %s", secrets)
 	}
 
 	versions := func() string {
-		return s.kubectl("get", "secretproviderclasspodstatuses", "--output=jsonpath={.items[*].status.objects[*].version}")
+		return s.Kubectl("get", "secretproviderclasspodstatuses", "--output=jsonpath={.items[*].status.objects[*].version}")
 	}
 	old := versions()
 	s.storeSecret("heron", second)
-	s.until(func() error {
+	s.Until(func() error {
 		if versions() == old {
 			return errors.New("the driver has not rotated the files")
 		}
 		return nil
 	})
-	must(t, sees("otter", first)(s.kubectl("exec", pod, "--", "env")))
-	s.kubectl("exec", pod, "--", "sh", "-c", "(sleep 1; kill 1) >/dev/null 2>&1 &")
+	must(t, sees("otter", first)(s.Kubectl("exec", pod, "--", "env")))
+	s.Kubectl("exec", pod, "--", "sh", "-c", "(sleep 1; kill 1) >/dev/null 2>&1 &")
 	s.await(pod, "app", func(status core.ContainerStatus) bool { return running(status) && status.RestartCount > 0 })
 	s.output(pod, "app", sees("heron", second))
 }
@@ -61,7 +61,7 @@ func testCSIExample(t *testing.T) {
 func testCSIRefusals(t *testing.T) {
 	s := install(t, "csiDrivers={"+diskDriver+"}", "validatingPolicy.enabled=false").unmountAtEnd()
 	s.storeSecret("otter", cases.Canary)
-	s.kubectl("apply", "--filename", tools.Repo("examples/secrets-store/class.yaml"))
+	s.Kubectl("apply", "--filename", tools.Repo("examples/secrets-store/class.yaml"))
 	inline := func(driver string, attributes map[string]string) core.VolumeSource {
 		return core.VolumeSource{CSI: &core.CSIVolumeSource{Driver: driver, ReadOnly: new(true), VolumeAttributes: attributes}}
 	}
@@ -85,7 +85,7 @@ func testCSIRefusals(t *testing.T) {
 			pod := want.Pod()
 			pod.Spec.InitContainers, pod.Spec.Volumes = nil, []core.Volume{{Name: c.name, VolumeSource: c.source}}
 			pod.Spec.Containers[0].VolumeMounts = []core.VolumeMount{{Name: c.name, MountPath: "/mnt"}}
-			s.create(pod)
+			s.Create(pod)
 			if c.refusal == "" {
 				want.Want = map[string]string{"A": cases.Canary}
 				s.expect(c.name, "app", want)
@@ -113,8 +113,8 @@ apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: %[1]s, namespace: %[4]s}
 spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}, storageClassName: "", volumeName: %[1]s}
-`, name, diskDriver, cases.Canary, s.name), "kubectl", "apply", "--filename=-")
+`, name, diskDriver, cases.Canary, s.Namespace), "kubectl", "apply", "--filename=-")
 	must(s, err)
-	s.Cleanup(func() { s.kubectl("delete", "persistentvolume", name, "--wait=false") })
+	s.Cleanup(func() { s.Kubectl("delete", "persistentvolume", name, "--wait=false") })
 	return core.VolumeSource{PersistentVolumeClaim: &core.PersistentVolumeClaimVolumeSource{ClaimName: name}}
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"maps"
 	"strings"
-	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	apps "k8s.io/api/apps/v1"
@@ -15,33 +14,17 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/images"
 )
 
-// With the chart's defaults and the short form, a container gets what a Secret would give, or is refused.
-func TestLikeASecret(t *testing.T) {
-	s := install(t)
+// With the short form, a container gets what a Secret would give, or is refused.
+func testLikeASecret(s space) {
 	s.parallel("a Deployment moves from a Secret", moveFromASecret)
 	s.parallel("a slow writer", func(s space) { slowWriter(s, "slow", false, "config/app.env") })
 	s.parallel("a slow writer of a directory in memory", func(s space) { slowWriter(s, "slow-directory", true, "config/.") })
 	testPlaceholder(s)
-	for name, c := range map[string]struct{ file, refusal string }{
-		"newline":      {"\n", "FileEmpty: config/app.env: "},
-		"comment":      {"# " + cases.Canary + "\n", "FileEmpty: config/app.env: "},
-		"empty-object": {"{}\n", "FileEmpty: config/app.env: "},
-		"sops":         {`{"A": "ENC[AES256_GCM,data:` + cases.Canary + `,type:str]", "sops": {}}`, "never decrypted"},
-		"printf":       {`{"A": "` + cases.Canary + `:%!s(float64=5432)"}`, "printf error"},
-		"quoted-mark":  {`export A='` + cases.Canary + `:<no value>'`, "missing key"},
-		"item":         {`{"Name": "A", "Value": "` + cases.Canary + `"}`, "one item of an array"},
-	} {
-		s.parallel(name, func(s space) {
-			c := cases.Case{Name: name, Annotation: "config/app.env", Files: map[string]string{"app.env": c.file}, Refusal: c.refusal}
-			s.create(c.Pod())
-			s.expectRefusal(name, c)
-		})
-	}
 }
 
 func moveFromASecret(s space) {
 	values := map[string]string{"DB_HOST": "db.example", "DB_USER": "otter", "DB_PASSWORD": cases.Canary, "LOG_LEVEL": "info"}
-	_, err := s.CoreV1().Secrets(s.name).Create(s.Context(), &core.Secret{ObjectMeta: meta.ObjectMeta{Name: "shop"}, StringData: values}, meta.CreateOptions{})
+	_, err := s.CoreV1().Secrets(s.Namespace).Create(s.Context(), &core.Secret{ObjectMeta: meta.ObjectMeta{Name: "shop"}, StringData: values}, meta.CreateOptions{})
 	must(s, err)
 	file := ""
 	for name, value := range values {
@@ -54,7 +37,7 @@ func moveFromASecret(s space) {
 	pod.Spec.Hostname = "shop"
 	pod.Spec.Containers[0].EnvFrom = []core.EnvFromSource{{SecretRef: &core.SecretEnvSource{LocalObjectReference: core.LocalObjectReference{Name: "shop"}}}}
 	labels := map[string]string{"app": "shop"}
-	_, err = s.AppsV1().Deployments(s.name).Create(s.Context(), &apps.Deployment{ObjectMeta: meta.ObjectMeta{Name: "shop"}, Spec: apps.DeploymentSpec{
+	_, err = s.AppsV1().Deployments(s.Namespace).Create(s.Context(), &apps.Deployment{ObjectMeta: meta.ObjectMeta{Name: "shop"}, Spec: apps.DeploymentSpec{
 		Selector: &meta.LabelSelector{MatchLabels: labels},
 		Template: core.PodTemplateSpec{ObjectMeta: meta.ObjectMeta{Labels: labels}, Spec: pod.Spec},
 	}}, meta.CreateOptions{})
@@ -62,8 +45,8 @@ func moveFromASecret(s space) {
 	seen := map[string]bool{}
 	nextPod := func() (report images.Report) {
 		var name string
-		s.until(func() error {
-			for name = range strings.FieldsSeq(s.kubectl("get", "pods", "--selector=app=shop", "--output=jsonpath={..metadata.name}")) {
+		s.Until(func() error {
+			for name = range strings.FieldsSeq(s.Kubectl("get", "pods", "--selector=app=shop", "--output=jsonpath={..metadata.name}")) {
 				if !seen[name] {
 					return nil
 				}
@@ -76,12 +59,12 @@ func moveFromASecret(s space) {
 	want := nextPod()
 	must(s, cases.Case{Want: map[string]string{"URL": "postgres://otter:" + cases.Canary + "@db"}, WantArgs: []string{"--db=db.example"}}.Check(want))
 
-	s.kubectl("patch", "deployment/shop", "--type=json", `--patch=[{"op": "remove", "path": "/spec/template/spec/containers/0/envFrom"},
+	s.Kubectl("patch", "deployment/shop", "--type=json", `--patch=[{"op": "remove", "path": "/spec/template/spec/containers/0/envFrom"},
 		{"op": "add", "path": "/spec/template/metadata/annotations", "value": {"envfile.nri/app": "config/app.env"}}]`)
 	if diff := cmp.Diff(want, nextPod()); diff != "" {
 		s.Errorf("-Secret +file:\n%s", diff)
 	}
-	s.kubectl("set", "env", "deployment/shop", "--containers=app", "LOG_LEVEL=trace")
+	s.Kubectl("set", "env", "deployment/shop", "--containers=app", "LOG_LEVEL=trace")
 	want.Env = maps.Clone(want.Env)
 	want.Env["LOG_LEVEL"] = "trace"
 	if diff := cmp.Diff(want, nextPod()); diff != "" {
@@ -111,8 +94,8 @@ func slowWriter(s space, name string, memory bool, annotation string) {
 	if annotation == "config/." {
 		c.Want = map[string]string{"app.env": "A=1\nB=2"}
 	}
-	s.create(slowSidecar(c))
+	s.Create(slowSidecar(c))
 	s.expectRefusal(name, c)
-	s.kubectl("exec", name, "--container=writer", "--", "touch", "/config/.go")
+	s.Kubectl("exec", name, "--container=writer", "--", "touch", "/config/.go")
 	s.expect(name, "app", c)
 }

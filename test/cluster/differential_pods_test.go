@@ -42,7 +42,7 @@ func (s space) twinContainer(name string, c resolvetest.Case) core.Container {
 }
 
 func (s space) twinConfigMap(data map[string]string) core.LocalObjectReference {
-	created, err := s.CoreV1().ConfigMaps(s.name).Create(s.Context(),
+	created, err := s.CoreV1().ConfigMaps(s.Namespace).Create(s.Context(),
 		&core.ConfigMap{ObjectMeta: meta.ObjectMeta{GenerateName: "twin-"}, Data: data, Immutable: new(true)}, meta.CreateOptions{})
 	must(s, err)
 	return core.LocalObjectReference{Name: created.Name}

@@ -4,4 +4,4 @@ package cluster_test
 
 import "testing"
 
-func TestSoakDifferential(t *testing.T) { testDifferential(t, 20) }
+func TestSoakDifferential(t *testing.T) { testDifferential(install(t), 20) }

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	core "k8s.io/api/core/v1"
@@ -15,31 +14,29 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve/resolvetest"
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/images"
+	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
 // twinsPerPod is how many random containers share a pod, and so the cost of starting one.
 const twinsPerPod = 15
 
-func TestDifferential(t *testing.T) { testDifferential(t, 4) }
-
 // testDifferential makes each random container twice, with ConfigMaps and with files. The twins must
 // agree, and the model that the unit tests use must predict both, refusals included.
-func testDifferential(t *testing.T, pods int) {
-	s := install(t)
-	link, err := s.CoreV1().Services(s.name).Create(t.Context(), &core.Service{
+func testDifferential(s space, pods int) {
+	link, err := s.CoreV1().Services(s.Namespace).Create(s.Context(), &core.Service{
 		ObjectMeta: meta.ObjectMeta{Name: "link"}, Spec: core.ServiceSpec{Ports: []core.ServicePort{{Port: 80}}},
 	}, meta.CreateOptions{})
-	must(t, err)
+	must(s, err)
 	linked := s.modelNode(link)
 	unlinked := linked
 	unlinked.Links = maps.Clone(linked.Links)
 	maps.DeleteFunc(unlinked.Links, func(name, _ string) bool { return strings.HasPrefix(name, "LINK_") })
 
 	var refused atomic.Int64
-	t.Cleanup(func() {
-		t.Logf("%d of %d containers are refused", refused.Load(), pods*twinsPerPod)
+	s.Cleanup(func() {
+		s.Logf("%d of %d containers are refused", refused.Load(), pods*twinsPerPod)
 		if int(refused.Load())*10 >= pods*twinsPerPod {
-			t.Error("want under one in ten")
+			s.Error("want under one in ten")
 		}
 	})
 	for pod := range pods {
@@ -56,7 +53,7 @@ func (s space) modelNode(link *core.Service) resolvetest.Node {
 	pod.Spec.RestartPolicy = core.RestartPolicyOnFailure
 	pod.Spec.InitContainers = []core.Container{cases.Probe("linked", "expect", "LINK_SERVICE_HOST="+link.Spec.ClusterIP)}
 	pod.Spec.Containers = []core.Container{cases.Probe("app", "report")}
-	s.create(pod)
+	s.Create(pod)
 	links := s.twinReport(pod.Name, "app").Env
 	maps.DeleteFunc(links, func(name, _ string) bool {
 		return !strings.HasPrefix(name, "LINK_") && !strings.HasPrefix(name, "KUBERNETES_")
@@ -85,8 +82,8 @@ func (s space) compareTwins(number int, links bool, model resolvetest.Node) (ref
 		injected.Spec.Containers = append(injected.Spec.Containers, s.twinContainer(name, c))
 	}
 	injected.Spec.InitContainers = []core.Container{cases.Writer("writer", files)}
-	s.create(native)
-	s.create(injected)
+	s.Create(native)
+	s.Create(injected)
 
 	for name, c := range all {
 		want, predicted := s.twinReport(native.Name, name), model.Run(c.Native())
@@ -97,7 +94,7 @@ func (s space) compareTwins(number int, links bool, model resolvetest.Node) (ref
 			refused++
 			_, advice, _ := strings.Cut(err.Error(), "; ")
 			s.await(injected.Name, name, func(status core.ContainerStatus) bool {
-				return status.State.Waiting != nil && contains(status.State.Waiting.Message, "envfile: Unsupported: ", advice) == nil
+				return status.State.Waiting != nil && tools.Contains(status.State.Waiting.Message, "envfile: Unsupported: ", advice) == nil
 			})
 			continue
 		}

@@ -5,7 +5,6 @@ import (
 	"os"
 	"regexp"
 	"strings"
-	"testing"
 
 	core "k8s.io/api/core/v1"
 
@@ -20,7 +19,7 @@ func (s space) expectDoctor(node string, patterns ...string) {
 	page, err := os.ReadFile(tools.Repo("docs/commands.md"))
 	must(s, err)
 	command := regexp.MustCompile("(?s)```sh\n(kubectl debug .*?)```").FindStringSubmatch(string(page))[1]
-	s.until(func() error {
+	s.Until(func() error {
 		out, err := tools.Run("sh", "-ec", strings.ReplaceAll(command, "NODE", node))
 		if pod := regexp.MustCompile(`node-debugger-\S+`).FindString(out); pod != "" {
 			run(s, "kubectl", "delete", "pod", pod, "--namespace=kube-system", "--wait=false")
@@ -41,8 +40,7 @@ func (s space) expectDoctor(node string, patterns ...string) {
 	})
 }
 
-func TestDoctor(t *testing.T) {
-	s := install(t)
+func testDoctor(s space) {
 	c := cases.Basic("examined")
 	pod := c.Pod()
 	// The sidecar has no variables, which only the Pod view can tell from a miss.
@@ -50,7 +48,7 @@ func TestDoctor(t *testing.T) {
 	sidecar := cases.Probe("sidecar", "wait")
 	sidecar.RestartPolicy = new(core.ContainerRestartPolicyAlways)
 	pod.Spec.InitContainers = append(pod.Spec.InitContainers, sidecar)
-	s.create(pinTo(lastNode(), pod))
+	s.Create(pinTo(lastNode(), pod))
 	s.expect(c.Name, "app", c)
 
 	s.expectDoctor(lastNode().Name(),

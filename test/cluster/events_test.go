@@ -15,7 +15,7 @@ import (
 // ownEvents returns the plugin's events about a pod, a line each. None may hold a value.
 func (s space) ownEvents(pod string) (lines string) {
 	s.Helper()
-	events, err := s.CoreV1().Events(s.name).List(s.Context(), meta.ListOptions{FieldSelector: "source=nri-envfile,involvedObject.name=" + pod})
+	events, err := s.CoreV1().Events(s.Namespace).List(s.Context(), meta.ListOptions{FieldSelector: "source=nri-envfile,involvedObject.name=" + pod})
 	must(s, err)
 	for _, event := range events.Items {
 		lines += event.Type + " " + event.Reason + " " + event.Message + "\n"
@@ -29,12 +29,11 @@ func (s space) ownEvents(pod string) (lines string) {
 // expectEvent waits for an event, which kubectl describe must show.
 func (s space) expectEvent(pod, kind, message string) {
 	s.Helper()
-	s.until(func() error { return contains(s.ownEvents(pod), kind+" "+message) })
-	must(s, contains(s.kubectl("describe", "pod", pod), message))
+	s.Until(func() error { return tools.Contains(s.ownEvents(pod), kind+" "+message) })
+	must(s, tools.Contains(s.Kubectl("describe", "pod", pod), message))
 }
 
-func TestEvents(t *testing.T) {
-	s := install(t)
+func testEvents(s space) {
 	s.parallel("injected, with a stale reference", func(s space) {
 		c := cases.Case{
 			Name: "stale", Annotation: cases.WholeFile("precedence: file"),
@@ -42,7 +41,7 @@ func TestEvents(t *testing.T) {
 			Env:   []core.EnvVar{{Name: "HOST", Value: "old"}, {Name: "URL", Value: "pg://$(HOST)/db"}},
 			Want:  map[string]string{"HOST": cases.Canary, "URL": "pg://old/db"},
 		}
-		s.create(c.Pod())
+		s.Create(c.Pod())
 		s.expect(c.Name, "app", c)
 		s.expectEvent(c.Name, "Normal EnvInjected", "Container app got 3 variables from config/app.env: HOST, NEW and 1 not shown; overridden: HOST")
 		s.expectEvent(c.Name, "Warning EnvStaleReference", "Container app has the value from before its files in $(HOST) in URL; "+
@@ -50,29 +49,21 @@ func TestEvents(t *testing.T) {
 
 		c.Name, c.Annotation, c.Env = "advised", cases.WholeFile("precedence: kubernetes"), c.Env[1:]
 		c.Want["URL"] = "pg://" + cases.Canary + "/db"
-		s.create(c.Pod())
+		s.Create(c.Pod())
 		s.expect(c.Name, "app", c)
 	})
 	s.parallel("each start of a crash loop", func(s space) {
 		pod := cases.Basic("crashing").Pod()
 		pod.Spec.Containers[0].Args = []string{"expect", "A=something else"}
-		s.create(pod)
+		s.Create(pod)
 		s.await(pod.Name, "app", func(status core.ContainerStatus) bool { return status.RestartCount >= 2 })
 		s.expectEvent(pod.Name, "Normal EnvInjected", "Container app got 1 variable from config/app.env: A")
-		s.until(func() error {
+		s.Until(func() error {
 			if events := s.ownEvents(pod.Name); strings.Count(events, "Normal EnvInjected ") < 3 {
 				return errors.New("after three starts:\n" + events)
 			}
 			return nil
 		})
-	})
-	s.parallel("a change, and no restarter", func(s space) {
-		w := s.withEmptyDir("no-restarter")
-		pod := w.deploy("Deployment")[0]
-		s.inVolume(pod, "put app.env PASSWORD="+newPassword)
-		s.awaitReason("EnvOutdated", pod)
-		must(s, contains(s.ownEvents(pod.Name), "Warning EnvOutdated Container app ", "config/app.env", "no restarter serves this namespace"))
-		w.expectUndisturbed(pod)
 	})
 	s.parallel("a static pod, through its mirror", func(s space) {
 		c, n := needingItsPod("mirrored"), lastNode()
@@ -86,26 +77,26 @@ func TestEvents(t *testing.T) {
 func TestWithoutThePodView(t *testing.T) {
 	uninstall(newSpace(t))
 	s, missed := newSpace(t), cases.Basic("missed")
-	s.create(missed.Pod())
+	s.Create(missed.Pod())
 	s.expect(missed.Name, "app", cases.Case{Absent: []string{"A"}})
 	install(t)
 	s.expectEvent(missed.Name, "Warning EnvMissed", "Container app runs without its variables")
 
 	expectOnlyTheViewIsLost := func(name, says string) (waiting cases.Case) {
 		released, waiting := cases.Basic(name+"-released"), needingItsPod(name)
-		s.create(released.Pod())
-		s.create(waiting.Pod())
+		s.Create(released.Pod())
+		s.Create(waiting.Pod())
 		s.expect(released.Name, "app", released)
 		s.await(name, "app", func(status core.ContainerStatus) bool {
-			return status.State.Waiting != nil && contains(status.State.Waiting.Message, "envfile: PodUnavailable: ", says) == nil
+			return status.State.Waiting != nil && tools.Contains(status.State.Waiting.Message, "envfile: PodUnavailable: ", says) == nil
 		})
 		s.awaitPlugins("kube-system")
 		return waiting
 	}
 	run(t, "kubectl", "delete", "clusterrolebindings", "--selector=app.kubernetes.io/name=nri-envfile")
-	s.until(func() error {
+	s.Until(func() error {
 		answer, _ := tools.Run("kubectl", "auth", "can-i", "create", "events", "--as=system:serviceaccount:kube-system:nri-envfile")
-		return contains(answer, "no")
+		return tools.Contains(answer, "no")
 	})
 	refused := expectOnlyTheViewIsLost("refused", "403 Forbidden; give the plugin the chart's role")
 	install(t, "podAPI.enabled=false")

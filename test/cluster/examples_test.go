@@ -4,7 +4,6 @@ import (
 	"errors"
 	"path/filepath"
 	"strings"
-	"testing"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
@@ -12,17 +11,17 @@ import (
 
 func (s space) prints(pod, container string, parts ...string) {
 	s.Helper()
-	s.output(pod, container, func(log string) error { return contains(log, parts...) })
+	s.output(pod, container, func(log string) error { return tools.Contains(log, parts...) })
 }
 
-func TestExamples(t *testing.T) {
+func testExamples(s space) {
 	checks := map[string]func(space){
 		"basic.yaml": func(s space) { s.prints("basic", "app", "\nDB_HOST=db.example\n", "\nDB_PASSWORD=tin$Kettle9\n") },
 		"shell-less.yaml": func(s space) {
 			s.expect("shell-less", "app", cases.Case{Want: map[string]string{"WHOAMI_NAME": "from a file", "WHOAMI_PORT_NUMBER": "8080"}})
 		},
 		"one-key.yaml": func(s space) {
-			if s.prints("one-key", "app", "\nDB_PASSWORD=reed\n"); strings.Contains(s.kubectl("logs", "one-key", "--container=app"), "rush") {
+			if s.prints("one-key", "app", "\nDB_PASSWORD=reed\n"); strings.Contains(s.Kubectl("logs", "one-key", "--container=app"), "rush") {
 				s.Error("the app got the other key")
 			}
 		},
@@ -36,17 +35,17 @@ func TestExamples(t *testing.T) {
 			s.prints("precedence", "proxy", "DB_HOST is unset\n")
 		},
 		"sidecar.yaml": func(s space) { s.prints("sidecar", "app", "TOKEN=issued-at-1") },
-		"rotation.yaml": func(s space) { // TestRotation has the restarter, and rotates the secret.
-			s.until(func() error {
-				log, err := tools.Run("kubectl", "--namespace", s.name, "logs", "deployment/rotation", "--container=app")
-				return errors.Join(err, contains(log, "DB_PASSWORD=first\n"))
+		"rotation.yaml": func(s space) { // rotateExample rotates the secret.
+			s.Until(func() error {
+				log, err := tools.Run("kubectl", "--namespace", s.Namespace, "logs", "deployment/rotation", "--container=app")
+				return errors.Join(err, tools.Contains(log, "DB_PASSWORD=first\n"))
 			})
 		},
 		"job.yaml": func(s space) {
-			s.until(func() error {
-				return contains(s.kubectl("get", "job/migrate", "--output=jsonpath={.status.succeeded}"), "1")
+			s.Until(func() error {
+				return tools.Contains(s.Kubectl("get", "job/migrate", "--output=jsonpath={.status.succeeded}"), "1")
 			})
-			must(s, contains(s.kubectl("logs", "job/migrate", "--container=app"), "\nPGUSER=migrator\n", "\nPGPASSWORD=it's #1\n"))
+			must(s, tools.Contains(s.Kubectl("logs", "job/migrate", "--container=app"), "\nPGUSER=migrator\n", "\nPGPASSWORD=it's #1\n"))
 		},
 		"vault.yaml": func(s space) { s.prints("vault", "app", vaultValue) },
 		"shell-wrapper.yaml": func(s space) {
@@ -60,17 +59,16 @@ func TestExamples(t *testing.T) {
 			s.prints("native", "native", map[bool]string{true: "REGION='north'\n", false: "REGION=north\n"}[version.Minor == "34"])
 		},
 	}
-	s := install(t)
 	files, err := filepath.Glob(tools.Repo("examples/*.yaml"))
 	if err != nil || len(files) != len(checks) {
-		t.Fatalf("%d examples and %d checks: %v", len(files), len(checks), err)
+		s.Fatalf("%d examples and %d checks: %v", len(files), len(checks), err)
 	}
 	for _, file := range files {
 		s.parallel(filepath.Base(file), func(s space) {
 			if filepath.Base(file) == "vault.yaml" {
-				s.create(withInjectedAgent(vaultExample(s), "vault-secrets"))
+				s.Create(withInjectedAgent(vaultExample(s), "vault-secrets"))
 			} else {
-				s.kubectl("apply", "--filename", file)
+				s.Kubectl("apply", "--filename", file)
 			}
 			checks[filepath.Base(file)](s)
 		})

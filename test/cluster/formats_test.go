@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"strings"
-	"testing"
 
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,8 +12,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 )
 
-func TestFilesOfKubernetes(t *testing.T) {
-	s := install(t, allTypes)
+func testFilesOfKubernetes(s space) {
 	s.parallel("labels and annotations", downwardAPIFiles)
 	s.parallel("a Secret from kubectl", secretAsJSON)
 }
@@ -38,7 +36,7 @@ func downwardAPIFiles(s space) {
 	}
 	pod.Spec.Volumes = append(pod.Spec.Volumes, core.Volume{Name: "pod", VolumeSource: core.VolumeSource{DownwardAPI: files}})
 	pod.Spec.Containers[0].VolumeMounts = []core.VolumeMount{{Name: "pod", MountPath: "/pod"}}
-	s.create(pod)
+	s.Create(pod)
 	s.expect(c.Name, "app", c)
 }
 
@@ -47,10 +45,10 @@ func secretAsJSON(s space) {
 		Name: "secret", Want: awkwardTexts(),
 		Annotation: "envFrom: [{fileRef: {volumeName: config, path: secret.json, select: /data, decode: base64}}]",
 	}
-	_, err := s.CoreV1().Secrets(s.name).Create(s.Context(), &core.Secret{ObjectMeta: meta.ObjectMeta{Name: "app"}, StringData: c.Want}, meta.CreateOptions{})
+	_, err := s.CoreV1().Secrets(s.Namespace).Create(s.Context(), &core.Secret{ObjectMeta: meta.ObjectMeta{Name: "app"}, StringData: c.Want}, meta.CreateOptions{})
 	must(s, err)
-	c.Files = map[string]string{"secret.json": s.kubectl("get", "secret", "app", "-o", "json")}
-	s.create(c.Pod())
+	c.Files = map[string]string{"secret.json": s.Kubectl("get", "secret", "app", "-o", "json")}
+	s.Create(c.Pod())
 	s.expect(c.Name, "app", c)
 }
 

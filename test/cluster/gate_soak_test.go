@@ -11,6 +11,7 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
+	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 	"github.com/nri-envfile/nri-envfile/test/internal/turns"
 )
 
@@ -31,13 +32,13 @@ func TestSoakJobsThroughCrashes(t *testing.T) {
 	gated, guarded := s.soakJobs(func(plugin string, count int) {
 		s.system().signal(lastNode(), plugin, "plugin", "KILL")
 		if count%soakKillsPerPod == 0 {
-			s.system().kubectl("delete", "pod", plugin, "--wait=false")
+			s.system().Kubectl("delete", "pod", plugin, "--wait=false")
 		}
 	})
 	if 2*gated >= guarded {
 		t.Errorf("the gate saved no more than half of the Jobs that the guard alone failed")
 	}
-	must(t, contains(s.kubectl("get", "events", "--field-selector=reason=FailedMount"), "envfile.nri.sock: connect: connection refused"))
+	must(t, tools.Contains(s.Kubectl("get", "events", "--field-selector=reason=FailedMount"), "envfile.nri.sock: connect: connection refused"))
 }
 
 func TestSoakJobsThroughUpgrades(t *testing.T) {
@@ -57,13 +58,13 @@ func (s space) soakJobs(end func(plugin string, count int)) (gated, guarded int)
 	for n := 0; n < soakPairs; time.Sleep(soakPairPeriod) {
 		outages.act()
 		if s.unfinishedPods() < soakMostActive {
-			s.submitJob(withHandWrittenGate(checkingPod(fmt.Sprint("gated-", n))))
+			s.submitJob(cases.Gate(checkingPod(fmt.Sprint("gated-", n))))
 			s.submitJob(checkingPod(fmt.Sprint("guarded-", n)))
 			n++
 		}
 	}
 	for left := 2 * soakPairs; left > 0; { // Each step has a wait limit of its own, as the last ones may be backing off.
-		s.until(func() error {
+		s.Until(func() error {
 			before := left
 			left = s.unfinishedPods()
 			if left > 0 && left == before {
@@ -73,7 +74,7 @@ func (s space) soakJobs(end func(plugin string, count int)) (gated, guarded int)
 		})
 	}
 
-	pods, err := s.CoreV1().Pods(s.name).List(s.Context(), meta.ListOptions{})
+	pods, err := s.CoreV1().Pods(s.Namespace).List(s.Context(), meta.ListOptions{})
 	must(s, err)
 	succeeded, blocked := map[bool]int{}, map[bool]int{}
 	var exposure turns.Samples // The gate cannot help a pod whose plugin dies in this time.
@@ -81,10 +82,10 @@ func (s space) soakJobs(end func(plugin string, count int)) (gated, guarded int)
 		end := pod.Status.ContainerStatuses[0].State.Terminated
 		switch {
 		case pod.Status.Phase == core.PodSucceeded:
-			succeeded[usesGate(&pod)]++
+			succeeded[cases.UsesGate(&pod)]++
 			exposure = append(exposure, end.StartedAt.Sub(pod.Status.InitContainerStatuses[0].State.Terminated.StartedAt.Time))
-		case end != nil && end.Reason == "StartError" && contains(end.Message, cases.GuardError) == nil:
-			blocked[usesGate(&pod)]++
+		case end != nil && end.Reason == "StartError" && tools.Contains(end.Message, cases.GuardError) == nil:
+			blocked[cases.UsesGate(&pod)]++
 		default:
 			s.Errorf("%s neither had its value nor was blocked: %v", pod.Name, &pod.Status)
 		}
@@ -103,7 +104,7 @@ func (s space) soakJobs(end func(plugin string, count int)) (gated, guarded int)
 }
 
 func (s space) unfinishedPods() int {
-	pods, err := s.CoreV1().Pods(s.name).List(s.Context(), meta.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"})
+	pods, err := s.CoreV1().Pods(s.Namespace).List(s.Context(), meta.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"})
 	must(s, err)
 	return len(pods.Items)
 }

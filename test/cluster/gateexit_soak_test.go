@@ -12,6 +12,6 @@ func TestSoakTurningTheGateOff(t *testing.T) {
 		install(t, "gate.enabled=false", "podAPI.enabled=false")
 		s.awaitGatePolicy(false)
 		s.runCheckingJob("ungated")
-		s.kubectl("delete", "job", "ungated", "--cascade=foreground")
+		s.Kubectl("delete", "job", "ungated", "--cascade=foreground")
 	})
 }

@@ -17,7 +17,7 @@ func (s space) listedPods() (lines string) {
 	s.Helper()
 	out, _, _ := s.status(os.Getenv("KUBECONFIG"), "-A")
 	for line := range strings.Lines(out) {
-		if cells := strings.Fields(line); cells[0] == s.name {
+		if cells := strings.Fields(line); cells[0] == s.Namespace {
 			lines += strings.Join(append([]string{cells[1], cells[3], cells[5]}, cells[7:]...), " ") + "\n"
 		}
 	}
@@ -28,38 +28,42 @@ func (s space) listedPods() (lines string) {
 func leaveTheGate(s space, leave func()) {
 	s.awaitGatePolicy(true)
 	for _, name := range []string{"forced", "patient"} {
-		s.create(batchPod(name))
+		s.Create(batchPod(name))
 	}
-	s.create(watchedPod("service"))
-	s.create(cases.Case{Name: "bystander"}.Pod())
-	must(s, errors.Join(contains(require.Read(s, tools.Repo("docs/upgrading.md")), "kubectl envfile status -A\n"),
-		contains(run(s, "helm", "get", "notes", "nri-envfile", "--namespace=kube-system"), "kubectl envfile status -A\n")))
-	s.until(func() error {
-		return contains("^"+s.listedPods()+"$", "^forced injected gate -\npatient injected gate -\nservice current guard -\n$")
+	s.Create(watchedPod("service"))
+	s.Create(pinTo(lastNode(), cases.Basic("survivor").Pod()))
+	s.Create(cases.Case{Name: "bystander"}.Pod())
+	must(s, errors.Join(tools.Contains(require.Read(s, tools.Repo("docs/upgrading.md")), "kubectl envfile status -A\n"),
+		tools.Contains(run(s, "helm", "get", "notes", "nri-envfile", "--namespace=kube-system"), "kubectl envfile status -A\n")))
+	s.Until(func() error {
+		return tools.Contains("^"+s.listedPods()+"$", "^forced injected gate -\npatient injected gate -\nservice current guard -\nsurvivor injected guard -\n$")
 	})
 
 	leave()
 	s.awaitGatePolicy(false)
-	s.kubectl("delete", "pod", "forced", "patient", "--wait=false")
-	s.until(func() error { // They stop, and stay.
-		return contains(s.listedPods(), "forced injected gate its pod has ended\npatient injected gate its pod has ended\n", "service injected guard changes go unreported")
+	s.Kubectl("delete", "pod", "forced", "patient", "--wait=false")
+	s.Until(func() error { // They stop, and stay.
+		return tools.Contains(s.listedPods(), "forced injected gate its pod has ended\npatient injected gate its pod has ended\n", "service injected guard changes go unreported")
 	})
-	s.kubectl("delete", "pod", "forced", "--force")
+	s.Kubectl("delete", "pod", "forced", "--force")
 	s.awaitPodGone("forced")
-	s.kubectl("get", "pod", "patient")
+	s.Kubectl("get", "pod", "patient")
 
 	install(s, "mutatingPolicy.addGate=false")
 	s.awaitPodGone("patient")
 	s.awaitGatePolicy(false)
 }
 
-func TestUninstallWithGatedPods(t *testing.T) {
+func TestUninstall(t *testing.T) {
 	s := install(t)
 	leaveTheGate(s, func() {
-		s.until(func() error { // The API server takes a moment to load a policy.
-			return contains(run(t, "sh", "-c", "kubectl delete daemonset nri-envfile -n kube-system --dry-run=server 2>&1"), "Warning")
-		})
-		must(t, contains(run(t, "sh", "-c", "helm uninstall nri-envfile -n kube-system 2>&1"), "new pods start without their variables", "guarded containers cannot restart"))
+		must(t, tools.Contains(run(t, "sh", "-c", "helm uninstall nri-envfile -n kube-system 2>&1"), "new pods start without their variables", "guarded containers cannot restart"))
 		s.awaitNoPlugin("kube-system")
+		left := run(t, "kubectl", "get", "--output=name", "validatingadmissionpolicies,validatingadmissionpolicybindings,mutatingadmissionpolicies,mutatingadmissionpolicybindings")
+		if strings.Contains(left, "nri-envfile") {
+			t.Errorf("left behind: %s", left)
+		}
+		s.signal(lastNode(), "survivor", "app", "TERM") // It still runs, but cannot restart.
+		s.await("survivor", "app", blockedByGuard)
 	})
 }

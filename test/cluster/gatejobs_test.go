@@ -3,7 +3,6 @@ package cluster_test
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"testing"
 
 	batch "k8s.io/api/batch/v1"
@@ -12,6 +11,7 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
+	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
 // nowhere is a setting that keeps the plugin off every node, and leaves the policies in force.
@@ -31,26 +31,12 @@ func checkingPod(name string) *core.Pod {
 	return pod
 }
 
-// withHandWrittenGate adds what docs/guard.md shows.
-func withHandWrittenGate(pod *core.Pod) *core.Pod {
-	app := &pod.Spec.Containers[0]
-	app.VolumeMounts = append(app.VolumeMounts, core.VolumeMount{Name: "nri-envfile-guard", MountPath: cases.GuardPath})
-	pod.Spec.Volumes = append(pod.Spec.Volumes, core.Volume{
-		Name: "nri-envfile-guard", VolumeSource: core.VolumeSource{CSI: &core.CSIVolumeSource{Driver: "envfile.nri"}},
-	})
-	return pod
-}
-
-func usesGate(pod *core.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Volumes, func(v core.Volume) bool { return v.CSI != nil && v.CSI.Driver == "envfile.nri" })
-}
-
 // installNowhere is like a cluster whose nodes are all new.
 func installNowhere(t *testing.T, settings ...string) space {
 	t.Helper()
 	helmInstall(t, append(settings, nowhere)...)
 	s := newSpace(t)
-	s.until(func() error {
+	s.Until(func() error {
 		if len(s.plugins("kube-system")) > 0 {
 			return errors.New("a plugin pod remains")
 		}
@@ -63,9 +49,9 @@ func installNowhere(t *testing.T, settings ...string) space {
 // awaitGatePolicy waits until the API server adds the gate to new pods, or does not.
 func (s space) awaitGatePolicy(adds bool) {
 	s.Helper()
-	s.until(func() error {
-		pod, _, err := s.admit(batchPod("probe"))
-		if err == nil && usesGate(pod) != adds {
+	s.Until(func() error {
+		pod, _, err := s.Admit(batchPod("probe"))
+		if err == nil && cases.UsesGate(pod) != adds {
 			err = fmt.Errorf("want the policy to add the gate: %t", adds)
 		}
 		return err
@@ -75,7 +61,7 @@ func (s space) awaitGatePolicy(adds bool) {
 // submitJob makes a Job without retries, with the pod as its template.
 func (s space) submitJob(pod *core.Pod) {
 	s.Helper()
-	_, err := s.BatchV1().Jobs(s.name).Create(s.Context(), &batch.Job{
+	_, err := s.BatchV1().Jobs(s.Namespace).Create(s.Context(), &batch.Job{
 		ObjectMeta: meta.ObjectMeta{Name: pod.Name},
 		Spec: batch.JobSpec{BackoffLimit: new(int32(0)), Template: core.PodTemplateSpec{
 			ObjectMeta: meta.ObjectMeta{Annotations: pod.Annotations, Labels: pod.Labels}, Spec: pod.Spec,
@@ -86,8 +72,8 @@ func (s space) submitJob(pod *core.Pod) {
 
 func (s space) podOfJob(job string) (name string) {
 	s.Helper()
-	s.until(func() error {
-		pods, err := s.CoreV1().Pods(s.name).List(s.Context(), meta.ListOptions{LabelSelector: "job-name=" + job})
+	s.Until(func() error {
+		pods, err := s.CoreV1().Pods(s.Namespace).List(s.Context(), meta.ListOptions{LabelSelector: "job-name=" + job})
 		if err != nil || len(pods.Items) != 1 {
 			return errors.Join(err, fmt.Errorf("the Job %s does not have one pod", job))
 		}
@@ -101,18 +87,18 @@ func (s space) podOfJob(job string) (name string) {
 func (s space) awaitAtGate(job, why string) {
 	s.Helper()
 	pod := s.podOfJob(job)
-	s.until(func() error { return contains(s.kubectl("describe", "pod", pod), "Pending", "FailedMount", why) })
+	s.Until(func() error { return tools.Contains(s.Kubectl("describe", "pod", pod), "Pending", "FailedMount", why) })
 }
 
 func (s space) awaitJobSuccess(name string) {
 	s.Helper()
-	s.until(func() error {
-		job, err := s.BatchV1().Jobs(s.name).Get(s.Context(), name, meta.GetOptions{})
+	s.Until(func() error {
+		job, err := s.BatchV1().Jobs(s.Namespace).Get(s.Context(), name, meta.GetOptions{})
 		if err != nil {
 			return err
 		}
 		if job.Status.Failed > 0 {
-			s.Fatalf("the Job %s failed: %s", name, s.kubectl("describe", "pod", s.podOfJob(name)))
+			s.Fatalf("the Job %s failed: %s", name, s.Kubectl("describe", "pod", s.podOfJob(name)))
 		}
 		if job.Status.Succeeded == 0 {
 			return fmt.Errorf("the Job %s has not finished", name)
@@ -123,8 +109,8 @@ func (s space) awaitJobSuccess(name string) {
 
 func (s space) awaitPodGone(name string) {
 	s.Helper()
-	s.until(func() error {
-		_, err := s.CoreV1().Pods(s.name).Get(s.Context(), name, meta.GetOptions{})
+	s.Until(func() error {
+		_, err := s.CoreV1().Pods(s.Namespace).Get(s.Context(), name, meta.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			return nil
 		}

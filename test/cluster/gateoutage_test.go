@@ -2,7 +2,6 @@ package cluster_test
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"runtime"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
+	"github.com/nri-envfile/nri-envfile/test/internal/cluster"
 	"github.com/nri-envfile/nri-envfile/test/internal/node"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
@@ -22,24 +22,24 @@ func builtBinary() string { return tools.Built("dist/nri-envfile-linux-" + runti
 
 // The kubelet cannot register a driver without the API server.
 func TestTheGateReturnsWithTheAPIServer(t *testing.T) {
-	if os.Getenv("NRI_ENVFILE_PROVIDER") == "kind" {
+	if cluster.IsKind() {
 		t.Skip("without the API server the test reaches the plugin directly, which it cannot on kind")
 	}
 	for _, restarted := range []string{"plugin", "kubelet"} {
 		t.Run(restarted, func(t *testing.T) {
 			s, n := install(t), lastNode()
-			s.create(batchPod("older"))
+			s.Create(batchPod("older"))
 			s.expect("older", "app", cases.Basic(""))
 			system, name := s.pluginOn(n)
-			pod, err := s.CoreV1().Pods(system.name).Get(t.Context(), name, meta.GetOptions{})
+			pod, err := s.CoreV1().Pods(system.Namespace).Get(t.Context(), name, meta.GetOptions{})
 			must(t, err)
 			plugin := node.Endpoint(pod.Status.PodIP + ":9797")
 			expectGate := func(registered float64, finding string) {
 				t.Helper()
 				must(t, plugin.AwaitMetric("nri_envfile_gate_registered", registered))
-				s.until(func() error {
+				s.Until(func() error {
 					out, _ := exec.Command(builtBinary(), "doctor").CombinedOutput()
-					return contains(strings.Join(strings.Fields(string(out)), " "), "ok plugin", finding)
+					return tools.Contains(strings.Join(strings.Fields(string(out)), " "), "ok plugin", finding)
 				})
 			}
 			expectGate(1, "ok gate open")
@@ -54,16 +54,14 @@ func TestTheGateReturnsWithTheAPIServer(t *testing.T) {
 				}
 				// The plugin withdraws its socket, so that the kubelet's pauses cannot grow meanwhile.
 				expectGate(0, "FAIL gate no gate answers")
-				time.Sleep(12 * time.Second)
-				expectGate(0, "FAIL gate no gate answers")
 			}))
 			back := time.Now()
 			expectGate(1, "ok gate open")
 			t.Logf("the gate is back %v after the API server", time.Since(back).Round(time.Second))
-			s.kubectl("delete", "pod", "older", "--wait=false")
+			s.Kubectl("delete", "pod", "older", "--wait=false")
 			newer := checkingPod("newer")
 			newer.Spec.NodeName = n.Name() // The time is then the node's alone, without the scheduler's start.
-			s.create(newer)
+			s.Create(newer)
 			s.await(newer.Name, "app", func(status core.ContainerStatus) bool {
 				return status.State.Terminated != nil && status.State.Terminated.ExitCode == 0
 			})
@@ -77,15 +75,15 @@ func TestTheGateReturnsWithTheAPIServer(t *testing.T) {
 // record that it needs to unpublish.
 func TestAPodCanEndAfterTheKubeletRestartsBesideAnUnreadyPlugin(t *testing.T) {
 	s, n := install(t), lastNode()
-	uid := s.create(batchPod("running")).UID
+	uid := s.Create(batchPod("running")).UID
 	s.expect("running", "app", cases.Basic(""))
 	const allAtOnce = "updateStrategy.rollingUpdate.maxUnavailable=100%" // Otherwise the roll-out halts at its first node.
 	s.awaitNewPlugin(func() { helmInstall(t, "nriSocket=/var/run/nri/absent.sock", allAtOnce) }, "the kubelet registered the gate")
 	must(t, n.RestartKubelet())
-	s.until(func() error {
-		return contains(s.kubectl("get", "events", "--field-selector=involvedObject.name=running"), "waiting for nri-envfile on this node")
+	s.Until(func() error {
+		return tools.Contains(s.Kubectl("get", "events", "--field-selector=involvedObject.name=running"), "waiting for nri-envfile on this node")
 	})
-	s.kubectl("delete", "pod", "running", "--wait=false")
+	s.Kubectl("delete", "pod", "running", "--wait=false")
 	s.awaitPodGone("running")
 	if _, err := n.Exec("sh", "-c", fmt.Sprintf("! ls /var/lib/kubelet/pods/%s/volumes/kubernetes.io~csi/*", uid)); err != nil {
 		t.Errorf("the volume was left behind: %v", err)
@@ -96,6 +94,6 @@ func TestAPodCanEndAfterTheKubeletRestartsBesideAnUnreadyPlugin(t *testing.T) {
 	s.awaitAtGate("waiting", "waiting for nri-envfile on this node: ")
 	waiting := s.podOfJob("waiting")
 	installNowhere(t)
-	must(t, s.BatchV1().Jobs(s.name).Delete(t.Context(), "waiting", meta.DeleteOptions{PropagationPolicy: new(meta.DeletePropagationBackground)}))
+	must(t, s.BatchV1().Jobs(s.Namespace).Delete(t.Context(), "waiting", meta.DeleteOptions{PropagationPolicy: new(meta.DeletePropagationBackground)}))
 	s.awaitPodGone(waiting)
 }

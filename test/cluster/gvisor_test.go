@@ -1,3 +1,5 @@
+//go:build gvisor
+
 package cluster_test
 
 import (
@@ -43,17 +45,17 @@ func TestUnderGVisorGuard(t *testing.T) {
 	app.Image, app.Args = images.Busybox, []string{"sh", "-c", `mounted=no; if [ -d ` + cases.ShortGuardPath + ` ]; then mounted=yes; fi
 		echo "A: ${A:-unset}, guard: $mounted"; dmesg; trap exit TERM; sleep inf & wait`}
 	for _, pod := range guarded {
-		s.create(pod)
+		s.Create(pod)
 	}
 	// Only without the policies can a pod have the short path alone.
 	helmInstall(t, nowhere, "mutatingPolicy.enabled=false", "validatingPolicy.enabled=false")
-	s.awaitGuardPolicy(false)
-	s.awaitValidatingPolicies()
-	s.create(shortPath)
+	s.AwaitGuardPolicy(false)
+	s.AwaitValidatingPolicies()
+	s.Create(shortPath)
 
 	for _, pod := range guarded {
 		status := s.await(pod.Name, "app", func(status core.ContainerStatus) bool { return started(status) || startError(status) != "" })
-		if err := contains(startError(status), "nri-envfile-required", "not a directory"); err != nil {
+		if err := tools.Contains(startError(status), "nri-envfile-required", "not a directory"); err != nil {
 			t.Errorf("%s was not blocked: %v", pod.Name, err)
 		}
 	}
@@ -111,7 +113,7 @@ func TestUnderGVisorVolumes(t *testing.T) {
 			pod.Spec.Volumes = append(pod.Spec.Volumes, core.Volume{Name: "other"})
 			pod.Spec.InitContainers[0].VolumeMounts = append(pod.Spec.InitContainers[0].VolumeMounts, core.VolumeMount{Name: "other", MountPath: "/other"})
 			maps.Copy(pod.Annotations, volume.annotations)
-			uid := s.create(pod).UID
+			uid := s.Create(pod).UID
 			s.await(name, "writer", func(status core.ContainerStatus) bool { return status.Ready })
 
 			files, err := lastNode().Exec("ls", fmt.Sprintf("/var/lib/kubelet/pods/%s/volumes/kubernetes.io~empty-dir/config", uid))
@@ -135,7 +137,7 @@ func TestUnderGVisorASidecarsClosedFileIsRead(t *testing.T) {
 	c := cases.Case{Name: "closed", Annotation: "config/app.env", Want: map[string]string{"A": "1", "B": "2"}}
 	pod := inClass(usualClass, slowSidecar(c))
 	pod.Spec.InitContainers[0].Command[2] = "{ echo A=1; echo B=2; } >/config/.new; mv /config/.new /config/app.env; touch /config/.half; trap exit TERM; sleep inf & wait"
-	s.create(pod)
+	s.Create(pod)
 	s.expect(c.Name, "app", c)
 	open, err := lastNode().Exec("sh", "-c", "ls -l /proc/[0-9]*/fd 2>/dev/null | grep '^l.w.*app.env$'")
 	if err != nil {

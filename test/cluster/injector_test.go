@@ -63,22 +63,22 @@ func testVaultsInjector(s space) {
 		return pod
 	}
 	s.parallel("the injector copies the example's guard", func(s space) {
-		pod := s.create(example("copied-mounts", "agent-copy-volume-mounts", "app"))
+		pod := s.Create(example("copied-mounts", "agent-copy-volume-mounts", "app"))
 		s.prints(pod.Name, "app", vaultValue)
 	})
 	s.parallel("the injector writes to a volume of its own", func(s space) {
 		pod := example("custom-volume", "secret-volume-path-app.json", "/etc/app")
-		s.expectWaiting(s.create(pod).Name, "app", "did you mean the volume vault-secrets-custom-0,")
+		s.expectWaiting(s.Create(pod).Name, "app", "did you mean the volume vault-secrets-custom-0,")
 		pod.Name, pod.Annotations["envfile.nri/app"] = "custom-volume-named", "vault-secrets-custom-0/app.json"
-		s.prints(s.create(pod).Name, "app", vaultValue)
+		s.prints(s.Create(pod).Name, "app", vaultValue)
 	})
 	s.parallel("the injector's init container comes last", func(s space) {
 		pod := example("init-last", "agent-init-first", "false")
 		migrate := *pod.Spec.Containers[0].DeepCopy()
 		migrate.Name, pod.Annotations["envfile.nri/migrate"] = "migrate", "vault-secrets/app.json"
 		pod.Spec.InitContainers = []core.Container{migrate}
-		s.expectWaiting(s.create(pod).Name, "migrate", `add the annotation vault.hashicorp.com/agent-init-first: "true"`)
+		s.expectWaiting(s.Create(pod).Name, "migrate", `add the annotation vault.hashicorp.com/agent-init-first: "true"`)
 		pod.Name, pod.Annotations["vault.hashicorp.com/agent-init-first"] = "init-first", "true"
-		s.prints(s.create(pod).Name, "migrate", vaultValue)
+		s.prints(s.Create(pod).Name, "migrate", vaultValue)
 	})
 }

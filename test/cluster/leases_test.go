@@ -45,9 +45,9 @@ cache {
 func TestLeases(t *testing.T) {
 	loadVault(t)
 	s := installRestarter(t, "restarter.minInterval=2m")
-	t.Cleanup(func() { s.kubectl("delete", "deployments", "--all") })
+	t.Cleanup(func() { s.Kubectl("delete", "deployments", "--all") })
 	address, vault := s.runVault()
-	db := runPostgreSQL(t, s.kubectl("get", "pod/vault", "--output=jsonpath={.status.hostIP}"))
+	db := runPostgreSQL(t, s.Kubectl("get", "pod/vault", "--output=jsonpath={.status.hostIP}"))
 	vault("secrets", "enable", "database")
 	vault("write", "database/config/db", "plugin_name=postgresql-database-plugin", "allowed_roles=*", "connection_url="+db.url("postgres:admin"))
 	for role, ttl := range map[string][2]time.Duration{"ending": {shortestLease, shortestLease}, "renewable": {renewableLease, time.Hour}} {
@@ -76,7 +76,7 @@ func TestLeases(t *testing.T) {
 			s.Errorf("%d logins failed", failed)
 		}
 		// Now and then the Agent drops the lease from its cache as the init container exits. One roll-out mends that.
-		if generation := s.kubectl("get", "deployment/"+w.name, "--output=jsonpath={.metadata.generation}"); generation != "1" && generation != "2" {
+		if generation := s.Kubectl("get", "deployment/"+w.name, "--output=jsonpath={.metadata.generation}"); generation != "1" && generation != "2" {
 			s.Errorf("the generation is %s, so the sidecar does not keep the init container's lease", generation)
 		}
 	})
@@ -85,7 +85,7 @@ func TestLeases(t *testing.T) {
 		if w.keepLoggingIn(db, 2*renewableLease) == 0 {
 			s.Error("no login failed, so the advice to cache is needless")
 		}
-		must(s, contains(w.awaitEvents("EnvRestartLoop", 1)[0].Message, `vault.hashicorp.com/agent-cache-enable: "true"`))
+		must(s, tools.Contains(w.awaitEvents("EnvRestartLoop", 1)[0].Message, `vault.hashicorp.com/agent-cache-enable: "true"`))
 	})
 }
 
@@ -94,13 +94,13 @@ func TestLeases(t *testing.T) {
 func (w *workload) keepLoggingIn(db postgreSQL, length time.Duration) (failed int) {
 	w.Helper()
 	w.submit("Deployment")
-	w.kubectl("wait", "deployment/"+w.name, "--for=condition=Available", "--timeout=5m")
+	w.Kubectl("wait", "deployment/"+w.name, "--for=condition=Available", "--timeout=5m")
 	var (
 		mu     sync.Mutex
 		logins int
 	)
 	for began := time.Now(); time.Since(began) < length+30*time.Second; time.Sleep(2 * time.Second) {
-		pods, err := w.CoreV1().Pods(w.space.name).List(w.Context(), meta.ListOptions{LabelSelector: "app=" + w.name})
+		pods, err := w.CoreV1().Pods(w.Namespace).List(w.Context(), meta.ListOptions{LabelSelector: "app=" + w.name})
 		must(w, err)
 		var clients sync.WaitGroup
 		for _, pod := range pods.Items {

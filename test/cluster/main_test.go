@@ -2,39 +2,30 @@
 // [cluster.Cluster], so that any provider can run it. Tests that need two nodes or a reboot have the
 // build tag kind.
 //
-// Top-level tests change what is installed, so only their subtests run in parallel.
+// Top-level tests change what is installed, so only their subtests run in parallel. A test that needs no
+// installation of its own belongs in TestSharedInstallation, and one that needs no kubelet in test/policy.
 package cluster_test
 
 import (
-	"context"
 	"errors"
-	"flag"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/cluster"
 	"github.com/nri-envfile/nri-envfile/test/internal/images"
+	"github.com/nri-envfile/nri-envfile/test/internal/kube"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
 var theNodes cluster.Cluster //nolint:gochecknoglobals // TestMain has no other way to hand it to the tests.
 
 func TestMain(m *testing.M) {
-	// gVisor takes minutes to build, so its tests run only where the command line sets another -skip,
-	// as `make test-gvisor` does.
-	if err := flag.Set("test.skip", "^TestUnderGVisor"); err != nil {
-		tools.Exit("the cluster tests", err)
-	}
 	cluster.Main(func(c cluster.Cluster) int {
 		theNodes = c
 		return m.Run()
@@ -55,84 +46,37 @@ func run(t testing.TB, program string, args ...string) string {
 	return out
 }
 
-func contains(text string, parts ...string) error {
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			return fmt.Errorf("no %q in %q", part, tools.Tail(text))
-		}
-	}
-	return nil
-}
-
-func newClient(t testing.TB, warnings rest.WarningHandler) *kubernetes.Clientset {
-	t.Helper()
-	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
-	must(t, err)
-	config.QPS, config.WarningHandler = -1, warnings
-	client, err := kubernetes.NewForConfig(config)
-	must(t, err)
-	return client
-}
-
-// A space is a test together with its own Kubernetes namespace, which enforces Pod Security's restricted level.
-type space struct {
-	testing.TB
-	*kubernetes.Clientset
-	name string
-}
+// A space adds to [kube.Space] what takes a kubelet.
+type space struct{ kube.Space }
 
 func newSpace(t testing.TB) space {
 	t.Helper()
-	client := newClient(t, rest.NoWarnings{})
-	namespace, err := client.CoreV1().Namespaces().Create(t.Context(), &core.Namespace{ObjectMeta: meta.ObjectMeta{
-		GenerateName: "test-", Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
-	}}, meta.CreateOptions{})
-	must(t, err)
-	s := space{t, client, namespace.Name}
-	t.Cleanup(func() {
-		if t.Failed() {
-			events, _ := tools.Run("kubectl", "get", "events", "--field-selector=type=Warning", "--namespace", s.name)
-			t.Log(tools.Tail(events))
-		}
-		must(t, client.CoreV1().Namespaces().Delete(context.Background(), s.name, meta.DeleteOptions{}))
-	})
-	s.until(func() error {
-		_, err := client.CoreV1().ServiceAccounts(s.name).Get(t.Context(), "default", meta.GetOptions{})
-		return err
-	})
+	return space{kube.NewSpace(t)}
+}
+
+// in returns the same namespace for a subtest.
+func (s space) in(t testing.TB) space {
+	s.TB = t
 	return s
 }
 
 // parallel runs a parallel subtest in the same namespace.
 func (s space) parallel(name string, test func(space)) {
-	s.TB.(*testing.T).Run(name, func(t *testing.T) {
-		t.Parallel()
-		test(space{t, s.Clientset, s.name})
-	})
+	s.Parallel(name, func(t *testing.T) { test(s.in(t)) })
 }
 
-func (s space) until(try func() error) {
-	s.Helper()
-	must(s, tools.Until(try))
-}
-
-func (s space) kubectl(args ...string) string {
-	s.Helper()
-	return run(s, "kubectl", append([]string{"--namespace", s.name}, args...)...)
-}
-
-func (s space) create(pod *core.Pod) *core.Pod {
-	s.Helper()
-	created, err := s.CoreV1().Pods(s.name).Create(s.Context(), pod, meta.CreateOptions{})
-	must(s, err)
-	return created
+// step runs a subtest in the same namespace. The next starts from its state, so a failure ends the test.
+func (s space) step(name string, test func(space)) {
+	if !s.TB.(*testing.T).Run(name, func(t *testing.T) { test(s.in(t)) }) {
+		s.FailNow()
+	}
 }
 
 // await waits until a container's status passes the check.
 func (s space) await(pod, container string, check func(core.ContainerStatus) bool) (status core.ContainerStatus) {
 	s.Helper()
-	s.until(func() error {
-		p, err := s.CoreV1().Pods(s.name).Get(s.Context(), pod, meta.GetOptions{})
+	s.Until(func() error {
+		p, err := s.CoreV1().Pods(s.Namespace).Get(s.Context(), pod, meta.GetOptions{})
 		if err != nil {
 			return err
 		}
@@ -156,8 +100,8 @@ func started(status core.ContainerStatus) bool {
 func (s space) output(pod, container string, check func(string) error) {
 	s.Helper()
 	s.await(pod, container, started)
-	s.until(func() error {
-		log, err := s.CoreV1().Pods(s.name).GetLogs(pod, &core.PodLogOptions{Container: container}).DoRaw(s.Context())
+	s.Until(func() error {
+		log, err := s.CoreV1().Pods(s.Namespace).GetLogs(pod, &core.PodLogOptions{Container: container}).DoRaw(s.Context())
 		return errors.Join(err, check(string(log)))
 	})
 }
@@ -194,8 +138,8 @@ func (s space) expectRefusal(pod string, c cases.Case) {
 		s.Fatal("the app started")
 	}
 	must(s, c.CheckRefusal(status.State.Waiting.Message))
-	s.until(func() error {
-		events, err := s.CoreV1().Events(s.name).List(s.Context(), meta.ListOptions{FieldSelector: "involvedObject.name=" + pod})
+	s.Until(func() error {
+		events, err := s.CoreV1().Events(s.Namespace).List(s.Context(), meta.ListOptions{FieldSelector: "involvedObject.name=" + pod})
 		if err != nil {
 			return err
 		}

@@ -1,17 +1,15 @@
 package cluster_test
 
 import (
-	"testing"
-
 	core "k8s.io/api/core/v1"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 )
 
 // The kubelet runs a static pod as its manifest has it, whatever admission does to the mirror.
-func TestChangedMirror(t *testing.T) {
-	s, n := install(t), lastNode()
-	s.addWebhook(func(pod *core.Pod) {
+func testChangedMirror(s space) {
+	n := lastNode()
+	s.AddWebhook(func(pod *core.Pod) {
 		if app := &pod.Spec.Containers[0]; pod.Labels["add"] != "" {
 			app.Env = append(app.Env, core.EnvVar{Name: pod.Labels["add"], Value: "mirror"})
 		} else if pod.Labels["args"] != "" {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	core "k8s.io/api/core/v1"
@@ -18,15 +17,15 @@ import (
 )
 
 // Each row of the table in docs/secrets.md must give a container what the Secret gave it.
-func TestMovingFromASecret(t *testing.T) {
-	rows := regexp.MustCompile("(?m)^\\| `(env.*)` \\| `(env.*)` \\|$").FindAllStringSubmatch(require.Read(t, tools.Repo("docs/secrets.md")), -1)
+func testMovingFromASecret(s space) {
+	rows := regexp.MustCompile("(?m)^\\| `(env.*)` \\| `(env.*)` \\|$").FindAllStringSubmatch(require.Read(s, tools.Repo("docs/secrets.md")), -1)
 	if len(rows) != 3 {
-		t.Fatalf("the table has %d rows", len(rows))
+		s.Fatalf("the table has %d rows", len(rows))
 	}
-	s, data := install(t), map[string]string{"USER": "otter", "PASSWORD": "it's \"$HOME\" #1\n"}
-	_, err := s.CoreV1().Secrets(s.name).Create(t.Context(), &core.Secret{ObjectMeta: meta.ObjectMeta{Name: "db"}, StringData: data}, meta.CreateOptions{})
+	data := map[string]string{"USER": "otter", "PASSWORD": "it's \"$HOME\" #1\n"}
+	_, err := s.CoreV1().Secrets(s.Namespace).Create(s.Context(), &core.Secret{ObjectMeta: meta.ObjectMeta{Name: "db"}, StringData: data}, meta.CreateOptions{})
 	file, marshalErr := json.Marshal(data)
-	must(t, errors.Join(err, marshalErr))
+	must(s, errors.Join(err, marshalErr))
 	for i, row := range rows {
 		s.parallel(fmt.Sprint(i), func(s space) {
 			before := cases.Case{Name: fmt.Sprint("secret-", i)}.Pod()
@@ -36,10 +35,10 @@ func TestMovingFromASecret(t *testing.T) {
 				app := &pod.Spec.Containers[0]
 				app.Env = append(app.Env, core.EnvVar{Name: "USER", Value: "own"}, core.EnvVar{Name: "COPY", Value: "$(PASSWORD)$(DB_PASSWORD)$(PW)"})
 				pod.Spec.Hostname = "same"
-				s.create(pod)
+				s.Create(pod)
 			}
 			want, got := s.twinReport(before.Name, "app"), s.twinReport(after.Name, "app")
-			must(s, contains(got.Env["COPY"], data["PASSWORD"]))
+			must(s, tools.Contains(got.Env["COPY"], data["PASSWORD"]))
 			if diff := cmp.Diff(want, got); diff != "" {
 				s.Errorf("-Secret +file:\n%s", diff)
 			}

@@ -9,16 +9,31 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/cluster"
 )
 
-// The app restarts once the plugin has been killed and the kubelet has started again.
-func TestKubeletRestart(t *testing.T) {
-	s, n, c := install(t), lastNode(), cases.Basic("kubelet")
-	s.create(pinTo(n, c.Pod()))
+// The victim's app restarts once the plugin has been killed and the kubelet has started again, so the plugin
+// must find its Pod anew. Each decoy claims to be the victim's mirror, and has an init container of the app's
+// name. Taken for the victim's Pod, it would leave that app outside the pod's key.
+func TestAContainerRestartsAfterThePluginAndTheKubelet(t *testing.T) {
+	other, s := install(t), newSpace(t)
+	if other.Namespace > s.Namespace { // The decoys come first in a list.
+		other, s = s, other
+	}
+	c := cases.Basic("victim")
+	pod := pinTo(lastNode(), c.Pod())
+	pod.Annotations = map[string]string{"envfile.nri": c.Annotation}
+	uid := s.Create(pod).UID
+	for _, at := range []space{other, s} {
+		for name, key := range map[string]string{"miscased": "kubernetes.io/Config.Mirror", "exact": "kubernetes.io/config.mirror"} {
+			decoy := cases.Case{Name: name}.Pod()
+			decoy.Annotations[key], decoy.Spec.NodeName = string(uid), lastNode().Name()
+			decoy.Spec.InitContainers[0].Name, decoy.Spec.Containers[0].Name = "app", "main"
+			at.Create(decoy)
+		}
+	}
 	s.expect(c.Name, "app", c)
-	s.signalPlugin(n, "KILL")
-	must(t, n.RestartKubelet())
-	system, plugin := s.pluginOn(n)
-	system.await(plugin, "plugin", func(status core.ContainerStatus) bool { return status.Ready && status.RestartCount > 0 })
-	s.expectAfterRestart(n, c)
+	plugin := s.crashPlugin()
+	must(t, lastNode().RestartKubelet())
+	s.awaitPage(plugin, "/metrics", "\nnri_envfile_connected 1\n")
+	s.expectAfterRestart(lastNode(), c)
 }
 
 // expectAfterRestart ends a case's app, and checks what its next run sees.

@@ -16,9 +16,9 @@ func (s space) createPlaceholder() []core.EnvVar {
 	s.Helper()
 	page, err := os.ReadFile(tools.Repo("docs/installing.md"))
 	command := regexp.MustCompile(`(?m)^kubectl create secret .*`).Find(page)
-	must(s, errors.Join(err, contains(string(command), "shop-db")))
-	run(s, "sh", "-c", string(command)+" --namespace="+s.name)
-	stored := s.kubectl("get", "secret/shop-db", `--output=go-template={{.data.password | base64decode}}`)
+	must(s, errors.Join(err, tools.Contains(string(command), "shop-db")))
+	run(s, "sh", "-c", string(command)+" --namespace="+s.Namespace)
+	stored := s.Kubectl("get", "secret/shop-db", `--output=go-template={{.data.password | base64decode}}`)
 	if !regexp.MustCompile(`^replaced-by-nri-envfile-[0-9a-f]{32}$`).MatchString(stored) {
 		s.Fatalf("the manual's command stores %q", stored)
 	}
@@ -39,19 +39,19 @@ func testPlaceholder(s space) {
 	s.parallel("the placeholder loses, in references too", func(s space) {
 		c := recipe("placeholder")
 		c.Args, c.WantArgs = []string{"--password=$(ADMIN_PASSWORD)"}, []string{"--password=" + cases.Canary}
-		s.create(c.Pod())
+		s.Create(c.Pod())
 		s.expect(c.Name, "app", c)
 	})
 	s.parallel("the placeholder beside a misspelt key", func(s space) {
 		c := recipe("misspelt")
 		c.Files, c.Refusal = map[string]string{"app.env": "ADMIN_PASWORD=" + cases.Canary}, kept
-		s.create(c.Pod())
+		s.Create(c.Pod())
 		s.expectRefusal(c.Name, c)
 	})
 	s.parallel("the placeholder under onConflict: keep", func(s space) {
 		c := recipe("keep")
 		c.Annotation = cases.WholeFile("onConflict: keep")
-		s.create(c.Pod())
+		s.Create(c.Pod())
 		s.expect(c.Name, "app", c)
 	})
 	s.parallel("the placeholder in a chart's Job that has no annotation", func(s space) {
@@ -74,13 +74,13 @@ func testPlaceholder(s space) {
 			if pod.Spec.Containers = append(pod.Spec.Containers, sidecar); key != "" {
 				pod.Annotations["envfile.nri/reloader"] = key
 			}
-			s.create(pod)
+			s.Create(pod)
 			s.expect(name, "app", c)
 			switch key {
 			case "":
 				s.expectWaiting(name, "reloader", kept)
 			case "none":
-				must(s, contains(s.twinReport(name, "reloader").Env["ADMIN_PASSWORD"], "replaced-by-nri-envfile-"))
+				must(s, tools.Contains(s.twinReport(name, "reloader").Env["ADMIN_PASSWORD"], "replaced-by-nri-envfile-"))
 			default:
 				s.expect(name, "reloader", c)
 			}

@@ -21,7 +21,10 @@ func pinTo(n cluster.Node, pod *core.Pod) *core.Pod {
 }
 
 // system is the space that the chart is installed in.
-func (s space) system() space { return space{s.TB, s.Clientset, "kube-system"} }
+func (s space) system() space {
+	s.Namespace = "kube-system"
+	return s
+}
 
 // plugins also works in a cleanup, when the test's context has ended.
 func (s space) plugins(namespace string) []core.Pod {
@@ -35,9 +38,9 @@ func (s space) plugins(namespace string) []core.Pod {
 func (s space) pluginOn(n cluster.Node) (system space, name string) {
 	s.Helper()
 	system = s.system()
-	s.until(func() error {
+	s.Until(func() error {
 		count := 0
-		for _, pod := range s.plugins(system.name) {
+		for _, pod := range s.plugins(system.Namespace) {
 			if pod.Spec.NodeName == n.Name() {
 				name, count = pod.Name, count+1
 			}
@@ -55,7 +58,7 @@ func (s space) pluginLogs() (all string) {
 	s.Helper()
 	for _, n := range theNodes {
 		system, name := s.pluginOn(n)
-		all += system.kubectl("logs", name)
+		all += system.Kubectl("logs", name)
 	}
 	return all
 }
@@ -64,7 +67,7 @@ func (s space) pluginLogs() (all string) {
 func (s space) pluginMetrics(n cluster.Node) (string, error) {
 	s.Helper()
 	system, name := s.pluginOn(n)
-	page, err := s.CoreV1().Pods(system.name).ProxyGet("http", name, "9797", "/metrics", nil).DoRaw(s.Context())
+	page, err := s.CoreV1().Pods(system.Namespace).ProxyGet("http", name, "9797", "/metrics", nil).DoRaw(s.Context())
 	return string(page), err
 }
 
@@ -88,7 +91,7 @@ func (s space) expectNoneMissed() {
 	s.Helper()
 	for _, n := range theNodes {
 		var metrics string
-		s.until(func() (err error) {
+		s.Until(func() (err error) {
 			metrics, err = s.pluginMetrics(n)
 			return err
 		})

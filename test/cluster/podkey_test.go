@@ -1,9 +1,7 @@
 package cluster_test
 
 import (
-	"fmt"
 	"maps"
-	"testing"
 
 	core "k8s.io/api/core/v1"
 
@@ -11,8 +9,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/images"
 )
 
-func TestPodKey(t *testing.T) {
-	s := install(t)
+func testPodKey(s space) {
 	s.parallel("who gets which file", podKeyCoverage)
 	s.parallel("none on a guarded container", podKeyNoneWithGuard)
 }
@@ -26,11 +23,11 @@ func podKeyCoverage(s space) {
 	sidecar.RestartPolicy = new(core.ContainerRestartPolicyAlways)
 	pod.Spec.InitContainers = append(pod.Spec.InitContainers, sidecar)
 	pod.Spec.Containers = append(pod.Spec.Containers, cases.Probe("second", "wait"), cases.Probe("own", "wait"), cases.Probe("proxy", "wait"))
-	s.create(pod)
+	s.Create(pod)
 	s.expect(pod.Name, "app", value("pod"))
 	s.expect(pod.Name, "second", value("pod"))
 	s.expect(pod.Name, "own", cases.Case{Want: map[string]string{"A": "own"}, Absent: []string{"B"}})
-	s.kubectl("debug", pod.Name, "--container=debugger", "--image="+images.Probe, "--profile=restricted")
+	s.Kubectl("debug", pod.Name, "--container=debugger", "--image="+images.Probe, "--profile=restricted")
 	for _, name := range []string{"sidecar", "proxy", "debugger"} {
 		s.expect(pod.Name, name, cases.Case{Absent: []string{"A", "B"}})
 	}
@@ -38,7 +35,7 @@ func podKeyCoverage(s space) {
 
 func podKeyNoneWithGuard(s space) {
 	c := cases.Case{Name: "guarded", Annotation: "none", Refusal: "envfile: InvalidAnnotation: envfile.nri/app: the value is none, but the container has the guard"}
-	s.create(cases.Guard(c.Pod()))
+	s.Create(cases.Guard(c.Pod()))
 	s.expectRefusal(c.Name, c)
 }
 
@@ -55,45 +52,31 @@ func meshed(name string) *core.Pod {
 	return pod
 }
 
-func TestPodKeyAndAWebhooksProxy(t *testing.T) {
-	for name, settings := range map[string][]string{
-		"by default": nil, "without the mutating policy": {"mutatingPolicy.enabled=false"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := install(t, settings...)
-			s.addWebhook(changeAsNamed)
-			s.parallel("gets nothing", proxyGetsNothing)
-			s.parallel("gets the file of its own key", func(s space) {
-				pod := meshed("add-with-a-key")
-				pod.Annotations["envfile.nri/proxy"] = "config/proxy.env"
-				if settings != nil { // Nothing gives it the guard.
-					_, _, err := s.admit(pod)
-					must(s, contains(fmt.Sprint(err), "container proxy would start without its variables"))
-					return
-				}
-				s.create(pod)
-				s.expect(pod.Name, "proxy", value("proxy"))
-			})
-			s.parallel("is refused where nothing tells who added it", func(s space) {
-				pod := meshed("add-and-strip")
-				_, _, err := s.admit(pod)
-				must(s, contains(fmt.Sprint(err), "add the annotation envfile.nri/proxy, with its files or none"))
-				maps.Copy(pod.Annotations, map[string]string{"envfile.nri/proxy": "none", "envfile.nri/app": "config/app.env", "envfile.nri/worker": "config/app.env"})
-				s.create(pod)
-				s.expect(pod.Name, "worker", cases.Basic(""))
-				s.expect(pod.Name, "proxy", cases.Case{Absent: []string{"A"}})
-			})
-		})
-	}
+func testPodKeyAndAWebhooksProxy(s space) {
+	s.parallel("a proxy gets nothing", proxyGetsNothing)
+	s.parallel("a proxy gets the file of its own key", func(s space) {
+		pod := meshed("add-with-a-key")
+		pod.Annotations["envfile.nri/proxy"] = "config/proxy.env"
+		s.Create(pod)
+		s.expect(pod.Name, "proxy", value("proxy"))
+	})
+	s.parallel("a proxy is refused where nothing tells who added it", func(s space) {
+		pod := meshed("add-and-strip")
+		must(s, s.Refuses(pod, "add the annotation envfile.nri/proxy, with its files or none"))
+		maps.Copy(pod.Annotations, map[string]string{"envfile.nri/proxy": "none", "envfile.nri/app": "config/app.env", "envfile.nri/worker": "config/app.env"})
+		s.Create(pod)
+		s.expect(pod.Name, "worker", cases.Basic(""))
+		s.expect(pod.Name, "proxy", cases.Case{Absent: []string{"A"}})
+	})
 }
 
 func proxyGetsNothing(s space) {
 	pod := meshed("add-a-container")
 	pod.Spec.SchedulingGates = []core.PodSchedulingGate{{Name: "test/held"}} // It starts only after the edit below.
-	s.create(pod)
+	s.Create(pod)
 	// An edit gives the proxy a manager, but not of its name.
-	s.kubectl("set", "image", "pod/"+pod.Name, "proxy="+images.ProbeWithEnv)
-	s.kubectl("patch", "pod/"+pod.Name, "--type=json", `--patch=[{"op": "remove", "path": "/spec/schedulingGates"}]`)
+	s.Kubectl("set", "image", "pod/"+pod.Name, "proxy="+images.ProbeWithEnv)
+	s.Kubectl("patch", "pod/"+pod.Name, "--type=json", `--patch=[{"op": "remove", "path": "/spec/schedulingGates"}]`)
 	s.expect(pod.Name, "app", cases.Basic(""))
 	s.expect(pod.Name, "worker", cases.Basic(""))
 	s.expect(pod.Name, "proxy", cases.Case{Absent: []string{"A"}})

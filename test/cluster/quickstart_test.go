@@ -20,5 +20,5 @@ func TestQuickStart(t *testing.T) {
 	output, err := cluster.RunKindScript(match[1])
 	must(t, err)
 	t.Log(output)
-	must(t, contains(output, "\nDB_HOST=db.example\n", "\nDB_PASSWORD=tin$Kettle9\n"))
+	must(t, tools.Contains(output, "\nDB_HOST=db.example\n", "\nDB_PASSWORD=tin$Kettle9\n"))
 }

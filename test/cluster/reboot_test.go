@@ -22,22 +22,22 @@ func TestReboot(t *testing.T) {
 	s := install(t)
 	for name, medium := range map[string]core.StorageMedium{"disk": core.StorageMediumDefault, "memory": core.StorageMediumMemory} {
 		selector, template := recordingPods(name, medium)
-		_, err := s.AppsV1().Deployments(s.name).Create(t.Context(), &apps.Deployment{
+		_, err := s.AppsV1().Deployments(s.Namespace).Create(t.Context(), &apps.Deployment{
 			ObjectMeta: meta.ObjectMeta{Name: name},
 			Spec:       apps.DeploymentSpec{Replicas: new(int32(replicas)), Selector: selector, Template: template},
 		}, meta.CreateOptions{})
 		must(t, err)
 	}
 	selector, template := recordingPods("stateful", core.StorageMediumMemory)
-	_, err := s.AppsV1().StatefulSets(s.name).Create(t.Context(), &apps.StatefulSet{
+	_, err := s.AppsV1().StatefulSets(s.Namespace).Create(t.Context(), &apps.StatefulSet{
 		ObjectMeta: meta.ObjectMeta{Name: "stateful"},
 		Spec:       apps.StatefulSetSpec{Replicas: new(int32(replicas)), Selector: selector, Template: template},
 	}, meta.CreateOptions{})
 	must(t, err)
 
 	var pods []string
-	s.until(func() error {
-		if pods = strings.Fields(s.kubectl("get", "pods", "--output=jsonpath={.items[*].metadata.name}")); len(pods) != replicas*workloads {
+	s.Until(func() error {
+		if pods = strings.Fields(s.Kubectl("get", "pods", "--output=jsonpath={.items[*].metadata.name}")); len(pods) != replicas*workloads {
 			return fmt.Errorf("the pods are %v", pods)
 		}
 		return nil
@@ -70,8 +70,8 @@ func expectRuns(s space, pods []string, times int) {
 	s.Helper()
 	for _, pod := range pods {
 		var lines []string
-		s.until(func() error {
-			record, err := tools.Run("kubectl", "--namespace", s.name, "exec", pod, "--container=app", "--", "sh", "-c", "wc -l </record/boots; cat /record/runs")
+		s.Until(func() error {
+			record, err := tools.Run("kubectl", "--namespace", s.Namespace, "exec", pod, "--container=app", "--", "sh", "-c", "wc -l </record/boots; cat /record/runs")
 			if lines = strings.Fields(record); err == nil && len(lines) <= times {
 				return fmt.Errorf("the app of %s has not run %d times: %q", pod, times, record)
 			}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/images"
+	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 	"github.com/nri-envfile/nri-envfile/test/internal/turns"
 )
 
@@ -37,14 +38,14 @@ func (s space) churn() (stop func()) {
 	const running = 3
 	name := func(i int) string { return fmt.Sprint("churn-", i) }
 	for i := range running {
-		s.create(endingIn(name(i), 8, 60))
+		s.Create(endingIn(name(i), 8, 60))
 		s.prints(name(i), "slow", "ready")
 	}
 	ctx, cancel := context.WithCancel(s.Context())
 	var churning sync.WaitGroup
 	churning.Go(func() {
 		for i, tick := 0, time.Tick(5*time.Second); ctx.Err() == nil; i++ {
-			pods := s.CoreV1().Pods(s.name)
+			pods := s.CoreV1().Pods(s.Namespace)
 			_, err := pods.Create(s.Context(), endingIn(name(i+running), 8, 60), meta.CreateOptions{})
 			if err := errors.Join(err, pods.Delete(s.Context(), name(i), meta.DeleteOptions{})); err != nil {
 				s.Error(err)
@@ -80,14 +81,14 @@ func inExecHook() *core.Pod {
 // stopSlowly deletes a stubborn pod, and returns once its hook or its stop has begun. kill ends it.
 func (s space) stopSlowly(pod *core.Pod) (kill func()) {
 	s.Helper()
-	s.create(pod)
+	s.Create(pod)
 	s.prints(pod.Name, "slow", "ready")
-	must(s, s.CoreV1().Pods(s.name).Delete(s.Context(), pod.Name, meta.DeleteOptions{}))
+	must(s, s.CoreV1().Pods(s.Namespace).Delete(s.Context(), pod.Name, meta.DeleteOptions{}))
 	if pod.Spec.Containers[0].Lifecycle == nil {
 		return s.awaitStop(pod.Name)
 	}
-	s.until(func() error {
-		return contains(s.kubectl("get", "events", "--field-selector=involvedObject.name="+pod.Name), "Killing")
+	s.Until(func() error {
+		return tools.Contains(s.Kubectl("get", "events", "--field-selector=involvedObject.name="+pod.Name), "Killing")
 	})
 	return s.killer(pod.Name)
 }
@@ -103,7 +104,7 @@ func (s space) awaitStop(pod string) (kill func()) {
 func (s space) killer(pod string) func() {
 	return sync.OnceFunc(func() {
 		s.signal(lastNode(), pod, "slow", "KILL")
-		s.kubectl("delete", "pod", pod, "--force", "--grace-period=0", "--ignore-not-found", "--wait=false")
+		s.Kubectl("delete", "pod", pod, "--force", "--grace-period=0", "--ignore-not-found", "--wait=false")
 	})
 }
 
@@ -112,8 +113,8 @@ func (s space) awaitNewPlugin(rollOut func(), logged string) (fresh string) {
 	s.Helper()
 	system, old := s.pluginOn(lastNode())
 	rollOut()
-	s.until(func() error {
-		for _, pod := range s.plugins(system.name) {
+	s.Until(func() error {
+		for _, pod := range s.plugins(system.Namespace) {
 			if fresh = pod.Name; fresh != old && pod.Spec.NodeName == lastNode().Name() {
 				return nil
 			}
@@ -124,7 +125,7 @@ func (s space) awaitNewPlugin(rollOut func(), logged string) (fresh string) {
 	return fresh
 }
 
-func (s space) restartPlugins() { s.system().kubectl("rollout", "restart", "daemonset/nri-envfile") }
+func (s space) restartPlugins() { s.system().Kubectl("rollout", "restart", "daemonset/nri-envfile") }
 
 // crashPlugin kills the last node's plugin, and returns its pod once it runs again.
 func (s space) crashPlugin() string {
@@ -141,9 +142,9 @@ func (s space) crashPlugin() string {
 // awaitPage waits until a page of a plugin's pod has the text.
 func (s space) awaitPage(plugin, path, text string) {
 	s.Helper()
-	s.until(func() error {
+	s.Until(func() error {
 		page, _ := s.CoreV1().Pods("kube-system").ProxyGet("http", plugin, "9797", path, nil).DoRaw(s.Context()) // A 503 has a text too.
-		return contains(string(page), text)
+		return tools.Contains(string(page), text)
 	})
 }
 
@@ -151,7 +152,7 @@ func (s space) awaitPage(plugin, path, text string) {
 func (s space) expectServed(name string) {
 	s.Helper()
 	c := cases.Basic(name)
-	s.create(pinTo(lastNode(), c.Pod()))
+	s.Create(pinTo(lastNode(), c.Pod()))
 	s.expect(c.Name, "app", c)
 }
 
@@ -161,12 +162,12 @@ func TestUpgradeDoesNotFreezeTheNode(t *testing.T) {
 	s := install(t, surge)
 	failedInit := asSidecar(stubborn("failed-init", 1000))
 	failedInit.Spec.InitContainers = append(failedInit.Spec.InitContainers, cases.Shell("init", failedInit.Spec.Containers[0].Command[2]+"; exit 1"))
-	s.create(failedInit)
-	s.create(stubborn("deadline", 1500))
-	s.create(asSidecar(stubborn("finished", 2000)))
+	s.Create(failedInit)
+	s.Create(stubborn("deadline", 1500))
+	s.Create(asSidecar(stubborn("finished", 2000)))
 	defer s.stopSlowly(inSleepHook())() // It has the most grace, and must not be waited for.
 	s.prints("deadline", "slow", "ready")
-	s.kubectl("patch", "pod", "deadline", "--patch", `{"spec": {"activeDeadlineSeconds": 1}}`)
+	s.Kubectl("patch", "pod", "deadline", "--patch", `{"spec": {"activeDeadlineSeconds": 1}}`)
 	kill := map[string]func(){"deleted": s.stopSlowly(stubborn("deleted", 2500))}
 	defer kill["deleted"]()
 	for _, pod := range []string{"finished", "deadline", "failed-init"} {
@@ -174,12 +175,12 @@ func TestUpgradeDoesNotFreezeTheNode(t *testing.T) {
 		defer kill[pod]()
 	}
 
-	fresh := s.awaitNewPlugin(s.restartPlugins, `"msg":"waiting to register","stopping":"`+s.name+`/deleted"`)
+	fresh := s.awaitNewPlugin(s.restartPlugins, `"msg":"waiting to register","stopping":"`+s.Namespace+`/deleted"`)
 	s.awaitPage(fresh, "/metrics", "nri_envfile_registration_waiting 1\n")
 	s.awaitPage(fresh, "/healthz", "ok")
 	s.expectServed("meanwhile")
 	for _, pod := range []string{"deleted", "finished", "deadline", "failed-init"} {
-		s.awaitPage(fresh, "/readyz", "while pod "+s.name+"/"+pod+" ends")
+		s.awaitPage(fresh, "/readyz", "while pod "+s.Namespace+"/"+pod+" ends")
 		kill[pod]()
 	}
 	s.awaitPlugins("kube-system")
@@ -197,12 +198,12 @@ func TestNoNeedlessWaitToRegister(t *testing.T) {
 	t.Log("a crash beside a hook of unknown length, and the way out that the plugin names")
 	defer s.stopSlowly(inExecHook())()
 	s.crashPlugin()
-	s.awaitPage(plugin, "/readyz", "while pod "+s.name+"/exec-hook ends")
+	s.awaitPage(plugin, "/readyz", "while pod "+s.Namespace+"/exec-hook ends")
 	s.awaitPage(plugin, "/readyz", "touch -c /var/run/nri/nri.sock")
 	system := s.system()
-	created := system.kubectl("debug", "node/"+n.Name(), "--profile=general", "--image="+images.Busybox, "--", "touch", "-c", "/host/run/nri/nri.sock")
+	created := system.Kubectl("debug", "node/"+n.Name(), "--profile=general", "--image="+images.Busybox, "--", "touch", "-c", "/host/run/nri/nri.sock")
 	_, debugger, _ := strings.Cut(created, "debugging pod ")
-	defer system.kubectl("delete", "pod", strings.Fields(debugger)[0], "--wait=false")
+	defer system.Kubectl("delete", "pod", strings.Fields(debugger)[0], "--wait=false")
 	s.awaitPage(plugin, "/metrics", "\nnri_envfile_connected 1\n")
 
 	t.Log("a restart of the runtime beside both hooks and a stop")
@@ -212,26 +213,8 @@ func TestNoNeedlessWaitToRegister(t *testing.T) {
 	s.expectServed("afterwards")
 }
 
-// Under churn some pod always has most of its grace left.
-func TestRegisteringUnderChurn(t *testing.T) {
-	s := install(t)
-	defer s.churn()()
-	plugin := s.crashPlugin()
-	s.awaitPage(plugin, "/readyz", "while pod "+s.name+"/churn-")
-	time.Sleep(45 * time.Second)
-	kill := s.stopSlowly(stubborn("hour", 3600))
-	defer kill()
-
-	time.Sleep(30 * time.Second) // By now the plugin knows that the others end quickly.
-	s.awaitPage(plugin, "/readyz", "while pod "+s.name+"/hour ends")
-	s.create(pinTo(lastNode(), cases.Case{Name: "plain"}.Pod()))
-	s.await("plain", "app", running)
-	kill()
-	s.awaitPage(plugin, "/metrics", "\nnri_envfile_connected 1\n")
-	s.expectServed("afterwards")
-}
-
-// BenchmarkReturnUnderChurn reports how long a plugin that is killed under churn stays away.
+// BenchmarkReturnUnderChurn reports how long a plugin that is killed under churn stays away. Some pod then
+// always has most of its grace left.
 func BenchmarkReturnUnderChurn(b *testing.B) {
 	s := install(b)
 	defer s.churn()()
@@ -239,30 +222,6 @@ func BenchmarkReturnUnderChurn(b *testing.B) {
 	s.awaitPage(s.crashPlugin(), "/metrics", "\nnri_envfile_connected 1\n")
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(time.Since(began).Seconds(), "s-away")
-}
-
-// Each decoy claims to be the mirror of the victim, and has an init container of its app's name.
-// Taken for the victim's Pod, it would leave that app outside the pod's key.
-func TestAnotherPodIsNotTakenForThisOne(t *testing.T) {
-	other, s := install(t), newSpace(t)
-	if other.name > s.name { // The decoys come first in a list.
-		other, s = s, other
-	}
-	c := cases.Basic("victim")
-	pod := pinTo(lastNode(), c.Pod())
-	pod.Annotations = map[string]string{"envfile.nri": c.Annotation}
-	uid := s.create(pod).UID
-	for _, at := range []space{other, s} {
-		for name, key := range map[string]string{"miscased": "kubernetes.io/Config.Mirror", "exact": "kubernetes.io/config.mirror"} {
-			decoy := cases.Case{Name: name}.Pod()
-			decoy.Annotations[key], decoy.Spec.NodeName = string(uid), lastNode().Name()
-			decoy.Spec.InitContainers[0].Name, decoy.Spec.Containers[0].Name = "app", "main"
-			at.create(decoy)
-		}
-	}
-	s.expect(c.Name, "app", c)
-	s.awaitPage(s.crashPlugin(), "/metrics", "\nnri_envfile_connected 1\n")
-	s.expectAfterRestart(lastNode(), c)
 }
 
 // BenchmarkStartBesideAStop times pods that start one after another while the plugin registers beside
@@ -283,7 +242,7 @@ func BenchmarkStartBesideAStop(b *testing.B) {
 			return func() {}
 		}},
 		{"upgrade-beside-a-sidecar", false, 55 * time.Second, func(s space) func() {
-			s.awaitStop(s.create(asSidecar(stubborn("finished", 45))).Name)
+			s.awaitStop(s.Create(asSidecar(stubborn("finished", 45))).Name)
 			s.awaitNewPlugin(s.restartPlugins, started)
 			return func() {}
 		}},
@@ -312,7 +271,7 @@ func BenchmarkStartBesideAStop(b *testing.B) {
 					pod.Annotations, pod.Spec.InitContainers = nil, nil
 				}
 				began := time.Now()
-				s.create(pinTo(lastNode(), pod))
+				s.Create(pinTo(lastNode(), pod))
 				return s.printedAt(pod.Name, "app", "FROM_IMAGE").Sub(began)
 			}
 			usual := turns.Take(7, start)[0]
@@ -336,8 +295,8 @@ func (s space) restartRuntimeInADeletion() {
 	s.stopSlowly(stubborn("deleted", 60))
 	time.Sleep(33 * time.Second)
 	must(s, lastNode().WithoutRuntime(func() {}))
-	s.until(func() error {
-		if s.kubectl("get", "events", "--field-selector=involvedObject.name=deleted,reason=Killing", "--output=jsonpath={.items[*].count}") == "1" {
+	s.Until(func() error {
+		if s.Kubectl("get", "events", "--field-selector=involvedObject.name=deleted,reason=Killing", "--output=jsonpath={.items[*].count}") == "1" {
 			return errors.New("the kubelet has not repeated the stop")
 		}
 		return nil

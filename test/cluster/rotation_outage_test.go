@@ -27,7 +27,7 @@ func TestRotationInOutages(t *testing.T) {
 	}
 	change := func(name string) { s.inVolume(old[name], "put app.env PASSWORD="+newPassword) }
 
-	s.system().kubectl("rollout", "restart", "daemonset/nri-envfile")
+	s.system().Kubectl("rollout", "restart", "daemonset/nri-envfile")
 	change("upgrade")
 	s.awaitPlugins("kube-system")
 
@@ -49,7 +49,7 @@ func TestRotationInOutages(t *testing.T) {
 
 	must(t, theNodes[0].WithoutAPIServer(func() {
 		change("api-server")
-		s.until(func() error {
+		s.Until(func() error {
 			_, err := n.Exec("sh", "-c", `grep -q "$1" /var/log/pods/kube-system_"$0"_*/plugin/*.log`, plugin, "an event is lost")
 			return err
 		})
@@ -64,8 +64,8 @@ func TestRotationInOutages(t *testing.T) {
 // scaleRestarter returns once the restarter has so many pods.
 func (s space) scaleRestarter(replicas int) {
 	s.Helper()
-	s.system().kubectl("scale", restarterDeployment, fmt.Sprint("--replicas=", replicas))
-	s.until(func() error {
+	s.system().Kubectl("scale", restarterDeployment, fmt.Sprint("--replicas=", replicas))
+	s.Until(func() error {
 		pods, err := s.CoreV1().Pods("kube-system").List(s.Context(), meta.ListOptions{LabelSelector: "app.kubernetes.io/name=nri-envfile-restarter"})
 		if len(pods.Items) != replicas {
 			return errors.Join(err, fmt.Errorf("the restarter has %d pods", len(pods.Items)))

@@ -18,6 +18,7 @@ import (
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/cluster"
+	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
 const (
@@ -73,8 +74,8 @@ func (s space) withEmptyDir(name string) *workload {
 
 func (w *workload) setSecret(password string) {
 	w.Helper()
-	secret := applycore.Secret(w.name, w.space.name).WithData(map[string][]byte{"app.env": []byte("PASSWORD=" + password)})
-	_, err := w.CoreV1().Secrets(w.space.name).Apply(w.Context(), secret, meta.ApplyOptions{FieldManager: "test"})
+	secret := applycore.Secret(w.name, w.Namespace).WithData(map[string][]byte{"app.env": []byte("PASSWORD=" + password)})
+	_, err := w.CoreV1().Secrets(w.Namespace).Apply(w.Context(), secret, meta.ApplyOptions{FieldManager: "test"})
 	must(w, err)
 }
 
@@ -93,20 +94,20 @@ func (w *workload) submit(kind string) {
 	switch kind {
 	case "Deployment":
 		spec := apps.DeploymentSpec{Selector: selector, Template: w.template, Replicas: replicas}
-		_, err = api.Deployments(w.space.name).Create(w.Context(), &apps.Deployment{ObjectMeta: object, Spec: spec}, meta.CreateOptions{})
+		_, err = api.Deployments(w.Namespace).Create(w.Context(), &apps.Deployment{ObjectMeta: object, Spec: spec}, meta.CreateOptions{})
 	case "StatefulSet":
 		spec := apps.StatefulSetSpec{Selector: selector, Template: w.template, Replicas: replicas}
-		_, err = api.StatefulSets(w.space.name).Create(w.Context(), &apps.StatefulSet{ObjectMeta: object, Spec: spec}, meta.CreateOptions{})
+		_, err = api.StatefulSets(w.Namespace).Create(w.Context(), &apps.StatefulSet{ObjectMeta: object, Spec: spec}, meta.CreateOptions{})
 	case "DaemonSet":
 		spec := apps.DaemonSetSpec{Selector: selector, Template: w.template}
-		_, err = api.DaemonSets(w.space.name).Create(w.Context(), &apps.DaemonSet{ObjectMeta: object, Spec: spec}, meta.CreateOptions{})
+		_, err = api.DaemonSets(w.Namespace).Create(w.Context(), &apps.DaemonSet{ObjectMeta: object, Spec: spec}, meta.CreateOptions{})
 	}
 	must(w, err)
 }
 
 // pods leaves out those that are being deleted.
 func (w *workload) pods() ([]core.Pod, error) {
-	list, err := w.CoreV1().Pods(w.space.name).List(w.Context(), meta.ListOptions{LabelSelector: "app=" + w.name})
+	list, err := w.CoreV1().Pods(w.Namespace).List(w.Context(), meta.ListOptions{LabelSelector: "app=" + w.name})
 	return slices.DeleteFunc(list.Items, func(pod core.Pod) bool { return pod.DeletionTimestamp != nil }), err
 }
 
@@ -125,7 +126,7 @@ func (w *workload) call(pod core.Pod) (string, error) {
 // awaitServing returns the pods once there is one for each replica, and all are ready with the password.
 func (w *workload) awaitServing(password string) (pods []core.Pod) {
 	w.Helper()
-	w.until(func() (err error) {
+	w.Until(func() (err error) {
 		if pods, err = w.pods(); err != nil {
 			return err
 		}
@@ -189,10 +190,10 @@ func (s space) inVolume(pod core.Pod, script string) {
 // update its volumes, which it otherwise does about once a minute.
 func (s space) awaitFile(pods []core.Pod, text string) {
 	s.Helper()
-	s.until(func() (err error) {
+	s.Until(func() (err error) {
 		patch := fmt.Appendf(nil, `{"metadata": {"annotations": {"touched": "%d"}}}`, time.Now().Unix()/2)
 		for _, pod := range pods {
-			_, err = s.CoreV1().Pods(s.name).Patch(s.Context(), pod.Name, types.MergePatchType, patch, meta.PatchOptions{})
+			_, err = s.CoreV1().Pods(s.Namespace).Patch(s.Context(), pod.Name, types.MergePatchType, patch, meta.PatchOptions{})
 			must(s, err)
 		}
 		for _, pod := range pods {
@@ -209,8 +210,8 @@ func byFirstTime(a, b core.Event) int { return a.FirstTimestamp.Compare(b.FirstT
 // awaitReason returns the first event with the reason about any of the pods.
 func (s space) awaitReason(reason string, pods ...core.Pod) (first core.Event) {
 	s.Helper()
-	s.until(func() error {
-		list, err := s.CoreV1().Events(s.name).List(s.Context(), meta.ListOptions{FieldSelector: "reason=" + reason})
+	s.Until(func() error {
+		list, err := s.CoreV1().Events(s.Namespace).List(s.Context(), meta.ListOptions{FieldSelector: "reason=" + reason})
 		events := slices.DeleteFunc(list.Items, func(event core.Event) bool {
 			return !slices.ContainsFunc(pods, func(pod core.Pod) bool { return pod.UID == event.InvolvedObject.UID })
 		})
@@ -227,8 +228,8 @@ func (s space) awaitReason(reason string, pods ...core.Pod) (first core.Event) {
 // there are at least so many.
 func (w *workload) awaitEvents(reason string, count int) (events []core.Event) {
 	w.Helper()
-	w.until(func() error {
-		list, err := w.CoreV1().Events(w.space.name).List(w.Context(), meta.ListOptions{FieldSelector: "reason=" + reason + ",involvedObject.name=" + w.name})
+	w.Until(func() error {
+		list, err := w.CoreV1().Events(w.Namespace).List(w.Context(), meta.ListOptions{FieldSelector: "reason=" + reason + ",involvedObject.name=" + w.name})
 		if events = list.Items; len(events) < count {
 			return errors.Join(err, fmt.Errorf("%s has had %s %d times, and should have %d", w.name, reason, len(events), count))
 		}
@@ -252,7 +253,7 @@ func (w *workload) rotate(old []core.Pod, store func(password string)) {
 func (s space) expectRollOuts(want map[string]int) {
 	s.Helper()
 	for name, count := range want {
-		generation := s.kubectl("get", "deployments,statefulsets,daemonsets", "--field-selector=metadata.name="+name, "--output=jsonpath={.items[*].metadata.generation}")
+		generation := s.Kubectl("get", "deployments,statefulsets,daemonsets", "--field-selector=metadata.name="+name, "--output=jsonpath={.items[*].metadata.generation}")
 		if generation != fmt.Sprint(count+1) {
 			s.Errorf("%s should have had %d roll-outs, and its generation is %q", name, count, generation)
 		}
@@ -262,14 +263,14 @@ func (s space) expectRollOuts(want map[string]int) {
 // expectNoValueShown looks for the canary in all that the plugin and the restarter put out.
 func (s space) expectNoValueShown() {
 	s.Helper()
-	shown := s.pluginLogs() + s.system().kubectl("logs", restarterDeployment) +
-		s.kubectl("get", "events,pods,deployments,statefulsets,daemonsets", "--output=yaml")
+	shown := s.pluginLogs() + s.system().Kubectl("logs", restarterDeployment) +
+		s.Kubectl("get", "events,pods,deployments,statefulsets,daemonsets", "--output=yaml")
 	for _, n := range theNodes {
 		metrics, err := s.pluginMetrics(n)
 		must(s, err)
 		shown += metrics
 	}
-	must(s, contains(shown, "reason: EnvOutdated", "nri_envfile_outdated_containers"))
+	must(s, tools.Contains(shown, "reason: EnvOutdated", "nri_envfile_outdated_containers"))
 	for line := range strings.Lines(shown) {
 		if strings.Contains(line, cases.Canary) {
 			s.Errorf("a value leaked: %.500s", line)

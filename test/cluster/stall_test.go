@@ -50,15 +50,15 @@ func BenchmarkLockShare(b *testing.B) {
 	}{{"1-links", "ln -s", 1}, {"5-links", "ln -s", 5}, {"1-copies", "cp -r", 1}, {"5-copies", "cp -r", 5}} {
 		b.Run(c.name, func(b *testing.B) {
 			s := newSpace(b)
-			defer s.kubectl("delete", "pods", "--all")
+			defer s.Kubectl("delete", "pods", "--all")
 			before := s.heldSeconds()
 			for i := range c.pods {
-				s.create(hog(fmt.Sprint("hog-", i), c.makeDirectory))
+				s.Create(hog(fmt.Sprint("hog-", i), c.makeDirectory))
 			}
 			s.await("hog-0", "writer", func(status core.ContainerStatus) bool { return status.State.Terminated != nil })
 			began, honest := time.Now(), cases.Basic("honest")
 			time.Sleep(30 * time.Second)
-			s.create(pinTo(lastNode(), honest.Pod()))
+			s.Create(pinTo(lastNode(), honest.Pod()))
 			s.expect(honest.Name, "app", honest)
 			time.Sleep(time.Until(began.Add(time.Minute)))
 			b.ReportMetric(0, "ns/op")

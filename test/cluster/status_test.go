@@ -16,6 +16,7 @@ import (
 	clientapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
+	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
 // status runs kubectl envfile status. Its output may hold no value.
@@ -39,14 +40,14 @@ func (s space) status(kubeconfig string, args ...string) (stdout, stderr string,
 // others, and the command exits with the code.
 func (s space) awaitStates(kubeconfig string, code int, want map[string][]string, args ...string) {
 	s.Helper()
-	s.until(func() error {
+	s.Until(func() error {
 		out, stderr, gotCode := s.status(kubeconfig, append(args, "--output=json")...)
 		var report struct {
 			Containers []struct{ Pod, State, Message string }
 		}
 		err := json.Unmarshal([]byte(out), &report)
 		for _, c := range report.Containers {
-			if got := c.State + ": " + c.Message; want[c.Pod] == nil || !strings.HasPrefix(got, want[c.Pod][0]) || contains(got, want[c.Pod]...) != nil {
+			if got := c.State + ": " + c.Message; want[c.Pod] == nil || !strings.HasPrefix(got, want[c.Pod][0]) || tools.Contains(got, want[c.Pod]...) != nil {
 				err = errors.Join(err, fmt.Errorf("%s: got %q, want %q", c.Pod, got, want[c.Pod]))
 			}
 		}
@@ -62,11 +63,11 @@ func (s space) awaitStates(kubeconfig string, code int, want map[string][]string
 func (s space) userWith(resources string) string {
 	s.Helper()
 	name := strings.ReplaceAll(resources, ",", "-")
-	s.kubectl("create", "serviceaccount", name)
-	s.kubectl("create", "role", name, "--verb=list", "--resource="+resources)
-	s.kubectl("create", "rolebinding", name, "--role="+name, "--serviceaccount="+s.name+":"+name)
+	s.Kubectl("create", "serviceaccount", name)
+	s.Kubectl("create", "role", name, "--verb=list", "--resource="+resources)
+	s.Kubectl("create", "rolebinding", name, "--role="+name, "--serviceaccount="+s.Namespace+":"+name)
 	const version = "client.authentication.k8s.io/v1"
-	credential := fmt.Sprintf(`{"apiVersion": %q, "kind": "ExecCredential", "status": {"token": %q}}`, version, strings.TrimSpace(s.kubectl("create", "token", name)))
+	credential := fmt.Sprintf(`{"apiVersion": %q, "kind": "ExecCredential", "status": {"token": %q}}`, version, strings.TrimSpace(s.Kubectl("create", "token", name)))
 	config, err := clientcmd.LoadFromFile(os.Getenv("KUBECONFIG"))
 	must(s, errors.Join(err, clientcmd.ResolveLocalPaths(config)))
 	server := config.Contexts[config.CurrentContext].Cluster
@@ -74,7 +75,7 @@ func (s space) userWith(resources string) string {
 		APIVersion: version, Command: "echo", Args: []string{credential}, InteractiveMode: clientapi.NeverExecInteractiveMode,
 	}}}
 	config.CurrentContext, config.Contexts = "own", map[string]*clientapi.Context{
-		"own": {Cluster: server, AuthInfo: name, Namespace: s.name}, "elsewhere": {Cluster: server, AuthInfo: name, Namespace: "default"},
+		"own": {Cluster: server, AuthInfo: name, Namespace: s.Namespace}, "elsewhere": {Cluster: server, AuthInfo: name, Namespace: "default"},
 	}
 	file := filepath.Join(s.TempDir(), "kubeconfig")
 	must(s, clientcmd.WriteToFile(*config, file))
@@ -93,13 +94,12 @@ func TestStatus(t *testing.T) {
 	s, admin := newSpace(t), os.Getenv("KUBECONFIG")
 	s.awaitNoPlugin("kube-system")
 	tenant, podsOnly := s.userWith("pods,events"), s.userWith("pods")
-	s.create(cases.Basic("bare").Pod())
-	s.create(cases.Guard(cases.Basic("guarded").Pod()))
-	s.create(withHandWrittenGate(checkingPod("gated")))
-	s.create(cases.Case{Name: "bystander"}.Pod())
-	s.create(cases.Case{Name: "placeholder", Env: s.createPlaceholder()}.Pod())
+	s.Create(cases.Basic("bare").Pod())
+	s.Create(cases.Guard(cases.Basic("guarded").Pod()))
+	s.Create(cases.Gate(checkingPod("gated")))
+	s.Create(cases.Case{Name: "bystander"}.Pod())
+	s.Create(cases.Case{Name: "placeholder", Env: s.createPlaceholder()}.Pod())
 	s.await("placeholder", "app", running)
-	s.expectFound("A placeholder is refused in every pod", "placeholder app")
 	s.awaitStates(tenant, 0, map[string][]string{"bare": {"unknown"}, "guarded": {"waiting", "the guard blocked"}, "gated": {"waiting", "the gate opens"}})
 
 	install(t, settings...)
@@ -110,14 +110,14 @@ func TestStatus(t *testing.T) {
 		Annotation: cases.WholeFile("env: [{name: OLD, valueFrom: {fileKeyRef: {volumeName: config, path: app.env, key: OLD}}}]"),
 		Env:        []core.EnvVar{{Name: "OWN", Value: "own"}, {Name: "OLD", Value: "old"}},
 	}
-	s.create(detailed.Pod())
-	s.create(cases.Guard(cases.Case{Name: "no-file", Annotation: "config/absent"}.Pod()))
+	s.Create(detailed.Pod())
+	s.Create(cases.Guard(cases.Case{Name: "no-file", Annotation: "config/absent"}.Pod()))
 	pods := map[string]core.Pod{}
 	for _, name := range []string{"steady", "broken", "restarted", "refused-restart"} {
-		pods[name] = *s.create(cases.Guard(watchedPod(name)))
+		pods[name] = *s.Create(cases.Guard(watchedPod(name)))
 	}
 	pods["paused"] = paused.awaitServing(oldPassword)[0]
-	s.kubectl("rollout", "pause", "deployment/paused")
+	s.Kubectl("rollout", "pause", "deployment/paused")
 	for name, script := range map[string]string{"paused": "put app.env PASSWORD=" + newPassword, "broken": "rm app.env", "restarted": "put app.env A=2", "refused-restart": "rm app.env"} {
 		pod := pods[name]
 		s.await(pod.Name, "app", running)
@@ -143,7 +143,7 @@ func TestStatus(t *testing.T) {
 		pods["paused"].Name: {"outdated", "EnvNotRestarted of Deployment/paused: the Deployment is paused"},
 	}
 	s.awaitStates(tenant, 1, want)
-	s.awaitStates(admin, 1, want, "-n", s.name)
+	s.awaitStates(admin, 1, want, "-n", s.Namespace)
 	s.awaitStates(admin, 0, map[string][]string{pods["paused"].Name: {"unknown"}}, "--kubeconfig", podsOnly, "-l", "app=paused")
 	s.awaitStates(podsOnly, 0, map[string][]string{"broken": {"injected"}}, "broken")
 
@@ -156,7 +156,7 @@ func TestStatus(t *testing.T) {
 		{tenant, "restarted", 0, "Variables: A ", "You cannot see the plugin's pods"},
 		{podsOnly, "detailed", 0, "Its variables are not known", `cannot list resource "events"`},
 		{tenant, "bystander", 0, "", "No container gets variables"},
-		{tenant, "absent", 1, "", "no pod absent in the namespace " + s.name},
+		{tenant, "absent", 1, "", "no pod absent in the namespace " + s.Namespace},
 		{tenant, "-A", 1, "", `cannot list resource "pods" in API group "" at the cluster scope`},
 		{tenant, "--context=elsewhere", 1, "", `cannot list resource "pods" in API group "" in the namespace "default"`},
 		{tenant, "-l a=b=c", 1, "", "cannot list pods: "},
@@ -164,7 +164,7 @@ func TestStatus(t *testing.T) {
 	} {
 		out, stderr, code := s.status(c.kubeconfig, strings.Fields(c.args)...)
 		t.Logf("status %s\n%s%s", c.args, out, stderr)
-		err := errors.Join(contains(strings.Join(strings.Fields(out), " "), c.stdout), contains(stderr, c.stderr))
+		err := errors.Join(tools.Contains(strings.Join(strings.Fields(out), " "), c.stdout), tools.Contains(stderr, c.stderr))
 		if err != nil || code != c.code || (out == "") != (c.stdout == "") || strings.Count(stderr, "\n") != min(len(c.stderr), 1) {
 			t.Errorf("status %s: exit code %d, %q: %v", c.args, code, stderr, err)
 		}

@@ -34,7 +34,7 @@ func (s space) asPlugin(user string) *kubernetes.Clientset {
 	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
 	must(s, err)
 	config = rest.AnonymousClientConfig(config)
-	config.BearerToken = strings.TrimSpace(system.kubectl("create", "token", "nri-envfile", "--bound-object-kind=Pod", "--bound-object-name="+name))
+	config.BearerToken = strings.TrimSpace(system.Kubectl("create", "token", "nri-envfile", "--bound-object-kind=Pod", "--bound-object-name="+name))
 	config.Impersonate.UserName = user
 	client, err := kubernetes.NewForConfig(config)
 	must(s, err)
@@ -52,7 +52,7 @@ func needingItsPod(name string) cases.Case {
 func (s space) expectPodView(name string) {
 	s.Helper()
 	c := needingItsPod(name)
-	s.create(pinTo(lastNode(), c.Pod()))
+	s.Create(pinTo(lastNode(), c.Pod()))
 	s.expect(name, "app", c)
 	s.expectEvent(name, "Normal EnvInjected", "Container app got 1 variable")
 }
@@ -63,15 +63,15 @@ func (s space) expectScope(ownNodeOnly bool) {
 	own := "system:node:" + lastNode().Name()
 	itself, asOwn, asOther := s.asPlugin(""), s.asPlugin(own), s.asPlugin("system:node:elsewhere")
 	get := func(client *kubernetes.Clientset, pod string) error {
-		_, err := client.CoreV1().Pods(s.name).Get(s.Context(), pod, meta.GetOptions{})
+		_, err := client.CoreV1().Pods(s.Namespace).Get(s.Context(), pod, meta.GetOptions{})
 		return err
 	}
 	list := func(client *kubernetes.Clientset, selector string) error {
 		_, err := client.CoreV1().Pods("").List(s.Context(), meta.ListOptions{FieldSelector: selector})
 		return err
 	}
-	s.until(func() error {
-		_, secretErr := asOwn.CoreV1().Secrets(s.name).Get(s.Context(), "mounted", meta.GetOptions{})
+	s.Until(func() error {
+		_, secretErr := asOwn.CoreV1().Secrets(s.Namespace).Get(s.Context(), "mounted", meta.GetOptions{})
 		for what, c := range map[string]struct {
 			err     error
 			allowed bool
@@ -96,7 +96,7 @@ func (s space) expectScope(ownNodeOnly bool) {
 // createScopedPods creates what expectScope looks at.
 func (s space) createScopedPods() {
 	s.Helper()
-	s.kubectl("create", "secret", "generic", "mounted")
+	s.Kubectl("create", "secret", "generic", "mounted")
 	here, elsewhere := pinTo(lastNode(), cases.Case{Name: "here"}.Pod()), cases.Case{Name: "elsewhere"}.Pod()
 	here.Spec.Containers[0].EnvFrom = []core.EnvFromSource{{SecretRef: &core.SecretEnvSource{LocalObjectReference: core.LocalObjectReference{Name: "mounted"}}}}
 	elsewhere.Spec.NodeName, elsewhere.Spec.TerminationGracePeriodSeconds = "elsewhere", new(int64(0))
@@ -104,8 +104,8 @@ func (s space) createScopedPods() {
 	_, err := s.CoreV1().Nodes().Create(s.Context(), &core.Node{ObjectMeta: meta.ObjectMeta{Name: "elsewhere"}}, meta.CreateOptions{})
 	must(s, err)
 	s.Cleanup(func() { run(s, "kubectl", "delete", "node", "elsewhere") })
-	s.create(here)
-	s.create(elsewhere)
+	s.Create(here)
+	s.Create(elsewhere)
 }
 
 func TestTheTokensScope(t *testing.T) {

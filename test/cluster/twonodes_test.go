@@ -21,7 +21,7 @@ func TestPluginDownOnOneNode(t *testing.T) {
 	create := func(name string, n cluster.Node) cases.Case {
 		c := value(name)
 		c.Name, c.Annotation, c.Files = name, "config/app.env", map[string]string{"app.env": "A=" + name}
-		s.create(pinTo(n, c.Pod()))
+		s.Create(pinTo(n, c.Pod()))
 		return c
 	}
 	olderUp, olderDown := create("older-up", up), create("older-down", down)
@@ -30,7 +30,7 @@ func TestPluginDownOnOneNode(t *testing.T) {
 	before := s.await(olderDown.Name, "app", running)
 
 	run(t, "kubectl", "label", "node", down.Name(), "plugin-")
-	s.until(func() error {
+	s.Until(func() error {
 		if len(s.plugins("kube-system")) == len(theNodes) {
 			return errors.New("the plugin still runs on every node")
 		}

@@ -1,13 +1,11 @@
 package cluster_test
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	core "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -15,72 +13,52 @@ import (
 
 	"github.com/nri-envfile/nri-envfile/internal/version"
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
+	"github.com/nri-envfile/nri-envfile/test/internal/cluster"
 )
 
 func TestUpgradeWithASurgeUnderLoad(t *testing.T) {
 	rollOutUnderLoad(install(t, surge), true, func() { helmInstall(t, surge, "podAnnotations.restarted=yes") })
 }
 
-// The node is full, a pod on it takes 15 s to end, and Jobs without retries arrive all the while.
+// One Job has passed the gate when the upgrade begins, and another arrives after it has closed. Neither has a retry.
 func TestUpgradeOnAFullNode(t *testing.T) {
 	s, n := install(t), lastNode()
+	expectEvicted := s.fill(n)
+	passed := checkingPod("passed")
+	passed.Spec.InitContainers = append(passed.Spec.InitContainers, cases.Shell("init", "trap 'exit 0' TERM; echo ready; sleep inf & wait"))
+	s.submitJob(passed)
+	s.prints(s.podOfJob("passed"), "init", "ready")
+
+	system, old := s.pluginOn(n)
+	helmInstall(t, "podAnnotations.restarted=yes")
+	system.prints(old, "plugin", "serving until the pods that have passed the gate")
+	s.submitJob(checkingPod("late"))
+	s.awaitAtGate("late", "waiting for nri-envfile on this node")
+	s.signal(n, s.podOfJob("passed"), "init", "TERM")
+	s.awaitJobSuccess("passed")
+	s.awaitJobSuccess("late")
+	s.awaitPlugins("kube-system")
+	expectEvicted(false)
+
+	// With a surge the second plugin pod makes room for itself, which shows that the node was full.
+	helmInstall(t, surge)
+	s.awaitPlugins("kube-system")
+	expectEvicted(true)
+}
+
+// fill runs a pod that requests all the CPU that a node has left.
+func (s space) fill(n cluster.Node) (expectEvicted func(bool)) {
+	s.Helper()
 	filler := cases.Case{Name: "filler"}.Pod()
 	filler.Spec.InitContainers = nil
 	filler.Spec.Containers[0].Resources.Requests = core.ResourceList{core.ResourceCPU: s.freeCPU(n.Name())}
-	s.create(pinTo(n, filler))
+	s.Create(pinTo(n, filler))
 	s.await(filler.Name, "app", running)
-	isEvicted := func() bool {
-		return s.kubectl("get", "events", "--output=name", "--field-selector=involvedObject.name=filler,reason=Killing") != ""
-	}
-	s.create(endingIn("slow", 15, 30))
-	s.prints("slow", "slow", "ready")
-
-	const jobs = 12
-	inits := func(i int) time.Duration { return time.Duration(20-i%4*5) * time.Second }
-	_, old := s.pluginOn(n)
-	for i := range jobs {
-		if i == 4 {
-			helmInstall(t, "podAnnotations.restarted=yes")
+	return func(want bool) {
+		s.Helper()
+		if events := s.Kubectl("get", "events", "--field-selector=involvedObject.name=filler,reason=Killing"); (events != "") != want {
+			s.Errorf("want the pod that fills the node evicted: %t; got %q", want, events)
 		}
-		job := checkingPod(fmt.Sprint("job-", i))
-		job.Spec.InitContainers = append(job.Spec.InitContainers, cases.Shell("init", fmt.Sprint("sleep ", inits(i).Seconds())))
-		s.submitJob(job)
-		time.Sleep(time.Second)
-	}
-	// The slow pod begins to end as the last Job that has passed the gate gets its app, and so keeps the new plugin away.
-	s.system().prints(old, "plugin", "serving until the pods that have passed the gate")
-	s.awaitJobSuccess("job-1")
-	s.kubectl("delete", "pod", "slow", "--wait=false")
-	s.until(func() error {
-		if plugins := s.plugins("kube-system"); slices.ContainsFunc(plugins, func(pod core.Pod) bool { return pod.Name == old && pod.Status.Phase == core.PodRunning }) {
-			return errors.New("the old plugin still runs")
-		}
-		return nil
-	})
-	guarded := s.create(pinTo(n, cases.Basic("guarded").Pod()))
-
-	var delays []time.Duration
-	for i := range jobs {
-		name := fmt.Sprint("job-", i)
-		s.awaitJobSuccess(name)
-		pod, err := s.CoreV1().Pods(s.name).Get(t.Context(), s.podOfJob(name), meta.GetOptions{})
-		must(t, err)
-		delays = append(delays, pod.Status.ContainerStatuses[0].State.Terminated.StartedAt.Sub(pod.CreationTimestamp.Time)-inits(i))
-	}
-	s.expect(guarded.Name, "app", cases.Basic(""))
-	t.Logf("from creation to the app's start, less the init containers' sleep: the Jobs %v, and a pod with the guard alone %v",
-		delays, s.await(guarded.Name, "app", running).State.Running.StartedAt.Sub(guarded.CreationTimestamp.Time))
-	s.awaitPlugins("kube-system")
-	s.expectNoneMissed()
-	if s.await(filler.Name, "app", running); isEvicted() {
-		t.Fatal("the upgrade evicted a pod")
-	}
-
-	// With a surge, the second plugin pod makes room for itself.
-	helmInstall(t, surge)
-	s.awaitPlugins("kube-system")
-	if !isEvicted() {
-		t.Error("an upgrade with a surge evicted nothing, so the node was not full")
 	}
 }
 
@@ -89,7 +67,7 @@ func (s space) freeCPU(name string) (free resource.Quantity) {
 	s.Helper()
 	node, err := s.CoreV1().Nodes().Get(s.Context(), name, meta.GetOptions{})
 	must(s, err)
-	s.until(func() error {
+	s.Until(func() error {
 		pods, err := s.CoreV1().Pods("").List(s.Context(), meta.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed,spec.nodeName=" + name})
 		if err != nil {
 			return err
@@ -137,7 +115,7 @@ func underLoad(s space, change func()) {
 		load.Go(func() {
 			s.TB.(*testing.T).Run(fmt.Sprint("writer-", writer), func(t *testing.T) {
 				for i := 0; ; i++ {
-					runBusyPod(space{t, s.Clientset, s.name}, fmt.Sprintf("load-%d-%d", writer, i), writer%len(theNodes))
+					runBusyPod(s.in(t), fmt.Sprintf("load-%d-%d", writer, i), writer%len(theNodes))
 					select {
 					case <-changed:
 						return
@@ -159,12 +137,12 @@ func runBusyPod(s space, name string, node int) {
 		pod.Annotations["envfile.nri/"+step] = c.Annotation
 		pod.Spec.InitContainers = append(pod.Spec.InitContainers, cases.Probe(step, "report"))
 	}
-	s.create(pod)
+	s.Create(pod)
 	for _, container := range containers {
 		s.expect(name, container, c)
 		if status := s.await(name, container, started); blockedByGuard(status) {
 			s.Errorf("%s/%s found no plugin", name, container)
 		}
 	}
-	must(s, s.CoreV1().Pods(s.name).Delete(s.Context(), name, meta.DeleteOptions{}))
+	must(s, s.CoreV1().Pods(s.Namespace).Delete(s.Context(), name, meta.DeleteOptions{}))
 }

@@ -37,7 +37,7 @@ func loadVault(t *testing.T) {
 // configuration. It has no Agent yet.
 func (s space) withVaultAgent(name string, replicas int, config string) *workload {
 	s.Helper()
-	s.kubectl("create", "configmap", name, "--from-literal=agent.hcl="+vaultAutoAuth+config, "--from-literal=token="+vaultToken)
+	s.Kubectl("create", "configmap", name, "--from-literal=agent.hcl="+vaultAutoAuth+config, "--from-literal=token="+vaultToken)
 	w := s.withSecretVolume(name, replicas)
 	w.template.Annotations["envfile.nri/app"] = "envFrom: [config/app.json]\nonChange: restart"
 	inMemory := core.VolumeSource{EmptyDir: &core.EmptyDirVolumeSource{Medium: core.StorageMediumMemory}}
@@ -75,15 +75,15 @@ func (s space) runVault() (address string, vault func(args ...string)) {
 	pod := cases.Case{Name: "vault"}.Pod()
 	server := vaultContainer("server", "http://127.0.0.1:8200", "server", "-dev", "-dev-root-token-id="+vaultToken, "-dev-listen-address=0.0.0.0:8200")
 	pod.Spec.InitContainers, pod.Spec.Containers = nil, []core.Container{server}
-	s.create(pod)
+	s.Create(pod)
 	s.prints(pod.Name, server.Name, "Root Token: ")
-	s.until(func() (err error) {
-		if pod, err = s.CoreV1().Pods(s.name).Get(s.Context(), "vault", meta.GetOptions{}); err == nil && pod.Status.PodIP == "" {
+	s.Until(func() (err error) {
+		if pod, err = s.CoreV1().Pods(s.Namespace).Get(s.Context(), "vault", meta.GetOptions{}); err == nil && pod.Status.PodIP == "" {
 			return errors.New("the server has no address")
 		}
 		return err
 	})
 	return "http://" + pod.Status.PodIP + ":8200", func(args ...string) {
-		s.kubectl(append([]string{"exec", pod.Name, "--", "ld.so", "/bin/vault"}, args...)...)
+		s.Kubectl(append([]string{"exec", pod.Name, "--", "ld.so", "/bin/vault"}, args...)...)
 	}
 }

@@ -1,73 +1,90 @@
 package cluster_test
 
 import (
-	"context"
-	"encoding/json"
-	"encoding/pem"
-	"errors"
-	"net/http"
-	"net/http/httptest"
-	"os"
+	"slices"
 
-	admission "k8s.io/api/admission/v1"
-	registration "k8s.io/api/admissionregistration/v1"
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 )
 
-// addWebhook has the API server pass each new pod of the namespace to mutate, and waits until it does.
-func (s space) addWebhook(mutate func(*core.Pod)) {
-	s.Helper()
-	if os.Getenv("NRI_ENVFILE_PROVIDER") == "kind" {
-		s.Skip("the webhook listens on loopback, which kind's API server does not share")
-	}
-	server := httptest.NewTLSServer(podWebhook(mutate))
-	s.Cleanup(server.Close)
-	webhooks := s.AdmissionregistrationV1().MutatingWebhookConfigurations()
-	_, err := webhooks.Create(s.Context(), &registration.MutatingWebhookConfiguration{
-		ObjectMeta: meta.ObjectMeta{Name: s.name},
-		Webhooks: []registration.MutatingWebhook{{
-			Name: "pods.webhook.test",
-			ClientConfig: registration.WebhookClientConfig{
-				URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
-			},
-			Rules: []registration.RuleWithOperations{{
-				Operations: []registration.OperationType{registration.Create},
-				Rule:       registration.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
-			}},
-			NamespaceSelector:       &meta.LabelSelector{MatchLabels: map[string]string{core.LabelMetadataName: s.name}},
-			SideEffects:             new(registration.SideEffectClassNone),
-			AdmissionReviewVersions: []string{"v1"},
-			TimeoutSeconds:          new(int32(30)),
-		}},
-	}, meta.CreateOptions{})
-	must(s, err)
-	s.Cleanup(func() { must(s, webhooks.Delete(context.Background(), s.name, meta.DeleteOptions{})) })
-	s.until(func() error {
-		_, warned, err := s.admit(annotated(nil))
-		return errors.Join(err, contains(warned, webhookWasHere))
-	})
+func testWebhooks(s space) {
+	s.AddWebhook(changeAsNamed)
+	testPodKeyAndAWebhooksProxy(s)
+	testCopiedGuards(s)
+	testVaultsInjector(s)
 }
 
-const webhookWasHere = "seen by the webhook"
-
-func podWebhook(mutate func(*core.Pod)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		var (
-			review admission.AdmissionReview
-			pod    core.Pod
-		)
-		if json.NewDecoder(r.Body).Decode(&review) != nil || json.Unmarshal(review.Request.Object.Raw, &pod) != nil {
-			http.Error(w, "not the review of a pod", http.StatusBadRequest)
-			return
+// changeAsNamed is a webhook that does what a pod's name asks for.
+func changeAsNamed(pod *core.Pod) {
+	switch pod.Name {
+	case "add-a-container", "add-with-a-key", "add-and-strip":
+		pod.Spec.Containers = append([]core.Container{cases.Probe("proxy", "wait")}, pod.Spec.Containers...)
+		if pod.Name == "add-and-strip" {
+			pod.ManagedFields = []meta.ManagedFieldsEntry{}
 		}
-		mutate(&pod)
-		patch, _ := json.Marshal([]map[string]any{ // A decoded pod always can be.
-			{"op": "replace", "path": "/metadata", "value": pod.ObjectMeta}, {"op": "replace", "path": "/spec", "value": pod.Spec},
-		})
-		review.Request, review.Response = nil, &admission.AdmissionResponse{
-			UID: review.Request.UID, Allowed: true, Patch: patch, PatchType: new(admission.PatchTypeJSONPatch), Warnings: []string{webhookWasHere},
-		}
-		_ = json.NewEncoder(w).Encode(review) // The API server reports a broken answer.
+	case "vault", "vault-job", "vault-namesake", "vault-own-guard":
+		injectAgent(pod)
+	default:
+		injectLikeVault(pod)
 	}
+}
+
+// injectAgent does what Vault's injector does for agent-copy-volume-mounts: app. It adds an init
+// container and a sidecar, each with all of the app's mounts.
+func injectAgent(pod *core.Pod) {
+	first, agent := cases.Probe("agent-init", "report"), cases.Probe("agent", "wait")
+	first.VolumeMounts, agent.VolumeMounts = pod.Spec.Containers[0].VolumeMounts, pod.Spec.Containers[0].VolumeMounts
+	pod.Spec.InitContainers, pod.Spec.Containers = append(pod.Spec.InitContainers, first), append(pod.Spec.Containers, agent)
+}
+
+func testCopiedGuards(s space) {
+	const strayGuard = "the container has the guard mount"
+	bare := cases.Case{Absent: []string{"A"}}
+	for name, change := range map[string]func(*core.Pod){
+		"vault":           func(*core.Pod) {},
+		"vault-job":       func(pod *core.Pod) { pod.Spec.RestartPolicy = core.RestartPolicyNever },
+		"vault-own-guard": func(pod *core.Pod) { cases.Guard(pod) },
+		"vault-namesake": func(pod *core.Pod) {
+			pod.Spec.Volumes = append(pod.Spec.Volumes, core.Volume{Name: cases.GuardVolume})
+		},
+	} {
+		s.parallel("lifts a copied guard in "+name, func(s space) {
+			c := cases.Basic(name)
+			pod := c.Pod()
+			change(pod)
+			if guarded := cases.Guarded(s.Create(pod)); !slices.Equal(guarded, []string{"agent-init", "app", "agent"}) {
+				s.Fatalf("the guard is in %q", guarded)
+			}
+			s.expect(name, "app", c)
+			s.expect(name, "agent-init", bare)
+			s.expect(name, "agent", bare)
+		})
+	}
+	s.parallel("keeps a guard that the author gave to a container without a key", func(s space) {
+		pod := cases.Basic("stray-guard").Pod()
+		pod.Spec.InitContainers[0].VolumeMounts = append(pod.Spec.InitContainers[0].VolumeMounts, core.VolumeMount{Name: "config", MountPath: cases.GuardPath})
+		s.expectWaiting(s.Create(pod).Name, "writer", strayGuard)
+	})
+	s.parallel("keeps a guard that an ephemeral container copied", func(s space) {
+		c := cases.Basic("debugged")
+		s.Create(c.Pod())
+		s.expect(c.Name, "app", c)
+		s.Until(func() error {
+			pod, err := s.CoreV1().Pods(s.Namespace).Get(s.Context(), c.Name, meta.GetOptions{})
+			if err != nil {
+				return err
+			}
+			plain, copied := cases.Probe("plain", "report"), cases.Probe("copied", "report")
+			copied.VolumeMounts = pod.Spec.Containers[0].VolumeMounts
+			pod.Spec.EphemeralContainers = []core.EphemeralContainer{
+				{EphemeralContainerCommon: core.EphemeralContainerCommon(plain)}, {EphemeralContainerCommon: core.EphemeralContainerCommon(copied)},
+			}
+			_, err = s.CoreV1().Pods(s.Namespace).UpdateEphemeralContainers(s.Context(), c.Name, pod, meta.UpdateOptions{})
+			return err
+		})
+		s.expect(c.Name, "plain", bare)
+		s.expectWaiting(c.Name, "copied", strayGuard)
+	})
 }

@@ -81,7 +81,8 @@ func TestSchema(t *testing.T) {
 	for _, setting := range []string{
 		"kubeletdir=/x", "kubeletDir=relative", "index=9", "logLevel=loud", "volumeTypes={hostPath}", "port=80", "validatingPolicy.actions={Deny,Warn}",
 		"gate.enable=true", "podAPI.enabled=no", "image.digest=abc", "csiDrivers={a/b}",
-		"mutatingPolicy.apiVersion=v2", "podAPI.scope=namespace", "updateStrategy.rollingUpdate.maxSurge=none", "restarter.minInterval=2",
+		"mutatingPolicy.apiVersion=v2", "podAPI.scope=namespace", "updateStrategy.rollingUpdate.maxSurge=none", "restarter.minInterval=2d",
+		"mutatingPolicy.gvisorClasses={gvisor}",
 	} {
 		if _, err := template("--set", setting); err == nil || !strings.Contains(err.Error(), "schema") {
 			t.Errorf("%s: got %v", setting, err)

@@ -1,8 +1,7 @@
 package deploy_test
 
 import (
-	"os"
-	"path/filepath"
+	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
@@ -50,19 +49,41 @@ func TestSwitches(t *testing.T) {
 	}
 }
 
-// With --reuse-values, Helm puts the old chart's values in the place of the new one's.
-func TestReusedValues(t *testing.T) {
-	chart := filepath.Join(t.TempDir(), "chart")
-	require.NoError(t, os.CopyFS(chart, os.DirFS(tools.Repo("deploy/chart"))))
-	require.NoError(t, os.WriteFile(filepath.Join(chart, "values.yaml"), []byte(require.Read(t, "testdata/values-0.3.0.yaml")), 0o600))
-	for _, setting := range []string{"logLevel=info", "restarter.enabled=true"} {
-		want, err := template("--kube-version=1.36.0", "--set", setting,
-			"--set=updateStrategy.rollingUpdate.maxSurge=1,validatingPolicy.requireGuard=false,podAPI.scope=cluster")
-		require.NoError(t, err)
-		if diff := cmp.Diff(want, require.Run(t, "helm", "template", "test", chart, "--kube-version=1.36.0", "--set", setting)); diff != "" {
-			t.Errorf("the release's values with %s do not give its behaviour:\n%s", setting, diff)
+// Values lack a key if it is set to null, or if an upgrade with --reuse-values skips a release. That may
+// never change what is installed.
+func TestValuesThatLackAKey(t *testing.T) {
+	var values map[string]json.RawMessage
+	require.NoError(t, yaml.Unmarshal([]byte(require.Read(t, tools.Repo("deploy/chart/values.yaml"))), &values))
+	const everything = "--set=restarter.enabled=true,podMonitor.enabled=true,prometheusRule.enabled=true"
+	whole, err := template("--kube-version=1.36.0", everything)
+	require.NoError(t, err)
+	for _, key := range keysOf(values) {
+		t.Run(key, func(t *testing.T) {
+			t.Parallel()
+			out, err := template("--kube-version=1.36.0", everything, "--set="+key+"=null")
+			if err == nil && out != whole {
+				t.Errorf("without it the chart differs:\n%s", cmp.Diff(whole, out))
+			}
+			if name := key[strings.LastIndex(key, ".")+1:]; err != nil && !strings.Contains(err.Error(), "missing property '"+name+"'") {
+				t.Errorf("the error does not name it: %v", err)
+			}
+		})
+	}
+}
+
+// keysOf returns the dotted path of each key that the chart defines. What lies beneath resources and nodeSelector
+// is Kubernetes' own, and may be removed.
+func keysOf(values map[string]json.RawMessage) (keys []string) {
+	for key, value := range values {
+		keys = append(keys, key)
+		var inner map[string]json.RawMessage
+		if key != "resources" && key != "nodeSelector" && json.Unmarshal(value, &inner) == nil {
+			for _, path := range keysOf(inner) {
+				keys = append(keys, key+"."+path)
+			}
 		}
 	}
+	return keys
 }
 
 func TestRestarterThatCouldNotAct(t *testing.T) {

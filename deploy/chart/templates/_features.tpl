@@ -20,9 +20,9 @@ true
 {{ if semverCompare ">=1.36.0-0" .Capabilities.KubeVersion.Version }}true{{ end }}
 {{- end }}
 
-{{/* The plugin's token reads only its own node's Pods. Under --reuse-values the key can be absent, and the role then stays. */}}
+{{/* The plugin's token reads only its own node's Pods. */}}
 {{- define "nri-envfile.nodeScope" -}}
-{{- $scope := toString .Values.podAPI.scope -}}
+{{- $scope := .Values.podAPI.scope -}}
 {{ if or (eq $scope "node") (and (eq $scope "") (include "nri-envfile.from136" .)) }}true{{ end }}
 {{- end }}
 

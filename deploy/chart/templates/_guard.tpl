@@ -1,15 +1,10 @@
 {{/* What counts as a guard, the check that a pod has it, and the mutation that adds it. */}}
 
-{{/* CEL: the mount m is at one of the guard's two paths. */}}
-{{- define "nri-envfile.isGuardPath" -}}
-m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$')
-{{- end }}
-
 {{- define "nri-envfile.guardPath" }}/proc/version/nri-envfile-required{{ end }}
 
-{{/* CEL: the mount m is at the path that blocks under every runtime. gVisor can mount at the other. */}}
-{{- define "nri-envfile.isFullGuard" -}}
-{{ include "nri-envfile.isGuardPath" . }} && m.mountPath.contains('version')
+{{/* CEL: the mount m is at the guard's path, however that is spelt. */}}
+{{- define "nri-envfile.isGuard" -}}
+m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+version/+nri-envfile-required/*$')
 {{- end }}
 
 {{/* The CEL variable that says which volume a pod's guard needs. It follows the podVariables. */}}
@@ -33,13 +28,10 @@ m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+(v
 - name: huge
   expression: >-
     {{- include "nri-envfile.isHuge" "variables.pod" | nindent 4 }}
-# gVisor's RuntimeClass can have any name. The plugin has the same list of those that are not gVisor's.
-- name: maySandbox
-  expression: "!variables.pod.spec.?runtimeClassName.orValue('').matches('^(runc|crun|nvidia.*)?$')"
 - name: unguarded
   expression: >-
     variables.huge || variables.windows ? [] : variables.injected.filter(c, !c.?volumeMounts.orValue([]).exists(m,
-      {{ include "nri-envfile.isGuardPath" . }} && (!variables.maySandbox || m.mountPath.contains('version'))))
+      {{ include "nri-envfile.isGuard" . }}))
 {{- end }}
 
 {{/*
@@ -78,13 +70,13 @@ It takes the chart's context, and the start of the expression.
   expression: variables.volumes.filter(v, v.?csi.?driver.orValue('') == 'envfile.nri').map(v, v.name)
 # For each container that lacks the guard, or the gate that it needs: the JSON path of its volumeMounts, whether that
 # list exists, and where to mount. A hand-written guard stays, since it may be its volume's only mount. The gate then
-# takes a path that is still free, as a container cannot have two mounts at one.
+# takes another path that the plugin lifts, as a container cannot have two mounts at one.
 - name: mountLists
   expression: >-
     {{- range $n, $list := list "initContainers" "containers" }}
     variables.{{ $list }}.transformList(i, c,
       {{ include "nri-envfile.isInjected" $list }} &&
-      (!c.?volumeMounts.orValue([]).exists(m, {{ include "nri-envfile.isFullGuard" $ }}) ||
+      (!c.?volumeMounts.orValue([]).exists(m, {{ include "nri-envfile.isGuard" $ }}) ||
         variables.gated && !c.volumeMounts.exists(m, m.name in variables.gates)),
       {'path': dyn('/spec/{{ $list }}/' + string(i) + '/volumeMounts'), 'exists': dyn(has(c.volumeMounts)),
         'at': dyn(['{{ include "nri-envfile.guardPath" $ }}', '/proc/nri-envfile-required', '{{ include "nri-envfile.guardPath" $ }}/']

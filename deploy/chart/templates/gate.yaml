@@ -14,9 +14,9 @@ spec:
   volumeLifecycleModes: [Ephemeral]
 {{- if .Values.validatingPolicy.enabled }}
 ---
-# The plugin lifts a mount of the gate at the guard's path. Any other mount is a plain directory of the kubelet's, and
-# a file in it would keep the pod from being deleted. So it must be read-only, which the kubelet ensures if the volume
-# is. A subPath is never allowed, as the kubelet itself would make it in that directory.
+# The plugin lifts a mount of the gate at the two paths in this policy's pattern. Any other mount is a plain directory of
+# the kubelet's, and a file in it would keep the pod from being deleted. So it must be read-only, which the kubelet ensures
+# if the volume is. A subPath is never allowed, as the kubelet itself would make it in that directory.
 {{ include "nri-envfile.policy" (list . "gate") }}
 spec:
   failurePolicy: Ignore
@@ -41,7 +41,7 @@ spec:
     - expression: >-
         object.spec.?{{ . }}.orValue([]).all(c, c.?volumeMounts.orValue([]).all(m, !(m.name in variables.gates) ||
           !has(m.subPath) && !has(m.subPathExpr) &&
-          (m.name in variables.readOnlyVolumes || {{ include "nri-envfile.isGuardPath" $ }})))
+          (m.name in variables.readOnlyVolumes || m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$'))))
       message: >-
         a volume of the driver envfile.nri holds no files; mount it only at /proc/version/nri-envfile-required, with no subPath;
         if a tool such as Argo Workflows copies the mount to another path, write csi: {driver: envfile.nri, readOnly: true}

@@ -113,7 +113,7 @@ spec:
 
 func TestWriterMustStartFirst(t *testing.T) {
 	const (
-		app     = "{name: app, volumeMounts: [{name: v, mountPath: /proc/nri-envfile-required}]}"
+		app     = "{name: app, volumeMounts: [{name: v, mountPath: /proc/version/nri-envfile-required}]}"
 		writes  = "name: writer, volumeMounts: [{name: v, mountPath: /v}]"
 		sidecar = writes + ", restartPolicy: Always"
 	)

@@ -29,7 +29,7 @@ const rotating = `
       - name: app
         volumeMounts:
         - {name: once, mountPath: /once, readOnly: true}
-        - {name: once, mountPath: /proc/nri-envfile-required}
+        - {name: once, mountPath: /proc/version/nri-envfile-required}
         - {name: secret, mountPath: /secret, readOnly: true}`
 
 func TestOnChange(t *testing.T) {

@@ -88,22 +88,20 @@ func (t *target) startsAfter(index int) bool {
 	return other == podspec.Init && index < t.index || other == podspec.App && t.Kind == podspec.Ephemeral
 }
 
-// checkGuard warns if nothing would keep t from starting while the plugin is down.
+// checkGuard warns if t lacks the guard that the chart's policies require.
 func (t *target) checkGuard() {
-	runtime := t.pod.RuntimeClass
-	if t.Kind == podspec.Ephemeral || slices.ContainsFunc(t.Mounts, func(m manifest.Mount) bool { return spec.Blocks(m.Path, runtime) }) {
+	if t.Kind == podspec.Ephemeral || slices.ContainsFunc(t.Mounts, func(m manifest.Mount) bool { return spec.GuardOf(m.Path) == spec.GuardPath }) {
 		return
 	}
-	cause, mount := "", "any volume"
+	problem, mount := "it would start without its variables while the plugin is down", "any volume"
 	if t.guard() != spec.NoGuard {
-		cause = ", since gVisor ignores the guard at " + spec.ShortGuardPath
+		problem = "a mount at " + spec.ShortGuardPath + " does not count as the guard"
 	}
 	// A guard alone would fail a container that is not restarted. Its own policy overrides the pod's.
 	if cmp.Or(t.RestartPolicy, t.pod.RestartPolicy, "Always") != "Always" {
 		mount = "the gate, a volume with csi: {driver: " + gate.Driver + "},"
 	}
-	t.report.warn("MissingGuard", "it would start without its variables while the plugin is down%s; "+
-		"mount %s at %s, unless the chart's policy adds the guard in your cluster", cause, mount, spec.GuardPath)
+	t.report.warn("MissingGuard", "%s; mount %s at %s, unless the chart's policy adds the guard in your cluster", problem, mount, spec.GuardPath)
 }
 
 // checkGate warns of a gate that no container mounts. The kubelet does not wait for such a volume.

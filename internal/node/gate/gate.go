@@ -129,5 +129,5 @@ func Probe(ctx context.Context, kubeletDir string) (Status, error) {
 	if err := cmp.Or(probeErr, infoErr); err != nil {
 		return Status{}, fmt.Errorf("no gate answers at %s: %w", path, err)
 	}
-	return Status{answer.GetReady().GetValue(), info.GetManifest()[registeredKey] != "false"}, nil
+	return Status{answer.GetReady().GetValue(), info.GetManifest()[registeredKey] == "true"}, nil
 }

@@ -12,7 +12,8 @@ const (
 	// can mount, so the container starts only if the plugin has removed the mount.
 	GuardPath = "/proc/version/nri-envfile-required"
 
-	// ShortGuardPath is lifted too. It blocks under runc and crun, but gVisor can mount there.
+	// ShortGuardPath is lifted too, since stored pods have it. It blocks under runc and crun, but gVisor
+	// can mount there, so the chart's policies do not count it as the guard.
 	ShortGuardPath = "/proc/nri-envfile-required"
 
 	// GuardVolume is the name of the volume that the chart's policy mounts as the guard.

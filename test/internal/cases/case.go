@@ -14,16 +14,8 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/images"
 )
 
-const (
-	// Canary is a part of secret values. It must show in no error, event, metric or log.
-	Canary = "c4nary"
-	// GuardPath is spelled out here, so that a change to the contract fails a test.
-	GuardPath = "/proc/version/nri-envfile-required"
-	// ShortGuardPath is lifted too, and does not block under gVisor.
-	ShortGuardPath = "/proc/nri-envfile-required"
-	// GuardError is the part of a blocked start's message that runc and crun share, at either guard path.
-	GuardError = "/nri-envfile-required"
-)
+// Canary is a part of secret values. It must show in no error, event, metric or log.
+const Canary = "c4nary"
 
 // A Case is a pod whose init container "writer" puts files into the emptyDir "config", for the
 // shell-less container "app".
@@ -39,6 +31,10 @@ type Case struct {
 	Absent   []string
 	WantArgs []string
 	Refusal  string // a part of the error, if app must not start
+
+	// KubeletMatters marks a shared case whose result depends on how the kubelet makes a volume, builds
+	// an environment or reports a refusal. The cluster suite runs only those, and the runtime suite all.
+	KubeletMatters bool
 }
 
 // Pod returns the case's pod, which Pod Security's restricted level admits. It has no guard.
@@ -89,25 +85,6 @@ func Shell(name, script string) core.Container {
 	c := Writer(name, nil)
 	c.Image, c.Command, c.Args = images.Busybox, []string{"sh", "-ec", script}, nil
 	return c
-}
-
-// Guard adds the guard to the annotated containers of a pod that has the volume "config".
-func Guard(pod *core.Pod) *core.Pod {
-	for _, containers := range [][]core.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range containers {
-			if c := &containers[i]; pod.Annotations["envfile.nri/"+c.Name] != "" {
-				c.VolumeMounts = append(c.VolumeMounts, core.VolumeMount{Name: "config", MountPath: GuardPath})
-			}
-		}
-	}
-	return pod
-}
-
-// GuardAt adds a guard with the given path to the app of a case's pod.
-func GuardAt(path string, pod *core.Pod) *core.Pod {
-	app := &pod.Spec.Containers[0]
-	app.VolumeMounts = append(app.VolumeMounts, core.VolumeMount{Name: "config", MountPath: path})
-	return pod
 }
 
 // Check compares what app saw with what it should have.

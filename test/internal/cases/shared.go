@@ -29,7 +29,7 @@ func injected() []Case {
 	own := []core.EnvVar{{Name: "OWN", Value: "pod"}, {Name: "SAME", Value: "same"}}
 	conflicting := texts{"app.env": "OWN=file\nSAME=same\nFROM_IMAGE=file\nNEW=" + Canary + "\n"}
 	inMemory := Basic("memory-emptydir")
-	inMemory.Memory = true
+	inMemory.Memory, inMemory.KubeletMatters = true, true
 	return []Case{
 		inMemory,
 		{
@@ -57,11 +57,13 @@ func injected() []Case {
 			Absent: []string{"A", "B", "C"},
 		},
 		{
-			Name: "like-a-secret", Annotation: "config/app.env", Files: conflicting, Env: append([]core.EnvVar{{Name: "URL", Value: "db://$(NEW)"}}, own...),
+			Name: "like-a-secret", KubeletMatters: true,
+			Annotation: "config/app.env", Files: conflicting, Env: append([]core.EnvVar{{Name: "URL", Value: "db://$(NEW)"}}, own...),
 			Want: texts{"OWN": "pod", "SAME": "same", "FROM_IMAGE": "file", "NEW": Canary, "URL": "db://" + Canary},
 		},
 		{
-			Name: "override", Annotation: WholeFile("precedence: file"), Files: conflicting, Env: own,
+			Name: "override", KubeletMatters: true,
+			Annotation: WholeFile("precedence: file"), Files: conflicting, Env: own,
 			Want: texts{"OWN": "file", "SAME": "same", "FROM_IMAGE": "file", "NEW": Canary},
 		},
 		{
@@ -69,12 +71,14 @@ func injected() []Case {
 			Want: texts{"OWN": "pod", "SAME": "same", "FROM_IMAGE": "image", "NEW": Canary},
 		},
 		{
-			Name: "expand-variables", Annotation: WholeFile("expand: true"), Files: texts{"app.env": "A=" + Canary + "\nB='$(A)'\n"},
+			Name: "expand-variables", KubeletMatters: true,
+			Annotation: WholeFile("expand: true"), Files: texts{"app.env": "A=" + Canary + "\nB='$(A)'\n"},
 			Env:  []core.EnvVar{{Name: "URL", Value: "db://$(A)/$(B)/$(NONE)"}},
 			Want: texts{"URL": "db://" + Canary + "/$(A)/$(NONE)", "B": "$(A)"},
 		},
 		{
-			Name: "unannotated", Files: texts{"app.env": "A=" + Canary}, Env: own, Args: []string{"$(A)"},
+			Name: "unannotated", KubeletMatters: true,
+			Files: texts{"app.env": "A=" + Canary}, Env: own, Args: []string{"$(A)"},
 			Want: texts{"OWN": "pod"}, Absent: []string{"A"}, WantArgs: []string{"$(A)"},
 		},
 	}
@@ -82,25 +86,34 @@ func injected() []Case {
 
 func refused() []Case {
 	one := Basic("").Files
+	whole := func(name, text, refusal string) Case {
+		return Case{Name: name, Annotation: "config/app.env", Files: texts{"app.env": text}, Refusal: refusal}
+	}
 	return []Case{
+		whole("empty-file", "", "envfile: FileEmpty: config/app.env: "),
+		whole("newline", "\n", "envfile: FileEmpty: config/app.env: "),
+		whole("comment", "# "+Canary+"\n", "envfile: FileEmpty: config/app.env: "),
+		whole("empty-object", "{}\n", "envfile: FileEmpty: config/app.env: "),
+		whole("sops", `{"A": "ENC[AES256_GCM,data:`+Canary+`,type:str]", "sops": {}}`, "never decrypted"),
+		whole("printf", `{"A": "`+Canary+`:%!s(float64=5432)"}`, "printf error"),
+		whole("quoted-mark", `export A='`+Canary+`:<no value>'`, "missing key"),
+		whole("item", `{"Name": "A", "Value": "`+Canary+`"}`, "one item of an array"),
+		whole("denied", "NVIDIA_VISIBLE_DEVICES="+Canary, "envfile: Denied: config/app.env:1: NVIDIA_VISIBLE_DEVICES"),
 		{Name: "missing-file", Annotation: "config/none.env", Files: one, Refusal: "envfile: FileNotFound: config/none.env: "},
 		{Name: "missing-key", Annotation: "env: [" + key("B", "app.env", "B", false) + "]", Files: one, Refusal: "envfile: KeyNotFound: config/app.env: no key B"},
-		{Name: "empty-file", Annotation: "config/app.env", Files: texts{"app.env": ""}, Refusal: "envfile: FileEmpty: config/app.env: "},
 		{
-			Name: "malformed-file", Annotation: "env: [" + key("A", "app.env", "A", true) + "]", Files: texts{"app.env": "A=1\n\nB=" + Canary + "$" + Canary},
+			Name: "malformed-file", KubeletMatters: true,
+			Annotation: "env: [" + key("A", "app.env", "A", true) + "]", Files: texts{"app.env": "A=1\n\nB=" + Canary + "$" + Canary},
 			Refusal: `envfile: ParseError: config/app.env:3:9: "$" would be expanded by a shell; single-quote the value or set format: raw`,
 		},
 		{
 			Name: "conflict", Annotation: WholeFile("onConflict: fail"), Files: one, Env: []core.EnvVar{{Name: "A", Value: "pod"}},
 			Refusal: "envfile: Conflict: config/app.env:1: ",
 		},
-		{
-			Name: "denied", Annotation: "config/app.env", Files: texts{"app.env": "NVIDIA_VISIBLE_DEVICES=" + Canary},
-			Refusal: "envfile: Denied: config/app.env:1: NVIDIA_VISIBLE_DEVICES",
-		},
 		{Name: "unknown-field", Annotation: WholeFile("onconflict: keep"), Files: one, Refusal: `envfile: InvalidAnnotation: envfile.nri/app: line 2: unknown field "onconflict"`},
 		{
-			Name: "set-by-image-and-pod", Annotation: WholeFile("precedence: file"), Files: texts{"app.env": "FROM_IMAGE=" + Canary},
+			Name: "set-by-image-and-pod", KubeletMatters: true,
+			Annotation: WholeFile("precedence: file"), Files: texts{"app.env": "FROM_IMAGE=" + Canary},
 			Env: []core.EnvVar{{Name: "FROM_IMAGE", Value: "pod"}}, Refusal: "envfile: Unsupported: config/app.env:1: both the image and the pod set FROM_IMAGE",
 		},
 	}

@@ -68,6 +68,9 @@ func Main(run func(Cluster) int, extraTools ...string) {
 	}
 }
 
+// IsKind reports whether the tests run on kind.
+func IsKind() bool { return os.Getenv("NRI_ENVFILE_PROVIDER") == "kind" }
+
 // prepare installs and builds what every provider needs.
 func prepare(extraTools ...string) error {
 	if err := tools.Install(append(extraTools, "busybox", "kubectl", "helm")...); err != nil {

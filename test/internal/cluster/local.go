@@ -41,43 +41,63 @@ func localMain(run func(Cluster) int, extraTools []string) {
 	})
 }
 
+// APIServerMain starts etcd and an API server with no node, calls run with KUBECONFIG set, and exits with its code.
+func APIServerMain(what string, run func() int) {
+	seal.Main(what, func() error { return tools.Install("kubernetes", kubernetesTool(), "kubectl", "helm") }, func() int {
+		return tools.Code(what, func() (int, error) {
+			l := &local{processes: map[string]*tools.Process{}}
+			if err := l.boot(l.startAPIServer, apiServerAnswers); err != nil {
+				return 0, err
+			}
+			return run(), nil
+		})
+	})
+}
+
 func startLocal() (_ Node, err error) {
 	fmt.Fprintln(os.Stderr, "==> starting etcd, the control plane, containerd and the kubelet")
 	l := &local{processes: map[string]*tools.Process{}}
-	kubeconfig, err := useKubeconfig()
-	if err != nil {
-		return nil, err
-	}
 	if l.runtime, err = node.New(node.Options{NRISocket: "/var/run/nri/nri.sock", CNIDir: dir + "/cni"}); err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{
-		addBridge,
+	return l, l.boot(
+		l.startAPIServer,
 		func() error { // Programs on a node look for containerd there.
-			return errors.Join(os.MkdirAll("/run/containerd", 0o711), os.Symlink(l.runtime.Socket(), "/run/containerd/containerd.sock"))
+			return errors.Join(os.MkdirAll("/run/containerd", 0o711), os.Symlink(l.runtime.Socket(), criSocket))
 		},
-		func() error { return writeFiles(kubeconfig, l.runtime.Socket()) },
-		func() error {
-			return errors.Join(
-				l.start("etcd", "--data-dir="+dir+"/etcd", "--listen-client-urls=http://127.0.0.1:2379",
-					"--advertise-client-urls=http://127.0.0.1:2379", "--listen-peer-urls=http://127.0.0.1:2380"),
-				l.start("kube-apiserver", apiServerFlags()...),
-				l.runtime.Start())
-		},
-		kubectlWorks("get", "--raw=/readyz"),
+		writeNodeFiles,
+		l.runtime.Start,
+		apiServerAnswers,
 		l.startControllers,
 		l.startKubelet,
-		kubectlWorks("wait", "--for=condition=Ready", "node/"+seal.Hostname, "--timeout=5s"),
-	} {
+		kubectlWorks("wait", "--for=condition=Ready", "node/"+seal.Hostname, "--timeout=5s"))
+}
+
+// boot takes the steps in their order. Its error has the end of each process's log.
+func (l *local) boot(steps ...func() error) error {
+	for _, step := range steps {
 		if err := step(); err != nil {
 			for name, process := range l.processes {
 				err = fmt.Errorf("%w\n--- %s\n%s", err, name, tools.Tail(process.Log()))
 			}
-			return nil, err
+			return err
 		}
 	}
-	return l, nil
+	return nil
 }
+
+func (l *local) startAPIServer() error {
+	kubeconfig, err := useKubeconfig()
+	if err := errors.Join(err, addBridge(), writeCredentials(kubeconfig)); err != nil {
+		return err
+	}
+	return errors.Join(
+		l.start("etcd", "--data-dir="+dir+"/etcd", "--listen-client-urls=http://127.0.0.1:2379",
+			"--advertise-client-urls=http://127.0.0.1:2379", "--listen-peer-urls=http://127.0.0.1:2380"),
+		l.start("kube-apiserver", apiServerFlags()...))
+}
+
+func apiServerAnswers() error { return awaitAPIServer(true) }
 
 func (l *local) start(program string, args ...string) (err error) {
 	path := tools.Cached("kubernetes/bin", program)

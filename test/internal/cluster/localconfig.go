@@ -7,6 +7,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/vishvananda/netlink"
@@ -20,7 +21,7 @@ const (
 	apiServiceIP = "10.96.0.1"
 )
 
-const dir = "/run/cluster"
+const dir, criSocket = "/run/cluster", "/run/containerd/containerd.sock"
 
 // sourceVersion returns the Kubernetes to build from source, which is new enough to need no feature
 // gate. It is empty for conda-forge's.
@@ -55,22 +56,15 @@ func apiServerFlags() []string {
 	return append(flags, "--feature-gates=ContainerRestartRules=true,EnvFiles=true,MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true")
 }
 
-func writeFiles(kubeconfig, criSocket string) error {
+func writeCredentials(kubeconfig string) error {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	if err != nil {
 		return err
 	}
-	token, gates := rand.Text(), "KubeletInUserNamespace: true"
-	if sourceVersion() == "" {
-		gates += ", ContainerRestartRules: true, EnvFiles: true"
-	}
-	err = errors.Join(os.MkdirAll(dir+"/cni", 0o700), os.MkdirAll(dir+"/static", 0o700))
-	for path, text := range map[string]string{
+	token := rand.Text()
+	return writeFiles(map[string]string{
 		dir + "/sa.key":     string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})),
 		dir + "/tokens.csv": token + ",admin,admin,system:masters\n",
-		dir + "/cni/10-test.conflist": `{"cniVersion": "1.0.0", "name": "test", "plugins": [
-			{"type": "bridge", "bridge": "cni0", "ipam": {"type": "host-local", "ranges": [[{"subnet": "` + podSubnet + `"}]],
-			"routes": [{"dst": "` + apiServiceIP + `/32", "gw": "` + nodeIP + `"}]}}]}`,
 		kubeconfig: `apiVersion: v1
 kind: Config
 current-context: test
@@ -78,12 +72,25 @@ contexts: [{name: test, context: {cluster: test, user: admin}}]
 clusters: [{name: test, cluster: {server: "https://127.0.0.1", insecure-skip-tls-verify: true}}]
 users: [{name: admin, user: {token: ` + token + `}}]
 `,
+	})
+}
+
+func writeNodeFiles() error {
+	gates := "KubeletInUserNamespace: true"
+	if sourceVersion() == "" {
+		gates += ", ContainerRestartRules: true, EnvFiles: true"
+	}
+	return errors.Join(os.MkdirAll(dir+"/static", 0o700), writeFiles(map[string]string{
+		dir + "/cni/10-test.conflist": `{"cniVersion": "1.0.0", "name": "test", "plugins": [
+			{"type": "bridge", "bridge": "cni0", "ipam": {"type": "host-local", "ranges": [[{"subnet": "` + podSubnet + `"}]],
+			"routes": [{"dst": "` + apiServiceIP + `/32", "gw": "` + nodeIP + `"}]}}]}`,
 		// KubeletInUserNamespace makes the kubelet tolerate what it may not set on this kernel.
 		dir + "/kubelet.yaml": `apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 containerRuntimeEndpoint: unix://` + criSocket + `
 staticPodPath: ` + dir + `/static
 volumePluginDir: ` + dir + `/volume-plugins
+maxPods: 250
 cgroupDriver: cgroupfs
 failSwapOn: false
 failCgroupV1: false
@@ -96,8 +103,12 @@ resolvConf: ""
 oomScoreAdj: 0
 featureGates: {` + gates + `}
 `,
-	} {
-		err = errors.Join(err, os.WriteFile(path, []byte(text), 0o600))
+	}))
+}
+
+func writeFiles(texts map[string]string) (err error) {
+	for path, text := range texts {
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600))
 	}
 	return err
 }

@@ -77,3 +77,13 @@ func ReadLog(path string) string {
 
 // Tail returns the end of a log, for a failure's report.
 func Tail(log string) string { return log[max(0, len(log)-2000):] }
+
+// Contains returns an error unless a text, such as a log, has each of the parts.
+func Contains(text string, parts ...string) error {
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			return fmt.Errorf("no %q in %q", part, Tail(text))
+		}
+	}
+	return nil
+}

@@ -1,4 +1,4 @@
-package cluster_test
+package policy_test
 
 import (
 	"errors"
@@ -10,6 +10,8 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
+	"github.com/nri-envfile/nri-envfile/test/internal/kube"
+	"github.com/nri-envfile/nri-envfile/test/internal/require"
 )
 
 // changeAsNamed is a webhook that does what a pod's name asks for.
@@ -17,17 +19,10 @@ func changeAsNamed(pod *core.Pod) {
 	switch pod.Name {
 	case "annotate":
 		meta.SetMetaDataAnnotation(&pod.ObjectMeta, "envfile.nri/app", "config/a")
-	case "add-a-container", "add-with-a-key", "add-and-strip":
-		pod.Spec.Containers = append([]core.Container{cases.Probe("proxy", "wait")}, pod.Spec.Containers...)
-		if pod.Name == "add-and-strip" {
-			pod.ManagedFields = []meta.ManagedFieldsEntry{}
-		}
-	case "vault", "vault-job", "vault-namesake", "vault-own-guard":
-		injectAgent(pod)
+	case "add-a-container":
+		pod.Spec.Containers = append([]core.Container{cases.Probe("proxy")}, pod.Spec.Containers...)
 	case "require-another-plugin":
 		pod.Annotations[requiredPlugins] = `["other"]`
-	default:
-		injectLikeVault(pod)
 	}
 }
 
@@ -35,23 +30,21 @@ func changeAsNamed(pod *core.Pod) {
 func (s space) expectAfterWebhook(name string, pod *core.Pod, guarded ...string) *core.Pod {
 	s.Helper()
 	pod.Name = name
-	admitted, _, err := s.admit(pod)
-	must(s, err)
-	if diff := cmp.Diff(guarded, guardedContainers(admitted)) + cmp.Diff(guarded, waitingFor(s, admitted, "envfile")); diff != "" {
+	admitted, _, err := s.Admit(pod)
+	require.NoError(s, err)
+	if diff := cmp.Diff(guarded, cases.Guarded(admitted)) + cmp.Diff(guarded, waitingFor(s, admitted, "envfile")); diff != "" {
 		s.Error(diff)
 	}
 	return admitted
 }
 
-func TestPoliciesAndWebhooks(t *testing.T) {
+func TestWebhooks(t *testing.T) {
 	s := install(t)
-	s.addWebhook(changeAsNamed)
-	testCopiedGuards(s)
-	testVaultsInjector(s)
+	s.AddWebhook(changeAsNamed)
 	s.parallel("refuses a pod whose first key comes from the webhook", func(s space) {
 		pod := annotated(nil)
 		pod.Name = "annotate"
-		must(s, errors.Join(s.refuses(pod, noGuard), s.refuses(pod, "put envfile.nri: none into the pod, or set mutatingPolicy.everyPod")))
+		require.NoError(s, errors.Join(s.Refuses(pod, kube.NoGuard), s.Refuses(pod, "put envfile.nri: none into the pod, or set mutatingPolicy.everyPod")))
 	})
 	s.parallel("guards a pod that had the key with none", func(s space) {
 		s.expectAfterWebhook("annotate", annotated(map[string]string{"envfile.nri": "none"}), "app")
@@ -68,19 +61,14 @@ func TestPoliciesAndWebhooks(t *testing.T) {
 	})
 }
 
-func TestPolicyForEveryPod(t *testing.T) {
+func TestEveryPod(t *testing.T) {
 	s := install(t, "mutatingPolicy.everyPod=true")
-	s.addWebhook(changeAsNamed)
-	s.until(func() error {
-		pod := annotated(nil)
-		pod.Name = "annotate"
-		_, warned, err := s.admit(pod)
-		if strings.Contains(warned, "nri-envfile") {
-			return errors.New(warned)
-		}
-		return err
-	})
-	s.expectAfterWebhook("annotate", annotated(nil), "app")
+	s.AddWebhook(changeAsNamed)
+	late := annotated(nil)
+	s.expectAfterWebhook("annotate", late, "app")
+	if _, warned, _ := s.Admit(late); strings.Contains(warned, "nri-envfile") {
+		t.Errorf("warnings: %s", warned)
+	}
 	for _, pod := range []*core.Pod{annotated(nil), withForeignAnnotations(annotated(nil), 20000)} {
 		if admitted := s.expectAfterWebhook("other", pod); len(admitted.Annotations) != len(pod.Annotations) || len(admitted.Spec.Volumes) != len(pod.Spec.Volumes) {
 			t.Errorf("a pod without the annotation changed: %v", admitted.Spec)

@@ -1,8 +1,6 @@
-package cluster_test
+package policy_test
 
 import (
-	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 	"testing"
@@ -10,6 +8,8 @@ import (
 
 	core "k8s.io/api/core/v1"
 
+	"github.com/nri-envfile/nri-envfile/test/internal/kube"
+	"github.com/nri-envfile/nri-envfile/test/internal/require"
 	"github.com/nri-envfile/nri-envfile/test/internal/turns"
 )
 
@@ -34,15 +34,15 @@ func BenchmarkPolicies(b *testing.B) {
 		{"other-Deployment-with-512-annotations", workloads(withForeignAnnotations(annotated(nil), 512), nil)["Deployment"], 40},
 		{"annotated-Deployment", ours["Deployment"], 100},
 	}
+	with, without := space{kube.NewSpace(b)}, space{kube.NewSpace(b)}
 	measure := func(b *testing.B, loads []load, settings ...string) {
 		const rounds = 5
-		with, without := install(b, settings...), newSpace(b)
-		without.leavePolicies()
+		with.apply(settings...)
 		for _, l := range loads {
 			b.Run(l.name, func(b *testing.B) {
 				times := turns.Take(rounds,
-					space{b, with.Clientset, with.name}.admissionCPU(l.object, l.requests),
-					space{b, without.Clientset, without.name}.admissionCPU(l.object, l.requests))
+					with.in(b).admissionCPU(l.object, l.requests),
+					without.in(b).admissionCPU(l.object, l.requests))
 				b.Logf("CPU for a request: with the policies %v, without %v", times[0], times[1])
 				b.ReportMetric(0, "ns/op")
 				b.ReportMetric(times[0].Over(times[1]), "x-without")
@@ -53,29 +53,13 @@ func BenchmarkPolicies(b *testing.B) {
 	b.Run("everyPod", func(b *testing.B) { measure(b, loads[:2], "mutatingPolicy.everyPod=true") })
 }
 
-// leavePolicies takes the namespace out of the chart's bindings, and removes the chart when the test ends.
-func (s space) leavePolicies() {
-	s.Cleanup(func() { run(s, "helm", "uninstall", "nri-envfile", "--namespace=kube-system") })
-	patch := fmt.Sprintf(`{"spec": {"matchResources": {"namespaceSelector": {"matchExpressions": [{"key": %q, "operator": "NotIn", "values": [%q]}]}}}}`,
-		core.LabelMetadataName, s.name)
-	bindings := s.kubectl("get", "validatingadmissionpolicybindings,mutatingadmissionpolicybindings", "--output=name", "--selector=app.kubernetes.io/name=nri-envfile")
-	s.kubectl(append([]string{"patch", "--type=merge", "--patch=" + patch}, strings.Fields(bindings)...)...)
-	s.until(func() error {
-		admitted, warned, err := s.admit(app("missing/a"))
-		if err == nil && (warned != "" || guardedContainers(admitted) != nil) {
-			return errors.New("a policy still sees the namespace")
-		}
-		return err
-	})
-}
-
 // admissionCPU returns a function that admits an object many times, as the CPU clock is coarse, and gives the time for one.
 func (s space) admissionCPU(o object, requests int) func() time.Duration {
 	return func() time.Duration {
 		before := s.apiServerCPU()
 		for range requests {
 			_, err := s.admitObject(o)
-			must(s, err)
+			require.NoError(s, err)
 		}
 		return (s.apiServerCPU() - before) / time.Duration(requests)
 	}
@@ -83,12 +67,11 @@ func (s space) admissionCPU(o object, requests int) func() time.Duration {
 
 // apiServerCPU reads the process's own accounts. Its metrics have the figure too, but take long to write.
 func (s space) apiServerCPU() time.Duration {
-	stat, err := theNodes[0].Exec("sh", "-c", `cat $(dirname $(grep -lx kube-apiserver /proc/[0-9]*/comm))/stat`)
-	must(s, err)
+	stat := require.Run(s, "sh", "-c", `cat $(dirname $(grep -lx kube-apiserver /proc/[0-9]*/comm))/stat`)
 	var total time.Duration
 	for _, field := range strings.Fields(stat)[13:15] { // utime and stime
 		ticks, err := strconv.Atoi(field)
-		must(s, err)
+		require.NoError(s, err)
 		total += time.Duration(ticks) * time.Second / 100
 	}
 	return total

@@ -1,7 +1,6 @@
-package cluster_test
+package policy_test
 
 import (
-	"fmt"
 	"slices"
 	"testing"
 
@@ -10,8 +9,6 @@ import (
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 )
-
-const policyVolume = "nri-envfile-guard"
 
 // guardVolumeOf returns the volume of a container's guard.
 func guardVolumeOf(pod *core.Pod, c core.Container) core.Volume {
@@ -56,13 +53,13 @@ func testGuardVolume(s space) {
 				pod.Spec.Containers[0].RestartPolicy = &c.own
 			}
 			for suffix, source := range c.has {
-				pod.Spec.Volumes = append(pod.Spec.Volumes, core.Volume{Name: policyVolume + suffix, VolumeSource: source})
+				pod.Spec.Volumes = append(pod.Spec.Volumes, core.Volume{Name: cases.GuardVolume + suffix, VolumeSource: source})
 				if source == claim {
-					pod.Spec.Containers[0].VolumeDevices = []core.VolumeDevice{{Name: policyVolume + suffix, DevicePath: "/dev/block"}}
+					pod.Spec.Containers[0].VolumeDevices = []core.VolumeDevice{{Name: cases.GuardVolume + suffix, DevicePath: "/dev/block"}}
 				}
 			}
 			admitted := s.admitQuietly(pod)
-			want := core.Volume{Name: policyVolume + c.suffix, VolumeSource: c.want}
+			want := core.Volume{Name: cases.GuardVolume + c.suffix, VolumeSource: c.want}
 			if diff := cmp.Diff(want, guardVolumeOf(admitted, admitted.Spec.Containers[0])); diff != "" {
 				s.Error(diff)
 			}
@@ -71,36 +68,22 @@ func testGuardVolume(s space) {
 	s.parallel("adds no gate for a container that gets no variables", func(s space) {
 		pod := app("config/a")
 		pod.Spec.InitContainers[0].RestartPolicy = new(core.ContainerRestartPolicyNever)
-		if admitted := s.admitQuietly(pod); usesGate(admitted) {
+		if admitted := s.admitQuietly(pod); cases.UsesGate(admitted) {
 			s.Errorf("got %v", admitted.Spec.Volumes)
 		}
 	})
 	s.parallel("mounts a volume in a pod that has none", func(s space) {
 		pod := app("not a source")
 		pod.Spec.Volumes, pod.Spec.InitContainers = nil, nil
-		if admitted := s.admitQuietly(pod); guardVolumeOf(admitted, admitted.Spec.Containers[0]).Name != policyVolume {
+		if admitted := s.admitQuietly(pod); guardVolumeOf(admitted, admitted.Spec.Containers[0]).Name != cases.GuardVolume {
 			s.Errorf("got %v", admitted.Spec)
 		}
 	})
 }
 
-// awaitJobsGated waits until the guard of a pod that never restarts is the gate, or the plain volume.
-func (s space) awaitJobsGated(gated bool) {
-	s.Helper()
-	pod := app("config/a")
-	pod.Spec.RestartPolicy = core.RestartPolicyNever
-	s.until(func() error {
-		admitted, _, err := s.admit(pod)
-		if err != nil {
-			return err
-		}
-		if volume := guardVolumeOf(admitted, admitted.Spec.Containers[0]); (volume.CSI != nil) != gated || (volume.DownwardAPI != nil) == gated {
-			return fmt.Errorf("the guard's volume is %v", volume)
-		}
-		return nil
-	})
-}
-
-func TestPolicyWithoutTheGate(t *testing.T) {
-	install(t, "mutatingPolicy.addGate=false").awaitJobsGated(false)
+func TestWithoutTheGate(t *testing.T) {
+	admitted := install(t, "mutatingPolicy.addGate=false").admitQuietly(jobPod())
+	if volume := guardVolumeOf(admitted, admitted.Spec.Containers[0]); volume.DownwardAPI == nil {
+		t.Errorf("the guard's volume is %v", volume)
+	}
 }

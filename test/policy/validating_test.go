@@ -1,4 +1,4 @@
-package cluster_test
+package policy_test
 
 import (
 	"errors"
@@ -12,14 +12,14 @@ import (
 
 	"github.com/nri-envfile/nri-envfile/internal/cli/explain"
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
+	"github.com/nri-envfile/nri-envfile/test/internal/cases"
+	"github.com/nri-envfile/nri-envfile/test/internal/require"
+	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
 func TestValidatingPolicy(t *testing.T) {
 	s := install(t, "csiDrivers={a.example,b.example}")
-	s.until(func() error {
-		_, _, err := s.admit(app("secret/a"))
-		return contains(fmt.Sprint(err), "denied", "or csi with the driver a.example or b.example")
-	})
+	require.NoError(t, s.Refuses(app("secret/a"), "or csi with the driver a.example or b.example"))
 	s.parallel("refuses mistakes", testPolicyRefusals)
 	s.parallel("admits what is valid", testPolicyAdmissions)
 	s.parallel("refuses edits", testPolicyOnEdits)
@@ -60,8 +60,8 @@ func testPolicyRefusals(s space) {
 		app("envFrom:\n- none/a"): missing,
 		app("envFrom: # c\n  - config/a\n\n  - fileRef: {volumeName: config, path: a}\n    prefix: A\n  - 'none/b' # c\nexpand: true"): missing,
 	} {
-		_, _, err := s.admit(pod)
-		if err := contains(fmt.Sprint(err), says); err != nil {
+		_, _, err := s.Admit(pod)
+		if err := tools.Contains(fmt.Sprint(err), says); err != nil {
 			s.Errorf("%.200q: %v", fmt.Sprint(pod.Annotations), err)
 		}
 	}
@@ -74,7 +74,7 @@ func testPolicyAdmissions(s space) {
 		annotated(map[string]string{"envfile.nri": "config/a"}),
 		annotated(map[string]string{"envfile.nri": "unread/a", "envfile.nri/app": "config/a"}),
 	} {
-		if _, _, err := s.admit(pod); err != nil {
+		if _, _, err := s.Admit(pod); err != nil {
 			s.Errorf("%v: %v", pod.Annotations, err)
 		}
 	}
@@ -105,7 +105,7 @@ func testPolicyAdmissions(s space) {
 		"envFrom:\n- config/a\n# - none/b\n- config/none/c",
 	} {
 		_, err := spec.Parse(spec.Key("app"), annotation)
-		if _, _, admitErr := s.admit(app(annotation)); errors.Join(err, admitErr) != nil {
+		if _, _, admitErr := s.Admit(app(annotation)); errors.Join(err, admitErr) != nil {
 			s.Errorf("%.100q: %v", annotation, errors.Join(err, admitErr))
 		}
 	}
@@ -115,13 +115,13 @@ func testPolicyOnEdits(s space) {
 	for _, others := range []int{0, 5000} {
 		live := withForeignAnnotations(app("config/a"), others)
 		live.Name, live.Spec.SchedulingGates = fmt.Sprint("live-", others), []core.PodSchedulingGate{{Name: "test"}}
-		s.create(live)
+		s.Create(live)
 		for patch, refused := range map[string]bool{
 			`{"envfile.nri/app": "config/b"}`: true, `{"envfile.nri/app": null}`: true, `null`: true, `{"envfile.nri": "none"}`: true,
 			`{"envfile.nri/debug": "config/a"}`: others == 0, // Among so many, only the keys of the pod's containers are seen.
 			`{"other": "x"}`:                    false,
 		} {
-			_, err := s.CoreV1().Pods(s.name).Patch(s.Context(), live.Name, types.MergePatchType,
+			_, err := s.CoreV1().Pods(s.Namespace).Patch(s.Context(), live.Name, types.MergePatchType,
 				[]byte(`{"metadata": {"annotations": `+patch+`}}`), meta.PatchOptions{DryRun: []string{meta.DryRunAll}})
 			if strings.Contains(fmt.Sprint(err), "create a new pod") != refused || !refused && err != nil {
 				s.Errorf("%s among %d: %v", patch, others, err)
@@ -141,12 +141,12 @@ func testPolicyOnNearMisses(s space) {
 		if explain.IsNearMiss(key) != nearMiss {
 			s.Errorf("%s: want explain to see a near miss: %t", key, nearMiss)
 		}
-		admitted, warned, err := s.admit(annotated(map[string]string{key: "config/a"}))
-		must(s, err)
+		admitted, warned, err := s.Admit(annotated(map[string]string{key: "config/a"}))
+		require.NoError(s, err)
 		if strings.Contains(warned, "ignores the annotation "+key+"; write envfile.nri/<container name>") != nearMiss {
 			s.Errorf("%s: want the policy to see a near miss: %t; got %q", key, nearMiss, warned)
 		}
-		if guarded := guardedContainers(admitted); (guarded != nil) != ours {
+		if guarded := cases.Guarded(admitted); (guarded != nil) != ours {
 			s.Errorf("%s gave a guard to %q", key, guarded)
 		}
 	}

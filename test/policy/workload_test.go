@@ -1,4 +1,4 @@
-package cluster_test
+package policy_test
 
 import (
 	"encoding/json"
@@ -10,8 +10,10 @@ import (
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
+	"github.com/nri-envfile/nri-envfile/test/internal/require"
 )
 
 // An object is something to create, and where in the API.
@@ -38,14 +40,17 @@ func workloads(pod *core.Pod, own map[string]string) map[string]object {
 	}
 }
 
+// post returns the request that creates an object.
+func (s space) post(o object) *rest.Request {
+	s.Helper()
+	body, err := json.Marshal(o.body)
+	require.NoError(s, err)
+	return s.CoreV1().RESTClient().Post().AbsPath(o.group, "namespaces", s.Namespace, o.resource).SetHeader("Content-Type", "application/json").Body(body)
+}
+
 // admitObject creates an object as a dry run, and returns the warnings of the chart's policies.
 func (s space) admitObject(o object) (warned []string, err error) {
-	body, err := json.Marshal(o.body)
-	if err != nil {
-		return nil, err
-	}
-	result := s.CoreV1().RESTClient().Post().AbsPath(o.group, "namespaces", s.name, o.resource).
-		Param("dryRun", meta.DryRunAll).SetHeader("Content-Type", "application/json").Body(body).Do(s.Context())
+	result := s.post(o).Param("dryRun", meta.DryRunAll).Do(s.Context())
 	for _, warning := range result.Warnings() {
 		if strings.Contains(warning.Text, "nri-envfile") {
 			warned = append(warned, warning.Text)
@@ -63,12 +68,6 @@ func (s space) checkWarning(o object, text string) error {
 	return nil
 }
 
-// awaitWorkloadWarning waits until checkWarning passes for a Deployment of the pod.
-func (s space) awaitWorkloadWarning(pod *core.Pod, text string) {
-	s.Helper()
-	s.until(func() error { return s.checkWarning(workloads(pod, nil)["Deployment"], text) })
-}
-
 // expectOfWorkloads runs checkWarning on each kind of workload. KIND in the text stands for the kind.
 func (s space) expectOfWorkloads(pod *core.Pod, own map[string]string, text string) {
 	s.Helper()
@@ -83,13 +82,12 @@ func (s space) expectOfWorkloads(pod *core.Pod, own map[string]string, text stri
 func testWorkloadWarnings(s space) {
 	key, nearMiss := map[string]string{"envfile.nri/app": "config/a"}, map[string]string{"envfile.nri.io/app": "config/a"}
 	const misplaced = "ignores the annotation envfile.nri/app on a KIND; move it to the metadata of the pod template"
-	s.awaitWorkloadWarning(annotated(nearMiss), "ignores the annotation envfile.nri.io/app")
 	s.expectOfWorkloads(annotated(nearMiss), nil, "ignores the annotation envfile.nri.io/app; write envfile.nri/<container name>")
 	s.expectOfWorkloads(annotated(nil), key, misplaced)
 	s.expectOfWorkloads(annotated(nil), nearMiss, "ignores the annotation envfile.nri.io/app on a KIND")
 	cronJob := workloads(annotated(nil), nil)["CronJob"]
 	cronJob.body.(*batch.CronJob).Spec.JobTemplate.Annotations = key
-	must(s, s.checkWarning(cronJob, "ignores the annotation envfile.nri/app on a CronJob"))
+	require.NoError(s, s.checkWarning(cronJob, "ignores the annotation envfile.nri/app on a CronJob"))
 
 	s.expectOfWorkloads(annotated(nil), nil, "")
 	s.expectOfWorkloads(withForeignAnnotations(annotated(nil), 2000), withForeignAnnotations(annotated(nil), 2000).Annotations, "")

@@ -1,4 +1,4 @@
-package cluster_test
+package policy_test
 
 import (
 	"errors"
@@ -11,11 +11,11 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
+	"github.com/nri-envfile/nri-envfile/test/internal/require"
 )
 
 func TestMutatingPolicy(t *testing.T) {
 	s := install(t)
-	s.awaitJobsGated(true)
 	testWhoIsGuarded(s)
 	testGuardVolume(s)
 	testGuardPath(s)
@@ -28,13 +28,13 @@ func TestMutatingPolicy(t *testing.T) {
 // admitQuietly admits a pod that deserves no warning, and checks that a second admission changes nothing.
 func (s space) admitQuietly(pod *core.Pod) *core.Pod {
 	s.Helper()
-	admitted, warned, err := s.admit(pod)
-	must(s, err)
+	admitted, warned, err := s.Admit(pod)
+	require.NoError(s, err)
 	if strings.Contains(warned, "nri-envfile") {
 		s.Errorf("warnings: %s", warned)
 	}
-	again, _, err := s.admit(&core.Pod{ObjectMeta: meta.ObjectMeta{Name: "copy", Annotations: admitted.Annotations}, Spec: admitted.Spec})
-	must(s, err)
+	again, _, err := s.Admit(&core.Pod{ObjectMeta: meta.ObjectMeta{Name: "copy", Annotations: admitted.Annotations}, Spec: admitted.Spec})
+	require.NoError(s, err)
 	if diff := cmp.Diff(admitted.Spec, again.Spec) + cmp.Diff(admitted.Annotations, again.Annotations); diff != "" {
 		s.Errorf("a second admission changed the pod:\n%s", diff)
 	}
@@ -63,14 +63,14 @@ func testWhoIsGuarded(s space) {
 			sidecar.RestartPolicy, second.Env = new(core.ContainerRestartPolicyAlways), []core.EnvVar{{Name: "TWICE"}, {Name: "TWICE"}}
 			pod.Spec.InitContainers, pod.Spec.Containers = append(pod.Spec.InitContainers, sidecar), append(pod.Spec.Containers, second)
 			admitted := s.admitQuietly(pod)
-			if diff := cmp.Diff(c.want, guardedContainers(admitted)) + cmp.Diff(c.want, waitingFor(s, admitted, "envfile")); diff != "" {
+			if diff := cmp.Diff(c.want, cases.Guarded(admitted)) + cmp.Diff(c.want, waitingFor(s, admitted, "envfile")); diff != "" {
 				s.Error(diff)
 			}
 		})
 	}
 	s.parallel("keeps a hand-written guard", func(s space) {
 		pod := cases.Guard(app(file))
-		if admitted := s.admitQuietly(pod); guards(admitted.Spec.Containers[0]) != 1 || len(admitted.Spec.Volumes) != len(pod.Spec.Volumes) {
+		if admitted := s.admitQuietly(pod); len(cases.Guarded(admitted)) != 1 || len(admitted.Spec.Volumes) != len(pod.Spec.Volumes) {
 			s.Errorf("got %v", admitted.Spec)
 		}
 	})
@@ -92,7 +92,7 @@ func testLargePodsAreGuarded(s space) {
 	} {
 		s.parallel("guards a pod with "+name, func(s space) {
 			admitted := s.admitQuietly(c.pod)
-			if guarded, waiting := len(guardedContainers(admitted)), len(waitingFor(s, admitted, "envfile")); guarded != c.guarded || waiting != c.waiting {
+			if guarded, waiting := len(cases.Guarded(admitted)), len(waitingFor(s, admitted, "envfile")); guarded != c.guarded || waiting != c.waiting {
 				s.Errorf("%d containers are guarded, and %d wait", guarded, waiting)
 			}
 		})
@@ -121,9 +121,9 @@ func testPodsLeftAlone(s space) {
 	} {
 		s.parallel("leaves alone "+name, func(s space) {
 			pod.Spec.NodeName, pod.Spec.Volumes = "any", pod.Spec.Volumes[:1]
-			admitted, warned, err := s.admit(pod)
-			must(s, err)
-			if len(admitted.Annotations) != len(pod.Annotations) || len(admitted.Spec.Volumes) != 1 || guardedContainers(admitted) != nil || warned != "" {
+			admitted, warned, err := s.Admit(pod)
+			require.NoError(s, err)
+			if len(admitted.Annotations) != len(pod.Annotations) || len(admitted.Spec.Volumes) != 1 || cases.Guarded(admitted) != nil || warned != "" {
 				s.Errorf("warnings %q about %.2000v", warned, admitted.String())
 			}
 		})
@@ -151,7 +151,7 @@ func testPodsThatCannotBeGuarded(s space) {
 		"a pod for Windows nodes":     {onWindows(app("config/a")), "does not run on Windows"},
 	} {
 		s.parallel("refuses "+name, func(s space) {
-			must(s, errors.Join(s.refuses(c.pod, c.says), s.checkWarning(workloads(c.pod, nil)["Deployment"], c.says)))
+			require.NoError(s, errors.Join(s.Refuses(c.pod, c.says), s.checkWarning(workloads(c.pod, nil)["Deployment"], c.says)))
 			c.pod.Annotations = nil
 			s.admitQuietly(c.pod)
 		})

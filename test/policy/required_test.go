@@ -1,4 +1,4 @@
-package cluster_test
+package policy_test
 
 import (
 	"slices"
@@ -12,6 +12,7 @@ import (
 	core "k8s.io/api/core/v1"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
+	"github.com/nri-envfile/nri-envfile/test/internal/require"
 )
 
 const requiredPlugins = nriplugin.RequiredPluginsAnnotation
@@ -20,7 +21,7 @@ const requiredPlugins = nriplugin.RequiredPluginsAnnotation
 func pluginsRequiredBy(t testing.TB, pod *core.Pod, container string) (plugins []string) {
 	t.Helper()
 	list, _ := nriplugin.GetEffectiveAnnotation(&api.PodSandbox{Annotations: pod.Annotations}, requiredPlugins, container)
-	must(t, yaml.Unmarshal([]byte(list), &plugins))
+	require.NoError(t, yaml.Unmarshal([]byte(list), &plugins))
 	return plugins
 }
 
@@ -72,8 +73,8 @@ func testRequiredPlugins(s space) {
 	}
 	s.parallel("requires the plugin for an annotated ephemeral container", func(s space) {
 		admitted := s.admitQuietly(annotated(map[string]string{"envfile.nri/debug": "config/a", "envfile.nri/debug-2": "none"}))
-		if !slices.Equal(pluginsRequiredBy(s, admitted, "debug"), []string{"envfile"}) || len(admitted.Annotations) != 3 || guardedContainers(admitted) != nil {
-			s.Errorf("got %q and the guards %q", admitted.Annotations, guardedContainers(admitted))
+		if !slices.Equal(pluginsRequiredBy(s, admitted, "debug"), []string{"envfile"}) || len(admitted.Annotations) != 3 || cases.Guarded(admitted) != nil {
+			s.Errorf("got %q and the guards %q", admitted.Annotations, cases.Guarded(admitted))
 		}
 	})
 	s.parallel("requires the plugin pod-wide for a name too long for a key", func(s space) {

@@ -1,0 +1,46 @@
+package cluster_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/nri-envfile/nri-envfile/test/internal/cases"
+	"github.com/nri-envfile/nri-envfile/test/internal/tools"
+)
+
+// These tests leave the plugin as it is, so they run side by side, each in its own namespace.
+func TestSharedInstallation(t *testing.T) {
+	s := installRestarter(t, "logLevel=debug", allTypes)
+	t.Cleanup(func() { expectNoLeak(s) })
+	for name, test := range map[string]func(space){
+		"Rotation":     testRotation,
+		"Events":       testEvents,
+		"Cases":        testCases,
+		"LikeASecret":  testLikeASecret,
+		"Moving":       testMovingFromASecret,
+		"Differential": func(s space) { testDifferential(s, 4) },
+		"Examples":     testExamples,
+		"Formats":      testFilesOfKubernetes,
+		"PodKey":       testPodKey,
+		"Webhooks":     testWebhooks,
+		"Mirror":       testChangedMirror,
+		"UserNS":       testUserNamespace,
+		"Doctor":       testDoctor,
+	} {
+		s.Parallel(name, func(t *testing.T) { test(newSpace(t)) })
+	}
+}
+
+func expectNoLeak(s space) {
+	logs, err := theNodes.Logs()
+	must(s, err)
+	plugin := s.pluginLogs()
+	must(s, errors.Join(tools.Contains(plugin, `"msg":"injected"`), tools.Contains(logs, "envfile: ")))
+	for line := range strings.Lines(plugin + s.Kubectl("get", "events", "--all-namespaces") + logs) {
+		// When a container fails, the kubelet logs its spec, and those of the writers hold the files.
+		if strings.Contains(line, cases.Canary) && !strings.Contains(line, "&Container{") {
+			s.Errorf("a value leaked: %.500s", line)
+		}
+	}
+}
