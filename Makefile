@@ -59,7 +59,7 @@ test-deploy: ## Test the chart, the image and the release files
 
 test-runtime: ## Test against a private containerd (root)
 	@echo "==> runtime tests"
-	$(call on-linux,the runtime tests,$(call suite,runtime,-parallel=4))
+	$(call on-linux,the runtime tests,$(call suite,runtime,-parallel=6))
 
 test-policy: ## Test the chart's policies against a private API server (root, micromamba)
 	@echo "==> policy tests"

@@ -3,6 +3,7 @@ package runtime_test
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 
 	core "k8s.io/api/core/v1"
@@ -107,11 +108,22 @@ func TestRegistrationOnAFullNode(t *testing.T) {
 	for _, name := range []string{"B", "C", "D"} {
 		large.Env = append(large.Env, core.EnvVar{Name: name, Value: strings.Repeat("x", 128000)})
 	}
-	for range 110 {
-		pod, err := r.RunSandbox(large.Pod())
-		must(t, err)
-		_, err = pod.Create("app")
-		must(t, err)
+	var starting sync.WaitGroup
+	for range 5 {
+		starting.Go(func() {
+			for range 22 {
+				pod, err := r.RunSandbox(large.Pod())
+				if err == nil {
+					_, err = pod.Create("app")
+				}
+				if err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	if starting.Wait(); t.Failed() {
+		return
 	}
 	plugin := r.plugin(t)
 	must(t, plugin.AwaitMetric("nri_envfile_missed_containers", 110))
