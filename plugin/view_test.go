@@ -146,7 +146,10 @@ func TestMissedUnderThePodsKey(t *testing.T) {
 	for _, container := range []string{"app", "writer", "debug"} {
 		n.run(n.withPodKey(container), api.ContainerState_CONTAINER_RUNNING)
 	}
+	server.Refuse(http.StatusServiceUnavailable)
 	p := n.plugin(withView(server))
+	p.awaitLog("cannot read the node's pods")
+	server.Refuse(0)
 	p.awaitMetric("missed_containers", 1)
 	p.awaitLog("its variables map[container:app ")
 }
