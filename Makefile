@@ -70,7 +70,7 @@ test-smoke: ## Take the image and the chart once through a private Kubernetes cl
 	$(call on-linux,the smoke test,$(call suite,cluster,-run=Smoke -parallel=$(PARALLEL)))
 
 test-cluster: ## Run all the tests on a private Kubernetes cluster (root, micromamba)
-	@echo "==> cluster tests (about ten minutes)"
+	@echo "==> cluster tests (several minutes)"
 	$(call on-linux,the cluster tests,$(call cluster,-parallel=$(PARALLEL)))
 
 # Each item is a version of containerd, and whether NRI's validator is on. It exists from 2.2.

@@ -12,7 +12,12 @@ import (
 // These tests leave the plugin as it is, so they run side by side, each in its own namespace.
 func TestSharedInstallation(t *testing.T) {
 	s := installRestarter(t, "logLevel=debug", allTypes)
-	t.Cleanup(func() { expectNoLeak(s) })
+	t.Cleanup(func() {
+		logs, err := theNodes.Logs()
+		plugin := s.pluginLogs()
+		must(t, errors.Join(err, tools.Contains(plugin, `"msg":"injected"`), tools.Contains(logs, "envfile: ")))
+		s.expectNoLeak(plugin + logs)
+	})
 	for name, test := range map[string]func(space){
 		"Rotation":     testRotation,
 		"Events":       testEvents,
@@ -28,16 +33,17 @@ func TestSharedInstallation(t *testing.T) {
 		"UserNS":       testUserNamespace,
 		"Doctor":       testDoctor,
 	} {
-		s.Parallel(name, func(t *testing.T) { test(newSpace(t)) })
+		s.Parallel(name, func(t *testing.T) {
+			s := newSpace(t)
+			t.Cleanup(func() { s.expectNoLeak(s.Kubectl("get", "events")) })
+			test(s)
+		})
 	}
 }
 
-func expectNoLeak(s space) {
-	logs, err := theNodes.Logs()
-	must(s, err)
-	plugin := s.pluginLogs()
-	must(s, errors.Join(tools.Contains(plugin, `"msg":"injected"`), tools.Contains(logs, "envfile: ")))
-	for line := range strings.Lines(plugin + s.Kubectl("get", "events", "--all-namespaces") + logs) {
+func (s space) expectNoLeak(text string) {
+	s.Helper()
+	for line := range strings.Lines(text) {
 		// When a container fails, the kubelet logs its spec, and those of the writers hold the files.
 		if strings.Contains(line, cases.Canary) && !strings.Contains(line, "&Container{") {
 			s.Errorf("a value leaked: %.500s", line)
