@@ -2,7 +2,6 @@ package cluster_test
 
 import (
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -12,9 +11,9 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
+	"github.com/nri-envfile/nri-envfile/test/internal/kube"
 )
 
 // hasNodeScope reports whether the cluster is one on which the chart's default token reads only its node's Pods.
@@ -31,9 +30,7 @@ func (s space) hasNodeScope() bool {
 func (s space) asPlugin(user string) *kubernetes.Clientset {
 	s.Helper()
 	system, name := s.pluginOn(lastNode())
-	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
-	must(s, err)
-	config = rest.AnonymousClientConfig(config)
+	config := rest.AnonymousClientConfig(kube.Config(s))
 	config.BearerToken = strings.TrimSpace(system.Kubectl("create", "token", "nri-envfile", "--bound-object-kind=Pod", "--bound-object-name="+name))
 	config.Impersonate.UserName = user
 	client, err := kubernetes.NewForConfig(config)
