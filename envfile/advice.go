@@ -31,7 +31,7 @@ var (
 	notRaw    = regexp.MustCompile(reComment + `|^[^=]*=\s*\$?['"]|\bexport\b|^\s*[\w.-]*[^\w.=\s-]`)
 	notDotenv = regexp.MustCompile(reBare + `\s#\S|=\$'|` + reDrivePath)
 
-	// It is matched against the whole file.
+	// quotedEscape finds an escape such as \n in double quotes, anywhere in the file.
 	quotedEscape = regexp.MustCompile(`="([^"\\]|\\.)*\\[nrtu!]`)
 
 	// Compose keeps a backslash outside quotes, and both of a pair inside single quotes. It also keeps
@@ -39,10 +39,12 @@ var (
 	likeCompose = regexp.MustCompile(`='.*\\'|\$\{`)
 	notCompose  = regexp.MustCompile(reBare + `\\|^[^=]*:|=\$'|='.*\\\\|^\s*export\s[^=]*=([^'"#][^#]*)?([;&|<>]|\s+[^\s#])`)
 
-	// A shell removes quotes, and backslashes outside them. So of those only what export -p and printf %q write will do.
+	// fromShell matches what export -p and printf %q write. In any other line, a shell might remove a quote
+	// or a backslash that belongs to the value.
 	fromShell = regexp.MustCompile(`^\s*(export +)?\w+=(('[^']*'|\\')*\$'|([\w+,./:=@%#~-]|[^\x00-\x7f]|\\[^\w./:=@+-])*$)`)
 
-	// Nor may a quote stand inside a word, where a template has more likely failed to escape it.
+	// wholeWords matches statements whose values are each quoted whole, or not at all. A quote in the middle
+	// of a value is more likely one that a template has failed to escape.
 	wholeWords = regexp.MustCompile(`^\s*(\w+(=("([^"\\]|\\.)*("|$)|\$?'([^']|'\\'')*('|$)|[^\s;"'\\]*))?([\s;]+|$))+(#.*|\\)?\s*$`)
 
 	// Java reads any text at all, so the file must show a sign of being meant for it.
@@ -82,12 +84,15 @@ func isCommand(err *SyntaxError) bool {
 
 func (t trial) offerLineFormats() {
 	// Raw and Dotenv would make one value of what a shell reads as several.
-	if t.err.hasCause(causeSecond, causeSemicolon) && t.offerShell() {
+	shellFirst := t.err.hasCause(causeSecond, causeSemicolon)
+	if shellFirst && t.offerShell() {
 		return
 	}
 	t.offerRawOrDotenv()
 	t.offerCompose()
-	t.offerShell()
+	if !shellFirst {
+		t.offerShell()
+	}
 	if propertiesFile.MatchString(t.text) {
 		t.offer(Properties, "; for a Java properties file, set format: properties", matches(notProperties))
 	}
@@ -148,7 +153,7 @@ func (t trial) offerShell() bool {
 func isShellSyntax(line string, fault *SyntaxError) bool {
 	switch {
 	case fault.hasCause(causeEscape, causeQuotedBackslash):
-		// A writer that left this backslash alone may mean both of a pair, of which a shell keeps one.
+		// This writer does not double its backslashes, so a pair may mean two. A shell would keep only one.
 		return wholeWords.MatchString(line) && !strings.Contains(line, `\\`)
 	case fault.hasCause(causeSecond, causeSemicolon, causeLoneDollar):
 		return wholeWords.MatchString(line)

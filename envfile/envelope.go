@@ -28,7 +28,7 @@ func (r *jsonReader) envelopeFix() string {
 	return "if the file is the envelope around a secret, set select: " + pointer + more
 }
 
-// afterEnvelopeFix returns a fix, with that for an envelope before it if there is one.
+// afterEnvelopeFix puts the envelope's fix before another. Without an envelope it returns the other unchanged.
 func (r *jsonReader) afterEnvelopeFix(fix string) string {
 	if envelope := r.envelopeFix(); envelope != "" {
 		return envelope + "; otherwise " + fix

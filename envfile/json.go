@@ -183,8 +183,8 @@ func (r *jsonReader) refuseNested() *SyntaxError {
 	if r.vars.Keys != nil {
 		return refuse(r.text, at, cause, asText+", or set select to it and name a key inside")
 	}
-	if r.envelopeFix() != "" {
-		return refuse(r.text, at, cause, r.afterEnvelopeFix(fix))
+	if withEnvelope := r.afterEnvelopeFix(fix); withEnvelope != fix {
+		return refuse(r.text, at, cause, withEnvelope)
 	}
 	if r.next() == '[' {
 		r.pos++

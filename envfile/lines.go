@@ -143,7 +143,8 @@ func (s *scanner) refuse(offset int, cause, fix string) *SyntaxError {
 	return err
 }
 
-// statement reads one assignment, up to a comment or the end of its last line. Shell has its own.
+// statement reads one assignment, up to a comment or the end of its last line. The format Shell
+// uses shellStatement instead.
 func (s *scanner) statement() (v Var, err *SyntaxError) {
 	v.Line, s.start, s.valueStart = s.line, s.pos, s.pos
 	switch s.format {

@@ -85,8 +85,8 @@ func oneCase(s string) bool { return s == strings.ToUpper(s) || s == strings.ToL
 // A diagnosis is the cause and the fix for one kind of wrong input. It holds no text of the input.
 type diagnosis struct{ cause, fix string }
 
-// worstFault returns the refusal for a value in which a first fault has been found. A mark or a command
-// further on comes before that fault, whose fix would make the mark or the command's text the value.
+// worstFault chooses the refusal for a value that has a fault. If the value also holds a mark or a command,
+// that is reported instead: the first fault's fix, such as quoting, would turn it into the value.
 func (s *scanner) worstFault(name string, first *SyntaxError) *SyntaxError {
 	written, _, _ := strings.Cut(s.rest(s.valueStart), " #")
 	if mark := findMark(written); mark != nil && s.vars.wants(name) {

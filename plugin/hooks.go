@@ -148,8 +148,8 @@ func (s *service) Synchronize(pods map[string]*api.PodSandbox, containers []*api
 	s.watcher.Reset(watched)
 }
 
-// forbiddenPlaceholder names a variable in which a container of Synchronize has a placeholder that it may
-// not keep, or returns "". Of such a container's variables only that one is decoded.
+// forbiddenPlaceholder names a variable with a placeholder that the container may not keep, or returns "".
+// It is for Synchronize, where nriconn leaves in Env only a variable that has a placeholder.
 func forbiddenPlaceholder(pod *api.PodSandbox, c *api.Container) string {
 	if len(c.GetEnv()) == 0 || spec.MayKeepPlaceholder(pod.GetAnnotations(), c.GetName()) {
 		return ""

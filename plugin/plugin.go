@@ -125,7 +125,7 @@ func startService(ctx context.Context, config Config) (*service, error) {
 		Socket: config.Socket, Index: config.Index, KubeletDir: config.KubeletDir, Plugin: s, Log: s.log,
 		Metrics: nriconn.Metrics{Connections: s.metrics.connections, Connected: s.metrics.connected, Waiting: s.metrics.waiting},
 	}
-	if s.apiServer != nil {
+	if s.apiServer != nil { // A nil pointer in the interface would not compare equal to nil.
 		s.conn.API = s.apiServer
 	}
 	s.background.Go(func() { s.watcher.Run(ctx) })

@@ -88,7 +88,7 @@ func (w *Watcher) poll(ctx context.Context, c *container) {
 	}
 }
 
-// pollUnmarked finds out whether a container missed injection or a refusal, which may take its Pod. Such a
+// pollUnmarked finds out whether a container should have been injected or refused. That may need its Pod. Such a
 // container is never stopped: a Job or an init container that then exits with 0 would count as finished.
 func (w *Watcher) pollUnmarked(ctx context.Context, c *container) {
 	if c.settled != "" {

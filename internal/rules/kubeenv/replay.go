@@ -122,9 +122,12 @@ func (r *Replay) replacesItems(v *source.Var) bool {
 
 // hasPlaceholder reports whether a variable was given a placeholder, and not built on one by a reference.
 func (r *Replay) hasPlaceholder(name string) bool {
-	value, last := r.shown[name], r.meaning(name, len(r.env))
-	isBuilt := r.extended[value] && last.position != inherited && strings.Contains(r.env[last.position].Value, "$(")
-	return spec.IsPlaceholder(value) && !isBuilt
+	value := r.shown[name]
+	if !r.extended[value] {
+		return spec.IsPlaceholder(value)
+	}
+	last := r.meaning(name, len(r.env))
+	return last.position == inherited || !strings.Contains(r.env[last.position].Value, "$(")
 }
 
 // Env calls set for each item of env whose value the files change, and stops at the first error.

@@ -22,7 +22,7 @@ const (
 type Decision struct {
 	Action     Action
 	Key, Value string
-	// Placeholder is for the other actions, under which the container gets no files.
+	// Placeholder says where to look for a placeholder, unless the action is Inject.
 	Placeholder PlaceholderCheck
 }
 
@@ -55,6 +55,9 @@ func Decide(annotations map[string]string, container string, guard Guard, view p
 	}
 	if guard == NoGuard {
 		return decision, nil
+	}
+	if !annotated {
+		return Decision{}, strayGuard(annotations, container, "; if the pod is a copy by kubectl debug, use --keep-annotations")
 	}
 	if err := checkCopied(annotations, container, guard, view); err != nil {
 		return Decision{}, err
@@ -98,9 +101,6 @@ func isCovered(container string, view podspec.View) (bool, error) {
 // checkCopied refuses the guard of a container that gets no files, unless a webhook has copied it from
 // another container, as Vault's agent-copy-volume-mounts does. Any other guard means that a key is missing.
 func checkCopied(annotations map[string]string, container string, guard Guard, view podspec.View) error {
-	if annotated, _ := CheckKeys(annotations); !annotated {
-		return strayGuard(annotations, container, "; if the pod is a copy by kubectl debug, use --keep-annotations")
-	}
 	if guard == OwnGuard && view == nil {
 		return strayGuard(annotations, container, "; if a webhook copied the mount, run the plugin with --node-name (the chart's podAPI.enabled)")
 	}

@@ -12,8 +12,9 @@ const Placeholder = "replaced-by-nri-envfile"
 // IsPlaceholder reports whether a value starts with [Placeholder]. The rest of it is random, and must not be shown.
 func IsPlaceholder(value string) bool { return strings.HasPrefix(value, Placeholder) }
 
-// ExtendedPlaceholders returns those of a container's values that consist of another's placeholder and
-// more text. The kubelet makes such a value of $(PASSWORD)@db, and the pod's author does mean that one.
+// ExtendedPlaceholders returns those of a container's values that are another variable's placeholder
+// followed by more text. The kubelet turns $(PASSWORD)@db into such a value. The pod's author wrote that
+// variable on purpose, so it should not lose to the files as a placeholder does.
 func ExtendedPlaceholders(values map[string]string) map[string]bool {
 	var placeholders []string
 	for _, value := range values {
@@ -49,8 +50,8 @@ const (
 
 // MayKeepPlaceholder reports whether a key of none covers the container.
 //
-// [PodKey] does so only if no other key names a file. Otherwise the pod uses the plugin, and the container
-// has more likely been overlooked: the manual has authors write that key for a webhook that adds the others.
+// [PodKey] does so only if no other key names a file. The manual also has authors write envfile.nri: none
+// where a webhook adds the real keys, and in such a pod a container without a key was more likely overlooked.
 func MayKeepPlaceholder(annotations map[string]string, container string) bool {
 	if own, named := annotations[Key(container)]; named {
 		return IsNone(own)
