@@ -24,15 +24,8 @@ func (n *node) likelyCause(server *apitest.Server, r *api.CreateContainerRequest
 		}
 		return nil
 	})
-	var refusal string
-	until(n.t, func() error {
-		_, err := n.try(r)
-		if refusal = fmt.Sprint(err); strings.Contains(refusal, "Timeout") {
-			return err
-		}
-		return nil
-	})
-	_, cause, _ := strings.Cut(refusal, " (")
+	_, err := n.create(r, "")
+	_, cause, _ := strings.Cut(fmt.Sprint(err), " (")
 	return cause
 }
 

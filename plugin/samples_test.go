@@ -7,7 +7,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -42,13 +41,9 @@ func TestSamples(t *testing.T) {
 				return
 			}
 			must(t, err)
-			want, got := map[string]string{}, map[string]string{}
+			want, got := map[string]string{}, resolvetest.Process{Env: c.GetEnv()}.Vars()
 			maps.Copy(want, sample.Env)
 			maps.Copy(want, sample.Want)
-			for _, assignment := range c.GetEnv() {
-				name, value, _ := strings.Cut(assignment, "=")
-				got[name] = value
-			}
 			if diff := cmp.Diff(want, got); diff != "" {
 				t.Errorf("-want +got:\n%s", diff)
 			}

@@ -83,9 +83,8 @@ func TestUpgradeFromReleaseStepByStep(t *testing.T) {
 	must(t, tools.Contains(fmt.Sprint(err), "missing key"))
 
 	s.changeAndRestart(all, func(a affected) cases.Case { return a.after }, func() {
-		_, err := tools.Run("bash", "-ec", "cd "+tools.Repo()+"\n"+s.upgradeCommand())
-		must(t, tools.Contains(fmt.Sprint(err), "gvisorClasses"))
-		s.inCheckout(s.block("The chart refuses"))
+		must(t, tools.Contains(fmt.Sprint(inCheckout(s.upgradeCommand())), "gvisorClasses"))
+		must(t, inCheckout(s.block("The chart refuses")))
 	})
 	s.Until(func() error {
 		return s.Refuses(cases.GuardAt(cases.ShortGuardPath, cases.Basic("successor").Pod()), kube.NoGuard)

@@ -150,3 +150,13 @@ func (s space) expectRefusal(pod string, c cases.Case) {
 		return c.CheckRefusal(all)
 	})
 }
+
+// expectNoLeak fails the test for each line of a text that has the canary.
+func (s space) expectNoLeak(text string) {
+	s.Helper()
+	for line := range strings.Lines(text) {
+		if strings.Contains(line, cases.Canary) {
+			s.Errorf("a value leaked: %.500s", line)
+		}
+	}
+}

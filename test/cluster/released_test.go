@@ -30,7 +30,7 @@ func TestUpgradeFromReleaseUnderLoad(t *testing.T) {
 	s := installRelease(t, surge, "denyEnv={DENIED}", "restarter.enabled=true", "restarter.minInterval=5s")
 	followed := s.deployFollowed()
 	s.step("upgrade", func(s space) {
-		changeVersion(newSpace(s.TB), true, func() { s.inCheckout(s.upgradeCommand()) })
+		changeVersion(newSpace(s.TB), true, func() { must(s, inCheckout(s.upgradeCommand())) })
 	})
 	s.step("the release's digests are read", func(s space) {
 		for w, pod := range followed {
@@ -60,12 +60,13 @@ func changeVersion(s space, current bool, change func()) {
 	s.expectAfterRestart(lastNode(), older)
 }
 
-func (s space) inCheckout(command string) {
-	s.Helper()
-	run(s, "bash", "-ec", "cd "+tools.Repo()+"\n"+command)
+// inCheckout runs a command of the docs where their reader would.
+func inCheckout(command string) error {
+	_, err := tools.Run("bash", "-ec", "cd "+tools.Repo()+"\n"+command)
+	return err
 }
 
-// upgradeCommand returns the manual's.
+// upgradeCommand returns the command that docs/upgrading.md gives.
 func (s space) upgradeCommand() string {
 	return regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(require.Read(s, tools.Repo("docs/upgrading.md")))[1]
 }

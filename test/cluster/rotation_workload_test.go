@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -271,9 +270,5 @@ func (s space) expectNoValueShown() {
 		shown += metrics
 	}
 	must(s, tools.Contains(shown, "reason: EnvOutdated", "nri_envfile_outdated_containers"))
-	for line := range strings.Lines(shown) {
-		if strings.Contains(line, cases.Canary) {
-			s.Errorf("a value leaked: %.500s", line)
-		}
-	}
+	s.expectNoLeak(shown)
 }

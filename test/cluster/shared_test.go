@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
@@ -16,7 +15,13 @@ func TestSharedInstallation(t *testing.T) {
 		logs, err := theNodes.Logs()
 		plugin := s.pluginLogs()
 		must(t, errors.Join(err, tools.Contains(plugin, `"msg":"injected"`), tools.Contains(logs, "envfile: ")))
-		s.expectNoLeak(plugin + logs)
+		s.expectNoLeak(plugin)
+		for line := range strings.Lines(logs) {
+			// When a container fails, the kubelet logs its spec, and those of the writers hold the files.
+			if !strings.Contains(line, "&Container{") {
+				s.expectNoLeak(line)
+			}
+		}
 	})
 	for name, test := range map[string]func(space){
 		"Rotation":     testRotation,
@@ -38,15 +43,5 @@ func TestSharedInstallation(t *testing.T) {
 			t.Cleanup(func() { s.expectNoLeak(s.Kubectl("get", "events")) })
 			test(s)
 		})
-	}
-}
-
-func (s space) expectNoLeak(text string) {
-	s.Helper()
-	for line := range strings.Lines(text) {
-		// When a container fails, the kubelet logs its spec, and those of the writers hold the files.
-		if strings.Contains(line, cases.Canary) && !strings.Contains(line, "&Container{") {
-			s.Errorf("a value leaked: %.500s", line)
-		}
 	}
 }

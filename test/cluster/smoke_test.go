@@ -8,7 +8,8 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 )
 
-// TestSmoke is the part of this suite that make test runs. Only the restarter is not the chart's default.
+// TestSmoke is the part of this suite that make test runs. It turns the restarter on, and keeps the
+// plugin's default settings.
 func TestSmoke(t *testing.T) {
 	s, early := installNowhere(t), cases.Basic("early")
 	s.Create(early.Pod())

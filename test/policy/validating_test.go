@@ -14,7 +14,6 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/require"
-	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
 func TestValidatingPolicy(t *testing.T) {
@@ -60,8 +59,7 @@ func testPolicyRefusals(s space) {
 		app("envFrom:\n- none/a"): missing,
 		app("envFrom: # c\n  - config/a\n\n  - fileRef: {volumeName: config, path: a}\n    prefix: A\n  - 'none/b' # c\nexpand: true"): missing,
 	} {
-		_, _, err := s.Admit(pod)
-		if err := tools.Contains(fmt.Sprint(err), says); err != nil {
+		if err := s.Refuses(pod, says); err != nil {
 			s.Errorf("%.200q: %v", fmt.Sprint(pod.Annotations), err)
 		}
 	}

@@ -149,7 +149,7 @@ func TestPermissionDenied(t *testing.T) {
 func TestWithoutCapLeaseAnOpenFileIsRead(t *testing.T) {
 	t.Parallel()
 	r, c := newRig(t), cases.Basic("open")
-	must(t, r.launch(t, "-all,+dac_read_search").AwaitReady())
+	must(t, r.launch(t, node.WithoutLease).AwaitReady())
 	pod := r.guarded(t, c)
 	writer, err := os.OpenFile(pod.Path("config/app.env"), os.O_WRONLY, 0)
 	must(t, err)

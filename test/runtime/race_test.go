@@ -91,7 +91,7 @@ func TestRacingWriter(t *testing.T) {
 	// With a lease, the plugin would refuse the file for being open before it could see it grow.
 	t.Run("a growing file, without a lease", func(t *testing.T) {
 		r := newRig(t)
-		must(t, r.launch(t, "-all,+dac_read_search").AwaitReady())
+		must(t, r.launch(t, node.WithoutLease).AwaitReady())
 		pod := r.bare(t, optional("x"))
 		size, head := int64(900<<10), "A=whole\n"
 		write(t, pod.Path("config/x"), head+strings.Repeat("\n", int(size)))

@@ -142,7 +142,7 @@ func TestMustWait(t *testing.T) {
 }
 
 // Each case is the stops that the node has at any time, and the time after which the plugin registers.
-// The pauses between its lists are random, so that time is not exact.
+// That time is exact if the stops are seen every 5 s. The client's own pauses between lists are random.
 func TestRegisteringUnderChurn(t *testing.T) {
 	const never = time.Hour / 2
 	// churn is a pod that began to end just now, and the one before it.
@@ -164,11 +164,20 @@ func TestRegisteringUnderChurn(t *testing.T) {
 		"pods that end quickly":           {func(time.Duration) []podview.Stop { return churn(time.Minute, 5*time.Second) }, time.Minute},
 		"pods that use their grace":       {func(time.Duration) []podview.Stop { return churn(time.Minute, 55*time.Second) }, never},
 		"quick pods with an hour's grace": {func(time.Duration) []podview.Stop { return churn(time.Hour, 5*time.Second) }, never},
-		"an hour's stop begins":           {beside(55*time.Second, time.Hour, 2), never},
-		"one of the same template begins": {beside(55*time.Second, time.Hour, 1), never},
+		"an hour's stop begins":           {beside(time.Minute, time.Hour, 2), never},
+		"one of the same template begins": {beside(time.Minute, time.Hour, 1), never},
 		"one of them is slow once":        {beside(0, time.Minute, 1), 2 * time.Minute},
 		"another pod is slow":             {beside(0, 200*time.Second, 2), 170 * time.Second},
 	} {
+		synctest.Test(t, func(t *testing.T) {
+			history, began := stopHistory{}, time.Now()
+			for time.Since(began) < never && (listResult{stop: history.longest(c.stops(time.Since(began)))}).mustWait(time.Since(began), 0) {
+				time.Sleep(5 * time.Second)
+			}
+			if got := time.Since(began); got != c.want {
+				t.Errorf("%s: with a list every 5 s, registered after %v, want %v", name, got, c.want)
+			}
+		})
 		synctest.Test(t, func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), never)
 			defer cancel()

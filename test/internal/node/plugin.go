@@ -49,6 +49,7 @@ func (n *Node) StartPlugin(capabilities string, flags ...string) (*Plugin, error
 // Capability sets for [Node.Command].
 const (
 	ReadAnyFile    = "-all,+dac_read_search,+lease"
+	WithoutLease   = "-all,+dac_read_search"
 	NoCapabilities = "-all"
 )
 
