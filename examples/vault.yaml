@@ -14,7 +14,7 @@ metadata:
     # For version 1 of the KV engine, write .Data | toJSON.
     vault.hashicorp.com/agent-inject-template-app.json: |
       {{ with secret "secret/data/app" }}{{ .Data.data | toJSON }}{{ end }}
-    # A key that the secret lacks fails the init container. The end is the name after agent-inject-secret-.
+    # Fails the init container if the secret lacks a key. app.json is the name from agent-inject-secret-app.json.
     vault.hashicorp.com/error-on-missing-key-app.json: "true"
     envfile.nri/app: vault-secrets/app.json
 spec:
