@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -20,7 +21,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// An injection is what an annotation asks for, and what that means for one container.
+// An injection is what the annotations ask for, and what that means for one container.
 type injection struct {
 	spec    *spec.Spec
 	result  resolve.Result
@@ -43,12 +44,13 @@ func (s *service) injectThrottled(ctx context.Context, pod *api.PodSandbox, c *a
 	return done, err
 }
 
-// inject reads the annotation and its files, and works out the change to the container.
+// inject reads the annotations and their files, and works out the change to the container.
 func (s *service) inject(ctx context.Context, pod *api.PodSandbox, c *api.Container, decision spec.Decision) (done injection, err error) {
-	if done.spec, err = spec.Parse(decision.Key, decision.Value); err != nil {
+	if done.spec, err = decision.Parse(); err != nil {
 		return injection{}, err
 	}
-	if err := s.checkRequest(pod, c, done.spec); err != nil {
+	view := s.view(ctx, podview.RefOf(pod), c.GetName())
+	if err := cmp.Or(checkStandIns(pod, c, done.spec, view), s.checkRequest(pod, c, done.spec)); err != nil {
 		return injection{}, err
 	}
 	volumes := s.volumes(pod)
@@ -58,7 +60,7 @@ func (s *service) inject(ctx context.Context, pod *api.PodSandbox, c *api.Contai
 		}
 	}
 	container := resolve.Container{
-		Name: c.GetName(), Env: c.GetEnv(), Args: c.GetArgs(), View: s.view(ctx, podview.RefOf(pod), c.GetName()), Runtime: s.conn.Runtime(), Static: isStatic(pod),
+		Name: c.GetName(), Env: c.GetEnv(), Args: c.GetArgs(), View: view, Runtime: s.conn.Runtime(), Static: isStatic(pod),
 	}
 	if done.spec.OnChange == spec.OnChangeIgnore {
 		done.result, err = s.policy.Resolve(ctx, done.spec, volumes, container)
@@ -87,6 +89,27 @@ func (s *service) checkRequest(pod *api.PodSandbox, c *api.Container, wanted *sp
 	}
 	if wanted.OnChange != spec.OnChangeIgnore {
 		return spec.CheckWatchable(pod.GetAnnotations())
+	}
+	return nil
+}
+
+// checkStandIns refuses a container that names a stand-in, if its pod cannot have one.
+func checkStandIns(sandbox *api.PodSandbox, c *api.Container, wanted *spec.Spec, view podspec.View) error {
+	if len(wanted.StandIns) == 0 {
+		return nil
+	}
+	if isStatic(sandbox) { // The reference is in the mirror alone, where admission has put it.
+		return fault.New(fault.InvalidAnnotation, "%s: a static pod cannot name a Secret; name the files in %s",
+			spec.StandInKey(wanted.StandIns[0].Secret), spec.Key(c.GetName()))
+	}
+	pod, _, err := view.Find(c.GetName())
+	if err != nil {
+		return err
+	}
+	for _, use := range pod.OtherUses {
+		if err := spec.CheckOtherUse(sandbox.GetAnnotations(), use); err != nil {
+			return err
+		}
 	}
 	return nil
 }

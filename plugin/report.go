@@ -49,7 +49,7 @@ func (s *service) reportInjection(pod podview.Ref, container, id string, done in
 	}
 	s.events.Record(pod, notice.Injected(container, id, sources, done.result))
 	if done.result.MayBeStale() {
-		done.result.Vars, done.result.Args, done.result.Sources = nil, nil, nil // The values need not outlive the call.
+		done.result.Vars, done.result.Args, done.result.Files = nil, nil, nil // The values need not outlive the call.
 		go s.reportStale(pod, container, done.result)
 	}
 }

@@ -31,7 +31,8 @@ func newExplainCommand() *cobra.Command {
 		Long: `Apply the plugin's rules to the pods and pod templates of a manifest, offline.
 With a directory in place of each volume, also list the variables, the lines that
 they come from and what they override. It cannot see an image's ENV, service links
-or the pod's envFrom, and says where they could change the answer. It exits 1 on an
+or the pod's envFrom, and says where they could change the answer. Give it a chart's
+whole output, and it finds the pods that lack a stand-in. It exits 1 on an
 error, and with --strict on a warning too.`,
 		Example: `  nri-envfile explain -f pod.yaml --volume config=./config
   helm template ./chart | nri-envfile explain -f - -o json`,
@@ -63,16 +64,17 @@ func (o *explainOptions) prepare() (err error) {
 }
 
 func (o *explainOptions) run(cmd *cobra.Command) error {
-	var workloads []manifest.Workload
+	var input manifest.Manifest
 	for _, name := range o.files {
 		found, err := readManifest(name, cmd.InOrStdin())
 		if err != nil {
 			return err
 		}
-		workloads = append(workloads, found...)
+		input.Workloads = append(input.Workloads, found.Workloads...)
+		input.Secrets = append(input.Secrets, found.Secrets...)
 	}
-	report := explain.Explain(cmd.Context(), workloads, o.Options)
-	hasPod := slices.ContainsFunc(workloads, func(w manifest.Workload) bool { return len(w.Pod.Containers) > 0 })
+	report := explain.Explain(cmd.Context(), input, o.Options)
+	hasPod := slices.ContainsFunc(input.Workloads, func(w manifest.Workload) bool { return len(w.Pod.Containers) > 0 })
 	if !hasPod && len(report.Workloads) == 0 { // Most likely the command before a pipe failed.
 		return errors.New("the input holds no pod or pod template")
 	}
@@ -82,18 +84,18 @@ func (o *explainOptions) run(cmd *cobra.Command) error {
 	return errReported
 }
 
-func readManifest(name string, from io.Reader) ([]manifest.Workload, error) {
+func readManifest(name string, from io.Reader) (manifest.Manifest, error) {
 	if name != stdinName {
 		file, err := os.Open(name)
 		if err != nil {
-			return nil, err
+			return manifest.Manifest{}, err
 		}
 		defer file.Close()
 		from = file
 	}
-	workloads, err := manifest.Read(from)
+	found, err := manifest.Read(from)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return manifest.Manifest{}, fmt.Errorf("%s: %w", name, err)
 	}
-	return workloads, nil
+	return found, nil
 }

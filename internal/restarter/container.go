@@ -2,6 +2,7 @@ package restarter
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -69,18 +70,16 @@ func runningStatus(pod *core.Pod, containerID string) *core.ContainerStatus {
 // asksForRestart reports whether the annotations, of the Pod or of a template, give the container
 // onChange: restart.
 func (c *container) asksForRestart(annotations map[string]string) bool {
-	var names podspec.Pod
-	for _, init := range c.pod.Spec.InitContainers {
-		names.InitContainers = append(names.InitContainers, podspec.Container{Name: init.Name})
+	var pod podspec.Pod // It has the JSON form of a Pod's spec.
+	encoded, err := json.Marshal(c.pod.Spec)
+	if err != nil || json.Unmarshal(encoded, &pod) != nil {
+		return false
 	}
-	for _, app := range c.pod.Spec.Containers {
-		names.Containers = append(names.Containers, podspec.Container{Name: app.Name})
-	}
-	decision, err := spec.Decide(annotations, c.name, spec.NoGuard, func() (*podspec.Pod, error) { return &names, nil })
+	decision, err := spec.Decide(annotations, c.name, spec.NoGuard, func() (*podspec.Pod, error) { return &pod, nil })
 	if err != nil || decision.Action != spec.Inject {
 		return false
 	}
-	parsed, err := spec.Parse(decision.Key, decision.Value)
+	parsed, err := decision.Parse()
 	return err == nil && parsed.OnChange == spec.OnChangeRestart
 }
 

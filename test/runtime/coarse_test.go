@@ -61,7 +61,11 @@ func TestAChangeThatStatDoesNotShow(t *testing.T) {
 				change()
 			}
 		}
-		set, err := source.Load(t.Context(), wanted.List, disturbed, nil, false)
+		var set *source.Set
+		_, err := source.Snapshot(t.Context(), disturbed, false, func(loader *source.Loader) (err error) {
+			set, err = loader.Load(t.Context(), wanted.List, nil)
+			return err
+		})
 		if !volume.Changed(err) && (err != nil || set.Find("USER").Value != "1" || set.Find("PASSWORD").Value != "1") {
 			t.Fatalf("got %+v, %v", set, err)
 		}

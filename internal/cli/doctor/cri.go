@@ -101,7 +101,7 @@ type container struct {
 	hostPaths             []string // what the kubelet mounts into it
 	injected              bool
 	ignoredGuard          bool // it was given a guard that does not block under its runtime
-	missed, mayHaveMissed bool // Only the Pod shows which containers the pod's key covers.
+	missed, mayHaveMissed bool // Only the Pod shows which containers the pod's key or a stand-in covers.
 
 	// Only for a pod with the chart's label:
 	args, capabilities []string

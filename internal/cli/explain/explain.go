@@ -13,7 +13,6 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/compat"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 	"github.com/nri-envfile/nri-envfile/internal/rules/notice"
-	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
@@ -29,12 +28,13 @@ type Options struct {
 type explainer struct {
 	Options
 	kubelet kubelet
+	absent  absentSecrets
 }
 
-// Explain reports on the workloads that use the plugin.
-func Explain(ctx context.Context, workloads []manifest.Workload, o Options) Report {
-	e, report := &explainer{Options: o}, Report{OK: true, Workloads: []Workload{}}
-	for _, workload := range workloads {
+// Explain reports on the workloads that use the plugin, or should.
+func Explain(ctx context.Context, input manifest.Manifest, o Options) Report {
+	e, report := &explainer{Options: o, absent: findAbsentSecrets(input)}, Report{OK: true, Workloads: []Workload{}}
+	for _, workload := range input.Workloads {
 		w := e.workload(ctx, workload)
 		if len(w.Containers)+len(w.Errors)+len(w.Warnings) > 0 {
 			report.Workloads = append(report.Workloads, w)
@@ -45,7 +45,7 @@ func Explain(ctx context.Context, workloads []manifest.Workload, o Options) Repo
 }
 
 func (e *explainer) workload(ctx context.Context, m manifest.Workload) Workload {
-	w := Workload{Kind: m.Kind, Namespace: m.Meta.Namespace, Name: cmp.Or(m.Meta.Name, m.Meta.GenerateName), Containers: []Container{}}
+	w := Workload{Kind: m.Kind, Namespace: m.Meta.Namespace, Name: nameOf(m), Containers: []Container{}}
 	if m.Path != "" {
 		w.checkOutsidePod(m)
 		return w
@@ -57,6 +57,8 @@ func (e *explainer) workload(ctx context.Context, m manifest.Workload) Workload 
 	}
 	p := newPod(m, annotations, w.checkNames(m.Pod, annotations))
 	w.checkGate(p)
+	w.checkStandIns(p)
+	w.checkForgotten(p, e.absent)
 	for i, container := range p.Containers {
 		t := &target{Container: container, pod: p, index: i, report: Container{Name: container.Name}}
 		affected, err := e.container(ctx, t)
@@ -69,6 +71,8 @@ func (e *explainer) workload(ctx context.Context, m manifest.Workload) Workload 
 	}
 	return w
 }
+
+func nameOf(m manifest.Workload) string { return cmp.Or(m.Meta.Name, m.Meta.GenerateName) }
 
 // container takes the steps that the plugin would take, and reports whether it would act at all.
 func (e *explainer) container(ctx context.Context, t *target) (affected bool, err error) {
@@ -83,11 +87,12 @@ func (e *explainer) container(ctx context.Context, t *target) (affected bool, er
 		t.report.warn("CopiedGuard", "it has the policy's guard and no file, so the plugin lifts the guard and sets nothing; name a file, or remove the mount")
 		return true, nil
 	}
-	wanted, err := spec.Parse(decision.Key, decision.Value)
+	wanted, err := decision.Parse()
 	if err != nil {
 		return true, err
 	}
 	t.checkGuard()
+	t.report.References = t.references()
 	t.report.Sources, t.report.OnChange = wanted.Places(), wanted.OnChange
 	if err := t.checkSources(wanted, e.Options); err != nil {
 		return true, err
@@ -126,6 +131,10 @@ func (e *explainer) inject(ctx context.Context, t *target, wanted *spec.Spec) er
 
 func (o Options) variable(v resolve.Var) Variable {
 	row := Variable{Name: v.Name, Source: v.Origin.String(), Effect: v.Effect}
+	if v.Ref != nil {
+		row.Secret = v.Ref.Secret
+		row.Key = cmp.Or(v.Ref.Key, strings.TrimPrefix(v.Name, v.Ref.Variable))
+	}
 	for _, origin := range v.Shadows {
 		row.Overrides = append(row.Overrides, origin.String())
 	}
@@ -152,12 +161,13 @@ func unknowns(t *target, wanted *spec.Spec, result resolve.Result) (list []strin
 		text    string
 	}{
 		{len(changed) > 0, "whether the image sets " + fault.Clip(strings.Join(changed, ", ")) + " too, for which the node refuses the container"},
-		{len(t.EnvFrom) > 0, "which names the pod's envFrom sets, and whether the image sets them too"},
+		{slices.ContainsFunc(t.EnvFrom, isOpaque), "which names the pod's envFrom sets, and whether the image sets them too"},
 		{wanted.OnConflict != spec.Override, "which names the image and service links set, to which onConflict applies too"},
 		{composes, "which names the image and service links set, to which a compose file may refer"},
-		{slices.ContainsFunc(t.Env, podspec.EnvVar.IsFetched), "what each valueFrom gives, here " + fetched + ", whether that is the placeholder, which loses to the files, and whether an optional key exists"},
+		{slices.ContainsFunc(t.Env, isFetched), "what each valueFrom gives, here " + fetched + ", whether that is the placeholder, which loses to the files, and whether an optional key exists"},
 		{result.Args != nil, "whether the runtime can change arguments, which takes " + compat.NeedsForArgs},
 		{len(result.Args) > 1 && result.Args[0] == entrypoint, "whether the image has an entrypoint, without which the first argument is the program"},
+		{len(wanted.StandIns) > 0, "whether the cluster has the mutating policy, without which each stand-in's Secret must exist, filled with placeholders"},
 		{t.needsPod, "whether the plugin may read Pods, as it does unless podAPI.enabled is false"},
 	} {
 		if unknown.matters {

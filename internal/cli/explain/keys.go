@@ -75,8 +75,9 @@ func respell(key string) string {
 // annotated but do not exist yet.
 func (w *Workload) checkNames(pod manifest.Pod, annotations map[string]string) (expected []manifest.Container) {
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		_, isStandIn := spec.StandsInFor(key)
 		switch name, _ := spec.Container(key); {
-		case key == spec.PodKey, slices.ContainsFunc(pod.Containers, func(c manifest.Container) bool { return c.Name == name }):
+		case key == spec.PodKey, isStandIn, slices.ContainsFunc(pod.Containers, func(c manifest.Container) bool { return c.Name == name }):
 		case strings.HasPrefix(name, ephemeralPrefix):
 			expected = append(expected, manifest.Container{Container: podspec.Container{Name: name}, Kind: podspec.Ephemeral})
 		case spec.IsNone(annotations[key]):

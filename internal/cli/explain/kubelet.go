@@ -26,6 +26,9 @@ func (k *kubelet) process(c *podspec.Container) (env, args []string, err error) 
 	var names []string
 	known := map[string]string{}
 	for _, v := range c.Env {
+		if ref, _ := v.Secret(); ref.Renamed {
+			continue
+		}
 		value, err := k.expand(v.Value, known)
 		if err != nil {
 			return nil, nil, err
@@ -71,4 +74,16 @@ func (k *kubelet) expand(text string, known map[string]string) (string, error) {
 		}
 	}
 	return out.String(), nil
+}
+
+// isFetched reports whether the kubelet gives the item a value that the manifest does not show.
+func isFetched(item podspec.EnvVar) bool {
+	ref, _ := item.Secret()
+	return item.IsFetched() && !ref.Renamed
+}
+
+// isOpaque reports whether the kubelet gives the item variables that the manifest does not show.
+func isOpaque(from podspec.EnvFrom) bool {
+	ref, _ := from.Secret()
+	return !ref.Renamed
 }

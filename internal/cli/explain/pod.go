@@ -27,15 +27,17 @@ type pod struct {
 }
 
 func newPod(m manifest.Workload, keys map[string]string, expected []manifest.Container) *pod {
-	p := &pod{Pod: m.Pod, keys: keys, annotations: map[string]string{}, noRollout: noRollout(m), mounted: map[string]bool{}, writers: map[string][]int{}}
-	for key, value := range p.Metadata.Annotations {
-		p.annotations[key] = value.Text
-	}
+	p := &pod{Pod: m.Pod, keys: keys, annotations: annotationTexts(m.Pod), noRollout: noRollout(m), mounted: map[string]bool{}, writers: map[string][]int{}}
 	p.Containers = slices.Concat(p.Containers, expected)
 	lists := map[podspec.Kind]*[]podspec.Container{
 		podspec.Init: &p.spec.InitContainers, podspec.App: &p.spec.Containers, podspec.Ephemeral: &p.spec.EphemeralContainers,
 	}
-	for i, c := range p.Containers {
+	standIns := spec.StandIns(keys)
+	for i := range p.Containers {
+		c := &p.Containers[i]
+		if len(standIns) > 0 && !spec.IsLeftAlone(keys, c.Name) {
+			c.Container = renameReferences(c.Container, standIns)
+		}
 		*lists[c.Kind] = append(*lists[c.Kind], c.Container)
 		for _, mount := range c.Mounts {
 			p.mounted[mount.Name] = true
@@ -45,6 +47,14 @@ func newPod(m manifest.Workload, keys map[string]string, expected []manifest.Con
 		}
 	}
 	return p
+}
+
+func annotationTexts(pod manifest.Pod) map[string]string {
+	texts := map[string]string{}
+	for key, value := range pod.Metadata.Annotations {
+		texts[key] = value.Text
+	}
+	return texts
 }
 
 // vaultVolume matches the volumes that Vault's injector adds. Each secret-volume-path-NAME gives a custom one.

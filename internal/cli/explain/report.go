@@ -34,6 +34,8 @@ type Container struct {
 	Name     string        `json:"name"`
 	Sources  []string      `json:"sources,omitempty"`
 	OnChange spec.OnChange `json:"onChange,omitempty"`
+	// References lists what the container takes from its stand-ins.
+	References []Reference `json:"references,omitempty"`
 	// Unread lists the volumes that have no local directory. With any, there are no Variables.
 	Unread    []string   `json:"unreadVolumes,omitempty"`
 	Variables []Variable `json:"variables,omitempty"`
@@ -43,10 +45,32 @@ type Container struct {
 	Findings
 }
 
+// A Reference is an item of a container's env or envFrom that names a stand-in's Secret.
+type Reference struct {
+	Secret   string `json:"secret"`
+	Key      string `json:"key,omitempty"`      // empty for envFrom, which takes all keys
+	Variable string `json:"variable,omitempty"` // that gets the key
+	Prefix   string `json:"prefix,omitempty"`   // of envFrom
+	Optional bool   `json:"optional,omitempty"`
+}
+
+func (r Reference) String() string {
+	text := fmt.Sprintf("%s is the key %s of the Secret %s", r.Variable, r.Key, r.Secret)
+	if r.Key == "" {
+		text = fmt.Sprintf("%s<key> is each key of the Secret %s", r.Prefix, r.Secret)
+	}
+	if r.Optional {
+		text += " (optional)"
+	}
+	return text
+}
+
 // A Variable is one that the container would get.
 type Variable struct {
 	Name      string         `json:"name"`
 	Source    string         `json:"source"`
+	Secret    string         `json:"secret,omitempty"` // if a stand-in gives it
+	Key       string         `json:"key,omitempty"`    // of that Secret
 	Effect    resolve.Effect `json:"effect"`
 	Overrides []string       `json:"overrides,omitempty"`
 	Value     *string        `json:"value,omitempty"`
@@ -64,7 +88,14 @@ type Finding struct {
 	Message string `json:"message"`
 }
 
+// fail adds an error, or each of those that it joins.
 func (f *Findings) fail(err error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, part := range joined.Unwrap() {
+			f.fail(part)
+		}
+		return
+	}
 	failure := fault.From(err)
 	f.Errors = append(f.Errors, Finding{string(failure.Reason), failure.Detail})
 }
@@ -110,11 +141,16 @@ func (c Container) writeTable(out io.Writer) {
 		fmt.Fprintf(out, "%sonChange: %s\n", indent, c.OnChange)
 	}
 	c.write(out, indent)
+	if len(c.Variables) == 0 { // Otherwise the table has the keys.
+		for _, ref := range c.References {
+			fmt.Fprintln(out, indent+ref.String())
+		}
+	}
 	for _, volume := range c.Unread {
 		fmt.Fprintf(out, "%sfiles not read: add --volume %s=DIR to see the variables\n", indent, volume)
 	}
 	for i, v := range c.Variables {
-		header, row := "NAME\tSOURCE\tOVERRIDES", v.Name+"\t"+v.Source+"\t"+v.overrides()
+		header, row := "NAME\tSOURCE\tOVERRIDES", v.Name+"\t"+v.source()+"\t"+v.overrides()
 		if v.Value != nil {
 			header, row = header+"\tVALUE", row+"\t"+strconv.Quote(*v.Value)
 		}
@@ -129,6 +165,13 @@ func (c Container) writeTable(out io.Writer) {
 	for _, unknown := range c.CannotKnow {
 		fmt.Fprintf(out, "%snot known offline: %s\n", indent, unknown)
 	}
+}
+
+func (v Variable) source() string {
+	if v.Secret == "" {
+		return v.Source
+	}
+	return fmt.Sprintf("%s (the key %s of the Secret %s)", v.Source, v.Key, v.Secret)
 }
 
 func (v Variable) overrides() string {

@@ -1,4 +1,4 @@
-// Package manifest finds the pods in Kubernetes manifests. It decodes as kubectl does, but into types
+// Package manifest finds the pods and the Secrets in Kubernetes manifests. It decodes as kubectl does, but into types
 // of its own, since those of the API would double the size of the program.
 package manifest
 
@@ -19,6 +19,12 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 )
 
+// A Manifest is what some documents hold.
+type Manifest struct {
+	Workloads []Workload
+	Secrets   []Secret
+}
+
 // A Workload is a pod or a pod template, with the object that holds it.
 type Workload struct {
 	Kind     string
@@ -34,19 +40,19 @@ type Workload struct {
 // An object is a JSON object whose type is not known yet.
 type object = map[string]any
 
-// Read returns the workloads of a stream of YAML or JSON documents. It goes by shape: any mapping
+// Read reads a stream of YAML or JSON documents. It goes by shape: any mapping
 // with spec.containers is a pod, so lists and custom resources need no code of their own.
-func Read(from io.Reader) ([]Workload, error) {
+func Read(from io.Reader) (Manifest, error) {
 	data, err := io.ReadAll(io.LimitReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), maxBytes+1))
 	if err != nil {
-		return nil, err
+		return Manifest{}, err
 	}
 	if len(data) > maxBytes {
-		return nil, fmt.Errorf("over the limit of %d MiB for a manifest; split it", maxBytes>>20)
+		return Manifest{}, fmt.Errorf("over the limit of %d MiB for a manifest; split it", maxBytes>>20)
 	}
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)) // The decoder splits documents only at "\n".
 	if err := check(text); err != nil {
-		return nil, err
+		return Manifest{}, err
 	}
 	var f finder
 	decoder := kubeyaml.NewYAMLOrJSONDecoder(strings.NewReader(text), len(text))
@@ -54,13 +60,13 @@ func Read(from io.Reader) ([]Workload, error) {
 		var doc document
 		err := decoder.Decode(&doc)
 		if errors.Is(err, io.EOF) {
-			return f.found, nil
+			return f.Manifest, nil
 		}
 		if err != nil {
-			return nil, fmt.Errorf("kubectl cannot read it: %s", withoutInput(err))
+			return Manifest{}, fmt.Errorf("kubectl cannot read it: %s", withoutInput(err))
 		}
 		if err := f.search(doc.root, Workload{}, false); err != nil {
-			return nil, err
+			return Manifest{}, err
 		}
 	}
 }
@@ -76,9 +82,9 @@ func withoutInput(err error) string {
 	return strings.TrimSpace(message[:strings.IndexAny(message+":", ":`'")])
 }
 
-// A finder collects the workloads of one manifest.
+// A finder collects what one manifest holds.
 type finder struct {
-	found      []Workload
+	Manifest
 	containers int
 }
 
@@ -103,8 +109,11 @@ func (f *finder) searchFields(fields object, w Workload, inPod bool) error {
 	containers, _ := spec["containers"].([]any)
 	kind, _ := fields["kind"].(string)
 	isObject, isPod := !inPod && kind != "" && fields["metadata"] != nil, !inPod && len(containers) > 0
+	if kind == "Secret" && isObject {
+		f.Secrets = append(f.Secrets, readSecret(fields))
+	}
 	if kind == "CustomResourceDefinition" || kind == "Secret" {
-		return nil // One describes pods without holding any, and the other is best left unread.
+		return nil // One describes pods without holding any, and the other is best left unsearched.
 	}
 	if isObject {
 		strategy, _ := spec["updateStrategy"].(object)
@@ -125,7 +134,7 @@ func (f *finder) searchFields(fields object, w Workload, inPod bool) error {
 		case isMapping && strings.HasSuffix(strings.ToLower(key), "annotations"):
 			other := w.at("." + key)
 			_ = convert(fields[key], &other.Pod.Metadata.Annotations) // An Annotation takes any value.
-			f.found = append(f.found, other)
+			f.Workloads = append(f.Workloads, other)
 		default:
 			if err := f.search(fields[key], w.at("."+key), inPod || isPod); err != nil {
 				return err
@@ -134,7 +143,7 @@ func (f *finder) searchFields(fields object, w Workload, inPod bool) error {
 	}
 	if isObject && f.containers == before && len(w.Meta.Annotations) > 0 {
 		w.Path, w.Pod.Metadata = "metadata.annotations", w.Meta
-		f.found = append(f.found, w)
+		f.Workloads = append(f.Workloads, w)
 	}
 	return nil
 }
@@ -149,7 +158,7 @@ func (f *finder) addPod(fields object, w Workload) (err error) {
 		return fmt.Errorf("%s: %w", fault.Clip(strings.TrimSpace(cmp.Or(w.Kind, "Pod")+" "+w.Meta.Name)), err)
 	}
 	w.Path = ""
-	f.found = append(f.found, w)
+	f.Workloads = append(f.Workloads, w)
 	if f.containers += len(w.Pod.Containers); f.containers > maxContainers {
 		return fmt.Errorf("over the limit of %d containers for a manifest; split it", maxContainers)
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 func TestRead(t *testing.T) {
-	workloads, err := manifest.Read(strings.NewReader(`
+	found, err := manifest.Read(strings.NewReader(`
 first: &first {name: first, args: ["1", "true"], restartPolicy: Always}
 second: &second {name: second, args: [], command: [app]}
 spec:
@@ -33,30 +33,30 @@ spec:
 			{Name: "B", ValueFrom: &podspec.ValueFrom{}},
 		},
 	}}}
-	if err != nil || len(workloads) != 1 {
-		t.Fatalf("%+v, %v", workloads, err)
+	if err != nil || len(found.Workloads) != 1 {
+		t.Fatalf("%+v, %v", found, err)
 	}
-	pod, volumes := workloads[0].Pod, map[string]manifest.Volume{"plain": {Type: "emptyDir"}, "gate": {Type: "csi", Driver: "envfile.nri"}}
+	pod, volumes := found.Workloads[0].Pod, map[string]manifest.Volume{"plain": {Type: "emptyDir"}, "gate": {Type: "csi", Driver: "envfile.nri"}}
 	if diff := cmp.Diff(want, pod.Containers) + cmp.Diff(volumes, pod.Volumes); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 }
 
 func TestContainersAreInTheOrderOfTheirStart(t *testing.T) {
-	workloads, err := manifest.Read(strings.NewReader(`
+	found, err := manifest.Read(strings.NewReader(`
 spec:
   ephemeralContainers: [{name: debug}]
   containers: [{name: app, volumeMounts: [{name: v, mountPath: /v, readOnly: true}, {name: w, readOnly: false}]}]
   initContainers: [{name: init}]`))
-	if err != nil || len(workloads) != 1 {
-		t.Fatalf("%+v, %v", workloads, err)
+	if err != nil || len(found.Workloads) != 1 {
+		t.Fatalf("%+v, %v", found, err)
 	}
 	want := []manifest.Container{
 		{Kind: podspec.Init, Container: podspec.Container{Name: "init"}},
 		{Kind: podspec.App, Container: podspec.Container{Name: "app"}, Mounts: []manifest.Mount{{Name: "v", Path: "/v", ReadOnly: true}, {Name: "w"}}},
 		{Kind: podspec.Ephemeral, Container: podspec.Container{Name: "debug"}},
 	}
-	if diff := cmp.Diff(want, workloads[0].Pod.Containers); diff != "" {
+	if diff := cmp.Diff(want, found.Workloads[0].Pod.Containers); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 }
@@ -71,9 +71,9 @@ func TestWhatIsFound(t *testing.T) {
 		"{kind: Secret, " + annotated + ", stringData: {" + pod + "}}":                                         "",
 		"{kind: CustomResourceDefinition, " + annotated + ", example: {" + pod + "}}":                          "",
 	} {
-		workloads, err := manifest.Read(strings.NewReader(text))
+		found, err := manifest.Read(strings.NewReader(text))
 		got := ""
-		for _, w := range workloads {
+		for _, w := range found.Workloads {
 			if w.Path == "" {
 				w.Path = fmt.Sprint(len(w.Pod.Containers), " containers")
 			}
@@ -86,7 +86,7 @@ func TestWhatIsFound(t *testing.T) {
 }
 
 func TestKeysMatchInCase(t *testing.T) {
-	workloads, err := manifest.Read(strings.NewReader(`
+	found, err := manifest.Read(strings.NewReader(`
 metadata: {Annotations: {envfile.nri: v/a}}
 spec: {containers: [{name: app, Name: other, VolumeMounts: [{name: v}]}], initcontainers: [{name: init}]}
 ---
@@ -94,7 +94,7 @@ spec: {Containers: [{name: app}]}`))
 	want := []manifest.Workload{{Pod: manifest.Pod{
 		Containers: []manifest.Container{{Kind: podspec.App, Container: podspec.Container{Name: "app"}}}, Volumes: map[string]manifest.Volume{},
 	}}}
-	if diff := cmp.Diff(want, workloads); err != nil || diff != "" {
+	if diff := cmp.Diff(want, found.Workloads); err != nil || diff != "" {
 		t.Errorf("%v (-want +got):\n%s", err, diff)
 	}
 }
@@ -102,7 +102,7 @@ spec: {Containers: [{name: app}]}`))
 func TestSavedForms(t *testing.T) {
 	const clean = "kind: Pod\nmetadata: {name: é, labels: {a: b, a: c}}\nspec: {containers: [{name: a}]}\n---\nspec: {containers: [{name: b}]}\n"
 	want, err := manifest.Read(strings.NewReader(clean))
-	if err != nil || len(want) != 2 {
+	if err != nil || len(want.Workloads) != 2 {
 		t.Fatal(want, err)
 	}
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
@@ -164,8 +164,8 @@ func configMap(keys int) io.Reader {
 }
 
 func TestManyKeys(t *testing.T) {
-	if workloads, err := manifest.Read(configMap(80000)); err != nil || len(workloads) != 1 {
-		t.Errorf("%d workloads, %v", len(workloads), err)
+	if found, err := manifest.Read(configMap(80000)); err != nil || len(found.Workloads) != 1 {
+		t.Errorf("%d workloads, %v", len(found.Workloads), err)
 	}
 }
 
@@ -190,7 +190,7 @@ data: {a: "", a: ""}
 metadata: {labels: {app: a, app: b}}
 spec: {containers: [{name: app, securityContext: {runAsUser: 1, runAsUser: 2}}]}
 `))
-	if err != nil || len(found) != 1 {
+	if err != nil || len(found.Workloads) != 1 {
 		t.Errorf("got %v, %v", found, err)
 	}
 }

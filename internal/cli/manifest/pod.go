@@ -43,6 +43,7 @@ type Pod struct {
 	Metadata                    Meta
 	Containers                  []Container // of all kinds, in the order in which they start
 	Volumes                     map[string]Volume
+	OtherUses                   []podspec.OtherUse
 	RestartPolicy, RuntimeClass string
 }
 
@@ -82,8 +83,12 @@ func readPod(fields object) (Pod, error) {
 			RuntimeClass  string      `json:"runtimeClassName"`
 		} `json:"spec"`
 	}
-	err := convert(fields, &in)
+	var users struct {
+		Spec podspec.SecretUsers `json:"spec"`
+	}
+	err := cmp.Or(convert(fields, &in), convert(fields, &users))
 	pod := Pod{Metadata: in.Metadata, Volumes: map[string]Volume{}, RestartPolicy: in.Spec.RestartPolicy, RuntimeClass: in.Spec.RuntimeClass}
+	pod.OtherUses = users.Spec.List()
 	for kind, list := range [...][]Container{podspec.Init: in.Spec.Init, podspec.App: in.Spec.App, podspec.Ephemeral: in.Spec.Ephemeral} {
 		for _, c := range list {
 			c.Kind = podspec.Kind(kind)

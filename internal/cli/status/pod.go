@@ -35,8 +35,7 @@ type pod struct {
 type condition struct{ Type, Status string }
 
 type containerSpec struct {
-	Name         string
-	Args         []string
+	podspec.Container
 	VolumeMounts []struct{ Name, MountPath string }
 }
 
@@ -57,15 +56,15 @@ type phase struct {
 	StartedAt, FinishedAt time.Time
 }
 
-// view implements [podspec.View], with the containers' names and authors.
+// view implements [podspec.View], with the containers' authors.
 func (p *pod) view() (*podspec.Pod, error) {
-	names := func(list []containerSpec) (named []podspec.Container) {
+	convert := func(list []containerSpec) (converted []podspec.Container) {
 		for _, c := range list {
-			named = append(named, podspec.Container{Name: c.Name})
+			converted = append(converted, c.Container)
 		}
-		return named
+		return converted
 	}
-	view := &podspec.Pod{InitContainers: names(p.Spec.InitContainers), Containers: names(p.Spec.Containers), EphemeralContainers: names(p.Spec.EphemeralContainers)}
+	view := &podspec.Pod{InitContainers: convert(p.Spec.InitContainers), Containers: convert(p.Spec.Containers), EphemeralContainers: convert(p.Spec.EphemeralContainers)}
 	view.SetAuthors(p.Metadata.ManagedFields)
 	return view, nil
 }
@@ -86,8 +85,9 @@ func (p *pod) containers(isInTrouble func(Container) bool) (found []*Container) 
 		}
 		decision, err := spec.Decide(p.Metadata.Annotations, c.Name, p.findGuard(c, declared), view)
 		if decision.Action == spec.Inject {
-			if wanted, err := spec.Parse(decision.Key, decision.Value); err == nil { // Otherwise the plugin's refusal says why.
+			if wanted, err := decision.Parse(); err == nil { // Otherwise the plugin's refusal says why.
 				c.Sources, c.OnChange = wanted.Places(), cmp.Or(wanted.OnChange, unwatched)
+				c.Secrets = wanted.Secrets()
 			}
 		}
 		if decision.Action == spec.Inject || err != nil || isInTrouble(*c) {

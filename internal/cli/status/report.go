@@ -30,6 +30,7 @@ type Container struct {
 	Pod       string        `json:"pod"`
 	Name      string        `json:"container"`
 	Sources   []string      `json:"sources"`
+	Secrets   []string      `json:"secrets,omitempty"` // that its files stand in for
 	Guarded   bool          `json:"guarded"`
 	Gated     bool          `json:"gated"`
 	OnChange  spec.OnChange `json:"onChange"`
@@ -119,6 +120,9 @@ func (c *Container) guard() string {
 
 func (c *Container) writeVariables(out io.Writer) {
 	fmt.Fprintf(out, "\nContainer %s:\n", c.Name)
+	if len(c.Secrets) > 0 {
+		fmt.Fprintf(out, "  In place of the Secrets:\t%s\n", joined(c.Secrets, ", "))
+	}
 	switch {
 	case slices.Contains([]State{refused, waiting, missed}, c.State):
 		fmt.Fprintln(out, "  It is not running with its variables.")

@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/nri-envfile/nri-envfile/internal/rules/notice"
@@ -86,12 +87,15 @@ func (s survey) judgeUnstarted(c *Container) {
 	now, ended := cmp.Or(c.status.State.Waiting, c.status.State.Terminated), cmp.Or(c.status.State.Terminated, c.status.LastState.Terminated)
 	// Between two tries to restart a container, the Pod shows only the back-off. The kubelet's event still has the refusal.
 	failed := s.events[topic{namespace: c.Namespace, refused: c.Pod + "/" + c.Name}]
+	isMissing := func(secret string) bool { return now.Message == `secret "`+secret+`" not found` }
 	c.State, c.Since = waiting, cmp.Or(ended.FinishedAt, c.Since)
 	switch {
 	case now.Reason == "CreateContainerError" && refusal(now.Message) != "":
 		c.State, c.Message = refused, refusal(now.Message)
 	case now.Reason == "CrashLoopBackOff" && !failed.LastTimestamp.Before(c.Since):
 		c.State, c.Message = refused, refusal(failed.Message)
+	case now.Reason == "CreateContainerConfigError" && slices.ContainsFunc(c.Secrets, isMissing):
+		c.Message = "the kubelet waits for a stand-in's Secret, since no mutating policy renamed the reference; create that Secret with placeholders"
 	case strings.Contains(now.Message, `required plugin "envfile"`):
 		c.Message = "NRI's validator holds it until the plugin is ready" + help
 	case ended.Reason == "StartError" && strings.Contains(ended.Message, "/nri-envfile-required"):

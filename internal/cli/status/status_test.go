@@ -19,7 +19,6 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/cli/status"
 	"github.com/nri-envfile/nri-envfile/internal/rules/notice"
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
-	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
@@ -38,7 +37,7 @@ func withID(id string, n notice.Notice) notice.Notice {
 }
 
 func injected(id string) notice.Notice {
-	return notice.Injected("app", id, []string{"config/app.env"}, resolve.Result{Sources: &source.Set{Changed: at(-1).Time}, Vars: []resolve.Var{
+	return notice.Injected("app", id, []string{"config/app.env"}, resolve.Result{Files: &resolve.Files{Changed: at(-1).Time}, Vars: []resolve.Var{
 		{Name: "NEW", Value: "secret", Effect: resolve.Added}, {Name: "OLD", Value: "secret", Effect: resolve.Overrides}, {Name: "OWN", Value: "secret", Effect: resolve.Kept},
 	}})
 }

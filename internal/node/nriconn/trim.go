@@ -44,6 +44,9 @@ func trim(part *api.SynchronizeRequest) {
 // is needed of a value is whether it is none, and some containers may not be counted as missed.
 func ownAnnotations(annotations map[string]string) map[string]string {
 	own, whole := map[string]string{}, spec.CheckWatchable(annotations) == nil
+	if listed := annotations[spec.NoStandIn]; listed != "" && len(listed) <= spec.MaxNoStandInBytes {
+		own[spec.NoStandIn] = listed
+	}
 	for key, value := range annotations {
 		ours, err := spec.CheckKeys(map[string]string{key: ""})
 		if !ours || err != nil || len(own) >= spec.MaxWatchedKeys {

@@ -191,7 +191,7 @@ func (c *Cache) fetchLocked(e *entry, container string) {
 	}
 	e.fetched, e.awaited = make(chan struct{}), false
 	go func() {
-		spec, err := c.getInTurn(e)
+		spec, err := c.getInTurn(e, container)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		close(e.fetched)
@@ -210,16 +210,32 @@ func (c *Cache) fetchLocked(e *entry, container string) {
 }
 
 // getInTurn waits for one of the maxFetches, and sends no request for a pod that is forgotten by then.
-func (c *Cache) getInTurn(e *entry) (*podspec.Pod, error) {
+//
+// If it had to wait, many pods are starting at once or the API server is slow. One list then brings all
+// the Pods that are waited for, where a request for each would keep the last of them waiting for seconds.
+func (c *Cache) getInTurn(e *entry, container string) (*podspec.Pod, error) {
+	hadToWait := len(c.fetches) == maxFetches
 	c.fetches <- struct{}{}
 	defer func() { <-c.fetches }()
-	c.mu.Lock()
-	wanted := c.entries[e.ref.Sandbox] == e
-	c.mu.Unlock()
-	if !wanted {
+	wanted, spec := c.lookUp(e)
+	if wanted && spec == nil && hadToWait {
+		_ = c.Fill(c.ctx) // If it fails, the get below says why.
+		wanted, spec = c.lookUp(e)
+	}
+	switch {
+	case !wanted:
 		return nil, errors.New("its sandbox is gone")
+	case spec != nil && container == "", hasContainer(spec, container):
+		return spec, nil
 	}
 	return c.client.get(c.ctx, e.ref)
+}
+
+// lookUp reports whether an entry is still in the cache, and returns its spec.
+func (c *Cache) lookUp(e *entry) (wanted bool, spec *podspec.Pod) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.entries[e.ref.Sandbox] == e, e.spec
 }
 
 // storeLocked keeps a spec, and makes room by dropping the largest others, which are fetched again
@@ -240,6 +256,12 @@ func (c *Cache) storeLocked(newest *entry, spec *podspec.Pod) {
 // sizeOf estimates the memory that a spec holds. Each list has room to spare.
 func sizeOf(spec *podspec.Pod) (bytes int) {
 	const container, text, variable = 256, 24, 64
+	sizeOfRef := func(ref *podspec.KeyRef) int {
+		if ref == nil {
+			return 0
+		}
+		return variable + len(ref.Name) + len(ref.Key)
+	}
 	for _, c := range slices.Concat(spec.InitContainers, spec.Containers, spec.EphemeralContainers) {
 		bytes += container
 		for _, arg := range slices.Concat(c.Command, c.Args) {
@@ -247,10 +269,16 @@ func sizeOf(spec *podspec.Pod) (bytes int) {
 		}
 		for _, v := range c.Env {
 			bytes += variable + len(v.Name) + len(v.Value)
+			if from := v.ValueFrom; from != nil {
+				bytes += sizeOfRef(from.SecretKeyRef) + sizeOfRef(from.ConfigMapKeyRef) + sizeOfRef(from.FileKeyRef)
+			}
 		}
 		for _, from := range c.EnvFrom {
-			bytes += text + len(from.Prefix)
+			bytes += variable + len(from.Prefix) + sizeOfRef(from.SecretRef)
 		}
+	}
+	for _, use := range spec.OtherUses {
+		bytes += variable + len(use.Secret) + len(use.Volume)
 	}
 	return bytes
 }

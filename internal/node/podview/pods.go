@@ -41,10 +41,15 @@ func decodeSpec(pod []byte) (*podspec.Pod, error) {
 		Metadata struct {
 			Managed []podspec.ManagedFields `json:"managedFields"`
 		} `json:"metadata"`
-		Spec podspec.Pod `json:"spec"`
+		Spec struct {
+			podspec.Pod
+			podspec.SecretUsers
+		} `json:"spec"`
 	}](pod)
-	fields.Spec.SetAuthors(fields.Metadata.Managed)
-	return new(fields.Spec), err // A copy, so that the cache does not hold the metadata too.
+	spec := fields.Spec.Pod // A copy, so that the cache does not hold the other fields too.
+	spec.SetAuthors(fields.Metadata.Managed)
+	spec.OtherUses = fields.Spec.List()
+	return &spec, err
 }
 
 // An identity has the fields that say which Pod this is.

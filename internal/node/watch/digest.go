@@ -25,11 +25,11 @@ import (
 //
 //	v1:SUM:UNSET:EMPTY
 //
-// SUM is the HMAC-SHA256, in hex and keyed with the container's ID, of the variables in the order of
-// their names, each as "LENGTH:NAME LENGTH:VALUE\n".
+// SUM is the HMAC-SHA256, in hex and keyed with the container's ID, of the variables of
+// [resolve.Files.Used] in the order of their names, each as "LENGTH:NAME LENGTH:VALUE\n".
 //
 // A compose file may refer to the container's own variables. Those never change, and the plugin does
-// not keep them. So in SUM each has a stand-in for its value. The exceptions are the names that were
+// not keep them. So in SUM each has a substitute for its value. The exceptions are the names that were
 // looked up and found unset or empty, since a default then applies. UNSET and EMPTY list their tags,
 // with commas. See tag and lookup.
 //
@@ -65,8 +65,8 @@ func parseDigest(containerID string, stored spec.Digests) (d digest, ok bool) {
 	return d, true
 }
 
-func (d digest) sumOf(set *source.Set) string {
-	vars := slices.SortedFunc(slices.Values(set.Vars), func(a, b source.Var) int { return strings.Compare(a.Name, b.Name) })
+func (d digest) sumOf(used []source.Var) string {
+	vars := slices.SortedStableFunc(slices.Values(used), func(a, b source.Var) int { return strings.Compare(a.Name, b.Name) })
 	mac := hmac.New(sha256.New, []byte(d.containerID))
 	for _, v := range vars {
 		fmt.Fprintf(mac, "%d:%s %d:%s\n", len(v.Name), v.Name, len(v.Value), v.Value)
@@ -83,7 +83,7 @@ func (d digest) tag(text string) string {
 
 func (d digest) holds(fact string) bool { return strings.Contains(d.facts, d.tag(fact)) }
 
-// lookup is a [source.Lookup] that takes the place of the container's variables. The stand-in is the
+// lookup is a [source.Lookup] that takes the place of the container's variables. The substitute is the
 // name's tag in base64, so that it also suits a source with decode: base64. Without facts, a name that
 // the files did not refer to at first counts as set.
 func (d digest) lookup(name string) (value string, found bool, _ error) {
@@ -102,7 +102,7 @@ func (d digest) lookup(name string) (value string, found bool, _ error) {
 func Resolve(ctx context.Context, policy resolve.Policy, s *spec.Spec, volumes source.Volumes, container resolve.Container, containerID string) (result resolve.Result, stored spec.Digests, err error) {
 	d, lookup := digest{containerID: containerID}, source.LookupIn(container.Env)
 	unset, empty := map[string]bool{}, map[string]bool{}
-	standIn := func(name string) (string, bool, error) {
+	substitute := func(name string) (string, bool, error) {
 		value, found, err := lookup(name)
 		switch {
 		case !found:
@@ -117,24 +117,25 @@ func Resolve(ctx context.Context, policy resolve.Policy, s *spec.Spec, volumes s
 		}
 		return value, found, err
 	}
-	// The sum needs stand-ins, so compose files take a read of their own. It comes first: if they change in
+	// The sum needs substitutes, so compose files take a read of their own. It comes first: if they change in
 	// between and a coarse clock hides that, the container seems outdated, and not current with old values.
-	var set *source.Set
+	var files *resolve.Files
 	if slices.ContainsFunc(s.Files(), func(file spec.File) bool { return file.Format == envfile.Compose }) {
-		if set, err = source.Load(ctx, s.List, volumes, standIn, false); err != nil {
+		if files, err = resolve.Load(ctx, s, volumes, container, substitute); err != nil {
 			return resolve.Result{}, stored, err
 		}
 	}
 	if result, err = policy.Resolve(ctx, s, volumes, container); err != nil {
 		return resolve.Result{}, stored, err
 	}
-	if set = cmp.Or(set, result.Sources); !set.Changed.Equal(result.Sources.Changed) {
+	if files = cmp.Or(files, result.Files); !files.Changed.Equal(result.Files.Changed) {
 		return resolve.Result{}, stored, fault.New(fault.UnsafeFile, "the files changed while they were read; the kubelet will try again")
 	}
+	used := files.Used()
 	join := func(tags map[string]bool) string { return strings.Join(slices.Sorted(maps.Keys(tags)), ",") }
-	stored.Files = strings.Join([]string{digestVersion, d.sumOf(set), join(unset), join(empty)}, ":")
+	stored.Files = strings.Join([]string{digestVersion, d.sumOf(used), join(unset), join(empty)}, ":")
 	if len(container.Env) <= maxOwn {
-		facts, err := resolve.Facts(ctx, container.Env, set)
+		facts, err := resolve.Facts(ctx, container.Env, files)
 		if err != nil {
 			return resolve.Result{}, spec.Digests{}, err
 		}
@@ -143,7 +144,7 @@ func Resolve(ctx context.Context, policy resolve.Policy, s *spec.Spec, volumes s
 			tags = append(tags, d.tag(fact))
 		}
 		slices.Sort(tags)
-		stored.Own = fmt.Sprintf("%s:%d:%s", digestVersion, len(set.Vars), strings.Join(tags, ""))
+		stored.Own = fmt.Sprintf("%s:%d:%s", digestVersion, len(used), strings.Join(tags, ""))
 	}
 	return result, stored, nil
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 	"github.com/nri-envfile/nri-envfile/internal/rules/notice"
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
-	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
@@ -77,6 +76,9 @@ func (w *Watcher) poll(ctx context.Context, c *container) {
 		defer nriconn.Recover(&err, w.Log)
 		return w.read(ctx, c, before)
 	})
+	if fault.Is(err, fault.PodUnavailable) { // Only the Pod shows which keys of a stand-in count, so nothing is known.
+		return
+	}
 	if err != nil {
 		now = reading{Finding: unreadable(err)}
 	}
@@ -110,11 +112,12 @@ func (w *Watcher) pollUnmarked(ctx context.Context, c *container) {
 // read applies the rules of a start to the files, unless they are as they were before. It fails if
 // trying again could give another result for the same files. It changes nothing, as it may be abandoned.
 func (w *Watcher) read(ctx context.Context, c *container, before reading) (reading, error) {
-	key := spec.Key(c.Name)
-	if _, named := c.Annotations[key]; !named {
-		key = spec.PodKey
+	next := resolve.Container{Name: c.Name, View: w.View(ctx, c.Pod, c.Name)}
+	decision, err := spec.Recall(c.Annotations, c.Name, next.View)
+	if err != nil {
+		return reading{}, err
 	}
-	wanted, err := spec.Parse(key, c.Annotations[key])
+	wanted, err := decision.Parse()
 	if err != nil || wanted.OnChange == spec.OnChangeIgnore { // On CRI-O a pod can give its containers a false digest.
 		return reading{}, err
 	}
@@ -122,22 +125,22 @@ func (w *Watcher) read(ctx context.Context, c *container, before reading) (readi
 	if err != nil || fingerprint == before.fingerprint {
 		return before, err
 	}
-	set, err := source.Load(ctx, wanted.List, c.Volumes, c.digest.lookup, false)
+	files, err := resolve.Load(ctx, wanted, c.Volumes, next, c.digest.lookup)
 	switch {
-	case volume.Changed(err) || fault.Is(err, fault.Internal):
+	case volume.Changed(err) || fault.Is(err, fault.Internal) || fault.Is(err, fault.PodUnavailable):
 		return reading{}, err
 	case err != nil:
 		return reading{unreadable(err), fingerprint, 0}, nil
 	}
 	finding := Finding{State: notice.EnvCurrent}
-	if sum := c.digest.sumOf(set); sum != c.digest.sum {
+	used := files.Used()
+	if sum := c.digest.sumOf(used); sum != c.digest.sum {
 		finding = Finding{State: notice.EnvOutdated, Sources: wanted.Places(), Restart: wanted.OnChange == spec.OnChangeRestart, sum: sum}
-		next := resolve.Container{Name: c.Name, View: w.View(ctx, c.Pod, c.Name)}
-		if err := w.Policy.Recheck(wanted, set, next, c.digest.lookup, c.digest.holds); err != nil {
+		if err := w.Policy.Recheck(wanted, files, next, c.digest.lookup, c.digest.holds); err != nil {
 			finding = unreadable(err)
 		}
 	}
-	return reading{finding, fingerprint, len(set.Vars)}, nil
+	return reading{finding, fingerprint, len(used)}, nil
 }
 
 func unreadable(err error) Finding {

@@ -12,21 +12,21 @@ func (r *Replay) recompute(ctx context.Context, what, text string, at int, shown
 	if err := ctx.Err(); err != nil {
 		return "", err
 	}
-	without, with := expansion{Replay: r}, expansion{Replay: r, withFiles: true}
+	without, with := expansion{Replay: r}, expansion{Replay: r, useFiles: true}
 	if err := without.addText(text, at); err != nil {
 		return "", err
 	}
 	if err := with.addText(text, at); err != nil {
 		return "", err
 	}
-	return solve(what, without.formula, shown, with.formula, &r.steps)
+	return r.solve(what, without.formula, shown, with.formula)
 }
 
 // An expansion turns a text into a formula, as the kubelet would expand it with or without the files.
 type expansion struct {
 	*Replay
-	withFiles bool
-	formula   formula
+	useFiles bool
+	formula  formula
 }
 
 func (e *expansion) addText(text string, at int) error {
@@ -38,43 +38,44 @@ func (e *expansion) addText(text string, at int) error {
 			e.addKnown(piece.Text)
 			continue
 		}
-		if err := e.addReference(e.meaning(piece.Text, at)); err != nil {
+		if err := e.addReference(piece.Text, at); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (e *expansion) addReference(d definition) error {
-	switch {
-	case !e.withFiles || !e.changes(d):
+func (e *expansion) addReference(name string, at int) error {
+	switch d, file := e.ran.meaning(name, at), e.file(name, at); {
+	case !e.useFiles || !e.changes(name, at):
 		return e.addUnchanged(d)
-	case e.isFromFile(d):
-		e.addKnown(e.files.Find(d.name).Value)
+	case file != nil:
+		e.addKnown(file.Value)
+		return e.checkContest(name, at)
 	case e.env[d.position].IsOptional():
-		return undecided(d.name)
-	case e.isLast(d.position):
-		e.addKnown(e.values[d.name])
+		return e.undecided(name)
+	case e.ran.isLast(name, d.position):
+		e.addKnown(e.recomputed[name].value)
+		return e.recomputed[name].err
 	default:
 		return e.addItem(d.position)
 	}
-	return nil
 }
 
 // addUnchanged adds what the kubelet put in the place of a reference.
 func (e *expansion) addUnchanged(d definition) error {
 	isItem := d.position != inherited
-	isLast := isItem && e.isLast(d.position)
+	isLast := e.ran.isLast(d.name, d.position)
 	switch {
 	case !e.isShown(d.name):
 		e.addKnown("$(", d.name, ")")
-	case !isItem && len(e.positions[d.name]) == 0, isLast && e.env[d.position].IsOptional():
+	case !isItem && len(e.ran[d.name]) == 0, isLast && e.env[d.position].IsOptional():
 		return e.addUnknown(d, true) // The value shown may be the image's, which the kubelet does not see.
 	case isLast:
 		e.addKnown(e.shown[d.name])
 	case isItem && !e.env[d.position].IsFetched():
 		return e.addItem(d.position)
-	case isItem || e.container.MayInherit(d.name):
+	case isItem || podspec.MayInherit(e.places.envFrom, d.name):
 		return e.addUnknown(d, false) // A later item has overwritten the value.
 	default:
 		e.addKnown("$(", d.name, ")")
@@ -115,7 +116,7 @@ func (e *expansion) addUnknown(d definition, isShown bool) error {
 	return nil
 }
 
-func undecided(name string) error {
-	return fault.New(fault.Unsupported, "precedence: the files bear on %s only if the key of its optional valueFrom is missing, which the runtime does not show; "+
-		"remove that item from the pod's env, or its optional: true", fault.Clip(name))
+func (r *Replay) undecided(name string) error {
+	return fault.New(fault.Unsupported, "%s: the files bear on %s only if the key of its optional valueFrom is missing, which the runtime does not show; "+
+		"remove that item from the pod's env, or its optional: true", r.places.wording.subject, fault.Clip(name))
 }

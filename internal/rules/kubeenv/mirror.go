@@ -16,10 +16,11 @@ import (
 // The Pod must have the text of each of those.
 func (r *Replay) CheckMirror(ctx context.Context, args, referring []string, refers func(arg string) bool) error {
 	for at, item := range r.env {
-		switch v := r.files.Find(item.Name); {
+		switch v := r.places.Vars.Find(item.Name); {
+		case item.skipped:
 		case !r.isShown(item.Name):
 			return mirrorDiffers(item.Name)
-		case !r.isLast(at):
+		case !r.ran.isLast(item.Name, at):
 		case !item.IsFetched():
 			if err := r.checkText(ctx, item.Name, item.Value, at, r.shown[item.Name]); err != nil {
 				return err
@@ -31,13 +32,13 @@ func (r *Replay) CheckMirror(ctx context.Context, args, referring []string, refe
 		}
 	}
 	for _, name := range referring {
-		if d := r.meaning(name, len(r.env)); d.position == inherited || r.env[d.position].IsFetched() {
+		if d := r.ran.meaning(name, len(r.env)); d.position == inherited || r.env[d.position].IsFetched() {
 			return mirrorDiffers(name)
 		}
 	}
-	texts := slices.Concat(r.container.Command, r.container.Args)
+	texts := slices.Concat(r.places.container.Command, r.places.container.Args)
 	first := len(args) - len(texts)
-	if first < 0 || first > 0 && len(r.container.Command) > 0 || slices.ContainsFunc(args[:first], refers) {
+	if first < 0 || first > 0 && len(r.places.container.Command) > 0 || slices.ContainsFunc(args[:first], refers) {
 		return mirrorDiffers("the arguments")
 	}
 	for i, text := range texts {

@@ -27,11 +27,11 @@ var errEnough = errors.New("further matches cannot change the answer")
 // solve finds the values of the unknowns for which the formula given equals the text shown, and
 // returns the text of the formula wanted with those values. If several sets of values fit, they must
 // all give the same text. wanted has no unknown that given lacks.
-func solve(what string, given formula, shown string, wanted formula, work *steps) (string, error) {
+func (r *Replay) solve(what string, given formula, shown string, wanted formula) (string, error) {
 	var answers []string
 	firstUnknown := slices.IndexFunc(wanted, func(t *term) bool { return t.open })
-	err := given.match(shown, work, func() error {
-		answer, err := wanted.text(what, work)
+	err := given.match(shown, &r.steps, func() error {
+		answer, err := wanted.text(what, &r.steps)
 		if err != nil {
 			return err
 		}
@@ -47,10 +47,10 @@ func solve(what string, given formula, shown string, wanted formula, work *steps
 	case err != nil && !errors.Is(err, errEnough):
 		return "", err
 	case len(answers) == 0:
-		return "", mismatch(what)
+		return "", r.mismatch(what)
 	case len(answers) > 1:
-		return "", fault.New(fault.Unsupported, "precedence: %s needs what $(%s) was before the pod's env replaced it, which the runtime does not show; "+
-			"in env, set each name once, before it is used", fault.Clip(what), fault.Clip(wanted[firstUnknown].name))
+		return "", fault.New(fault.Unsupported, "%s: %s needs what $(%s) was before the pod's env replaced it, which the runtime does not show; "+
+			"in env, set each name once, before it is used", r.places.wording.subject, fault.Clip(what), fault.Clip(wanted[firstUnknown].name))
 	}
 	return answers[0], nil
 }
@@ -116,9 +116,9 @@ func (f formula) text(what string, work *steps) (string, error) {
 	return text.String(), work.add(len(f) + length/bytesPerStep)
 }
 
-func mismatch(what string) error {
-	return fault.New(fault.Unsupported, "precedence: %s: the runtime has another text than the Pod gives, so another NRI plugin may have changed it; "+
-		"give this plugin a lower --index, or set precedence: file", fault.Clip(what))
+func (r *Replay) mismatch(what string) error {
+	return fault.New(fault.Unsupported, "%s: %s: the runtime has another text than the Pod gives, so another NRI plugin may have changed it; "+
+		"give this plugin a lower --index%s", r.places.wording.subject, fault.Clip(what), r.places.wording.otherWay)
 }
 
 // The work of one replay is counted in steps, each of which compares or copies a few bytes. It needs
@@ -130,13 +130,16 @@ const (
 	nestingCost  = 1024 // of a recursive call, which bounds the stack
 )
 
-type steps int
+type steps struct {
+	taken   int
+	subject string // of the refusal
+}
 
 func (s *steps) add(count int) error {
-	*s += steps(count)
-	if *s > maxSteps {
-		return fault.New(fault.TooLarge, "precedence: the container's $(NAME) references are too many or too tangled to follow; "+
-			"in env, set each name once, before it is used")
+	s.taken += count
+	if s.taken > maxSteps {
+		return fault.New(fault.TooLarge, "%s: the container's $(NAME) references are too many or too tangled to follow; "+
+			"in env, set each name once, before it is used", s.subject)
 	}
 	return nil
 }

@@ -95,8 +95,8 @@ func Injected(container, id string, sources []string, result resolve.Result) Not
 	}
 	head := fmt.Sprintf("Container %s got %d %s from %s", container, set.count, noun, list(sources, len(sources), maxSideList))
 	tail := overridden.after(overriddenLabel, maxSideList) + kept.after(keptLabel, maxSideList)
-	if result.Sources != nil && !result.Sources.Changed.IsZero() {
-		tail += changedLabel + result.Sources.Changed.UTC().Format("2006-01-02T15:04:05.000Z")
+	if result.Files != nil && !result.Files.Changed.IsZero() {
+		tail += changedLabel + result.Files.Changed.UTC().Format("2006-01-02T15:04:05.000Z")
 	}
 	return Notice{Container: container, ContainerID: id, Reason: EnvInjected, Message: head + set.after(": ", maxMessage-len(head+": "+tail)) + tail}
 }

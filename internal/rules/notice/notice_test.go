@@ -10,7 +10,6 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
-	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
 
 func TestInjectedNamesWhatIsSafeToName(t *testing.T) {
@@ -33,7 +32,7 @@ func TestParseInjectedReadsWhatInjectedWrote(t *testing.T) {
 	pieces := []string{"A", "b", ",", ";", ":", " ", ", ", ": ", "and", " and 1 not shown", overriddenLabel, keptLabel}
 	for range 2000 {
 		want := Variables{Changed: time.UnixMilli(random.Int64N(1 << 40)).UTC()}
-		result := resolve.Result{Sources: &source.Set{Changed: want.Changed}}
+		result := resolve.Result{Files: &resolve.Files{Changed: want.Changed}}
 		for range random.IntN(5) {
 			v := resolve.Var{Value: "v", Effect: []resolve.Effect{resolve.Added, resolve.Overrides, resolve.Kept}[random.IntN(3)]}
 			for range 1 + random.IntN(2) {

@@ -14,6 +14,8 @@ type Pod struct {
 	InitContainers      []Container `json:"initContainers"`
 	Containers          []Container `json:"containers"`
 	EphemeralContainers []Container `json:"ephemeralContainers"`
+	// OtherUses is the result of [SecretUsers.List], which takes far less memory than the volumes.
+	OtherUses []OtherUse `json:"-"`
 }
 
 // A Container holds its texts as they were written, before the kubelet expanded them.
@@ -94,14 +96,17 @@ type ValueFrom struct {
 	FileKeyRef      *KeyRef `json:"fileKeyRef"`
 }
 
-// A KeyRef selects a key of a ConfigMap, a Secret or a file.
+// A KeyRef selects a key of a ConfigMap, a Secret or a file. In envFrom it has no key.
 type KeyRef struct {
-	Optional bool `json:"optional"`
+	Name     string `json:"name"`
+	Key      string `json:"key"`
+	Optional bool   `json:"optional"`
 }
 
 // EnvFrom is an item of a container's envFrom, whose names only the kubelet knows.
 type EnvFrom struct {
-	Prefix string `json:"prefix"`
+	Prefix    string  `json:"prefix"`
+	SecretRef *KeyRef `json:"secretRef"`
 }
 
 // A Kind is the list of the Pod that holds a container.
@@ -204,12 +209,17 @@ func (e EnvVar) IsOptional() bool {
 	return slices.ContainsFunc(refs, func(ref *KeyRef) bool { return ref != nil && ref.Optional })
 }
 
-// MayInherit reports whether the kubelet may know the name before it looks at env: from envFrom,
-// or from a service link. An envFrom that is too long to search for each reference may hold any name.
-func (c *Container) MayInherit(name string) bool {
+// MayInherit reports whether the kubelet may know the name before it looks at a container's env: from
+// the container's envFrom, or from a service link.
+func MayInherit(envFrom []EnvFrom, name string) bool {
+	return IsLikeServiceLink(name) || MaySet(envFrom, name)
+}
+
+// MaySet reports whether an item of envFrom may set the name. A list that is too long to search for
+// each name may set any.
+func MaySet(envFrom []EnvFrom, name string) bool {
 	const searched = 64
-	return IsLikeServiceLink(name) || len(c.EnvFrom) > searched ||
-		slices.ContainsFunc(c.EnvFrom, func(from EnvFrom) bool { return strings.HasPrefix(name, from.Prefix) })
+	return len(envFrom) > searched || slices.ContainsFunc(envFrom, func(from EnvFrom) bool { return strings.HasPrefix(name, from.Prefix) })
 }
 
 // IsLikeServiceLink reports whether the kubelet could have made the name for a Service:

@@ -104,11 +104,11 @@ func TestMayInherit(t *testing.T) {
 	for name, want := range map[string]bool{
 		"P_A": true, "A": false, "DB_SERVICE_HOST": true, "DB_SERVICE_PORT": true, "DB_PORT_80_TCP_ADDR": true, "DB_HOST": false, "PORT": false,
 	} {
-		if c.MayInherit(name) != want {
+		if podspec.MayInherit(c.EnvFrom, name) != want {
 			t.Errorf("%s: want %t", name, want)
 		}
 	}
-	if c.EnvFrom = slices.Repeat(c.EnvFrom, 65); !c.MayInherit("A") {
+	if c.EnvFrom = slices.Repeat(c.EnvFrom, 65); !podspec.MayInherit(c.EnvFrom, "A") {
 		t.Error("an envFrom that is too long to search must count as having any name")
 	}
 }

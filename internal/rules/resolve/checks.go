@@ -78,7 +78,9 @@ func (d DenyList) check(vars []Var) error {
 // adjustment gets around that: see AdjustEnv in https://github.com/containerd/nri/blob/v0.12.5/pkg/runtime-tools/generate/generate.go
 func (c *change) checkRuntime() error {
 	runtime, field := c.container.Runtime, "expand"
-	if c.spec.Precedence == spec.KubernetesPrecedence {
+	if c.Files.standIns != nil && !c.spec.Expand {
+		field = "stand-in"
+	} else if c.spec.Precedence == spec.KubernetesPrecedence {
 		field = "precedence"
 	}
 	for i := range c.Vars {
@@ -104,6 +106,10 @@ func (c *change) checkRuntime() error {
 // adviceForRepeated says how to have only one of the image and the pod set a name.
 func (c *change) adviceForRepeated(v *Var) string {
 	switch {
+	case v.Effect == Expanded && c.Files.standIns != nil:
+		return "remove it from the image's ENV, or have the stand-in give its whole value through a secretKeyRef in place of the $(NAME)"
+	case c.Files.standInSets(v.Name):
+		return "remove it from the image's ENV, or have only the reference to the Secret set it, on a cluster that has the mutating policy"
 	case v.Effect == Expanded && c.spec.OnConflict != spec.Override:
 		return "remove it from the image's ENV, or move it from the pod's env to a file, with its whole value, and set onConflict: override"
 	case v.Effect == Expanded:
@@ -114,7 +120,7 @@ func (c *change) adviceForRepeated(v *Var) string {
 		return "remove it from the pod's env or envFrom, or set onConflict: keep"
 	case podspec.IsLikeServiceLink(v.Name):
 		return "remove it from the pod's env and envFrom, and set enableServiceLinks: false if it is a Service's"
-	case c.Sources.Find(v.Name).Selected:
+	case c.Files.own.Find(v.Name).Selected:
 		return "remove it from the pod's env and envFrom"
 	}
 	return "remove it from the pod's envFrom"

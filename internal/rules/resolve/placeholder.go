@@ -29,13 +29,16 @@ func CheckPlaceholder(check spec.PlaceholderCheck, container string, env, args [
 
 // PlaceholderAdvice is the way out for a container that has a placeholder and no files.
 func PlaceholderAdvice(container string) string {
-	return "name its files in the pod's annotation " + spec.Key(container) + ", or set that to none if it does not use the value"
+	return "name its files in the pod's annotation " + spec.Key(container) + ", or set that to none if it does not use the value; " +
+		"if a file stands in for the Secret in other pods, give this pod that annotation too"
 }
 
 // checkPlaceholder refuses a result that leaves [spec.Placeholder] in the container.
 func (c *change) checkPlaceholder() error {
 	way := "have a file define the variable that the placeholder was given to, under exactly that name"
-	if c.spec.Precedence == spec.FilePrecedence {
+	if c.Files.standIns != nil {
+		way = "have the stand-in's files define each key of the Secret of placeholders, and give each other such Secret a stand-in"
+	} else if c.spec.Precedence == spec.FilePrecedence {
 		way += "; if it came here by $(NAME), set precedence: kubernetes in place of any onConflict and expand"
 	}
 	args := c.Args

@@ -1,4 +1,4 @@
-// Package resolve works out how an annotation changes a container: it has package source load the
+// Package resolve works out how annotations change a container: it has package source load the
 // files, merges their variables with the container's own, and checks the result. It knows nothing of
 // NRI, so that the plugin and the explain command apply the same rules.
 package resolve
@@ -22,17 +22,24 @@ type Container struct {
 	Name    string
 	Env     []string // NAME=value; the last of a name counts
 	Args    []string
-	View    podspec.View   // called only under Kubernetes' precedence, and only if the result depends on the Pod
+	View    podspec.View   // called only if the result depends on the Pod
 	Runtime compat.Runtime // the zero value stands for [compat.Current]
 	Static  bool           // its pod is a static pod, so View gives a mirror, which admission may have changed
-	Trace   bool           // fill in [Var.Shadows], which can take megabytes
+	Trace   bool           // fill in [Var.Shadows] and [Var.Ref], and report each failure of the stand-ins; this can take megabytes
+}
+
+// inPod returns the container as its Pod has it.
+func (c Container) inPod() (*podspec.Container, error) {
+	pod, _, err := c.View.Find(c.Name)
+	inPod, _ := pod.Find(c.Name)
+	return inPod, err
 }
 
 // A Result is all that changes in a container.
 type Result struct {
-	Vars    []Var       // those of the files, then those that are Expanded
-	Args    []string    // nil if they stay as they are
-	Sources *source.Set // what the files gave, before the merge with the container
+	Vars  []Var    // those of the files, then those that are Expanded
+	Args  []string // nil if they stay as they are
+	Files *Files   // what the files gave, before the merge with the container
 
 	replaced map[string]bool // for StaleReferences
 }
@@ -41,8 +48,9 @@ type Result struct {
 type Var struct {
 	Name, Value string
 	Effect      Effect
-	Origin      source.Origin   // zero if Expanded
-	Shadows     []source.Origin // the earlier sources' definitions that it won over, if traced
+	Origin      source.Origin      // zero if Expanded
+	Shadows     []source.Origin    // the earlier sources' definitions that it won over, if traced
+	Ref         *podspec.SecretRef // by which a stand-in gives it, if traced
 }
 
 // An Effect is what a variable does to the container.
@@ -68,18 +76,15 @@ func (p Policy) Resolve(ctx context.Context, s *spec.Spec, volumes source.Volume
 		return Result{}, fault.New(fault.TooLarge, "the container has over %s variables of its own, which the runtime is too slow to change; "+
 			"trim its envFrom, or set enableServiceLinks: false", fault.Grouped(compat.MaxEnv))
 	}
-	files, err := source.Load(ctx, s.List, volumes, source.LookupIn(container.Env), container.Trace)
+	files, err := Load(ctx, s, volumes, container, source.LookupIn(container.Env))
 	if err != nil {
 		return Result{}, err
 	}
-	c := &change{spec: s, container: container, Result: Result{Vars: make([]Var, 0, len(files.Vars)), Sources: files}}
-	if err := c.own.find(ctx, container.Env, files.Has); err != nil {
-		return Result{}, err
-	}
-	if s.Precedence == spec.KubernetesPrecedence {
-		err = c.byKubernetesPrecedence(ctx)
+	c := &change{spec: s, container: container, Result: Result{Files: files}}
+	if files.standIns != nil {
+		err = c.byStandIns(ctx)
 	} else {
-		err = c.byFilePrecedence(ctx)
+		err = c.byOwnKey(ctx)
 	}
 	if err == nil {
 		err = cmp.Or(p.Deny.check(c.Vars), c.checkProgram(), c.checkRuntime(), c.checkPlaceholder())
@@ -96,9 +101,22 @@ type change struct {
 	spec      *spec.Spec
 	container Container
 
+	sources *source.Set // the variables that are being merged: the stand-ins', or those of the container's own annotation
 	own     ownVars
 	program string // argument 0 as the Pod has it, if the replay changed that argument
 	size    source.Meter
+}
+
+// byOwnKey merges the files of the container's own annotation.
+func (c *change) byOwnKey(ctx context.Context) error {
+	c.sources = c.Files.own
+	if err := c.own.find(ctx, c.container.Env, c.sources.Has); err != nil {
+		return err
+	}
+	if c.spec.Precedence == spec.KubernetesPrecedence {
+		return c.byKubernetesPrecedence(ctx)
+	}
+	return c.byFilePrecedence(ctx)
 }
 
 // byFilePrecedence lets onConflict decide each name that the container has already, and then expands.
@@ -115,8 +133,8 @@ func (c *change) byFilePrecedence(ctx context.Context) error {
 
 // checkConflicts is onConflict: fail.
 func (c *change) checkConflicts() error {
-	for i := range c.Sources.Vars {
-		if v := &c.Sources.Vars[i]; c.spec.OnConflict == spec.Fail && c.conflicts(v) {
+	for i := range c.sources.Vars {
+		if v := &c.sources.Vars[i]; c.spec.OnConflict == spec.Fail && c.conflicts(v) {
 			return fault.New(fault.Conflict, "%s: the image, the pod or a service link sets %s to another value; remove one of them or change onConflict",
 				v.Origin, fault.Clip(v.Name))
 		}
@@ -134,23 +152,22 @@ func (c *change) isKept(v *source.Var) bool { return c.spec.OnConflict == spec.K
 
 // byKubernetesPrecedence gives the result that Secrets in the place of the files would have given.
 func (c *change) byKubernetesPrecedence(ctx context.Context) error {
-	files := expander(func(name string) (string, bool) { return "", c.Sources.Has(name) })
+	files := expander(func(name string) (string, bool) { return "", c.sources.Has(name) })
 	if !c.needsPod(files) {
 		return c.addFiles(func(*source.Var) bool { return false })
 	}
-	pod, _, err := c.container.View.Find(c.container.Name)
+	inPod, err := c.container.inPod()
 	if err != nil {
 		return fault.New(fault.From(err).Reason, "%s; or set precedence: file, which needs no Pod, lets the files win and leaves $(NAME) as it is", fault.From(err).Detail)
 	}
-	inPod, _ := pod.Find(c.container.Name)
 	names, err := kubeenv.Names(inPod)
 	if err != nil {
 		return err
 	}
-	if err := c.own.find(ctx, c.container.Env, func(name string) bool { return names[name] && !c.Sources.Has(name) }); err != nil {
+	if err := c.own.find(ctx, c.container.Env, func(name string) bool { return names[name] && !c.sources.Has(name) }); err != nil {
 		return err
 	}
-	replay := kubeenv.New(inPod, c.Sources, c.own.values)
+	replay := kubeenv.New(kubeenv.OwnPlaces(inPod, c.sources, c.own.values), c.own.values)
 	if c.container.Static {
 		referring, _, err := files.referring(ctx, c.container.Env)
 		if err != nil {
@@ -160,7 +177,12 @@ func (c *change) byKubernetesPrecedence(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := c.addFiles(replay.Keeps); err != nil {
+	return c.apply(ctx, replay)
+}
+
+// apply puts what a replay finds into the result.
+func (c *change) apply(ctx context.Context, replay *kubeenv.Replay) error {
+	if err := cmp.Or(replay.CheckPlaces(), c.addFiles(replay.Keeps)); err != nil {
 		return err
 	}
 	if err := replay.Env(ctx, c.addExpanded); err != nil {
@@ -194,7 +216,7 @@ func (c *change) needsPod(files expander) bool {
 	refers := func(text string) bool { return files.changes(text) || hasPlaceholder && holdsPlaceholder(text) }
 	return slices.ContainsFunc(c.container.Args, refers) || slices.ContainsFunc(c.container.Env, func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
-		return refers(value) && !c.Sources.Has(name)
+		return refers(value) && !c.sources.Has(name)
 	})
 }
 
@@ -202,7 +224,7 @@ func (c *change) needsPod(files expander) bool {
 // other variables and in its arguments.
 func (c *change) expand(ctx context.Context) error {
 	set := expander(func(name string) (string, bool) {
-		if v := c.Sources.Find(name); v != nil && !c.isKept(v) {
+		if v := c.sources.Find(name); v != nil && !c.isKept(v) {
 			return v.Value, true
 		}
 		return "", false
@@ -211,7 +233,7 @@ func (c *change) expand(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := c.own.find(ctx, c.container.Env, func(name string) bool { return isListed[name] && !c.Sources.Has(name) }); err != nil {
+	if err := c.own.find(ctx, c.container.Env, func(name string) bool { return isListed[name] && !c.sources.Has(name) }); err != nil {
 		return err
 	}
 	for _, name := range names {
@@ -232,15 +254,16 @@ func (c *change) expand(ctx context.Context) error {
 
 // addFiles puts the files' variables into the result.
 func (c *change) addFiles(isKept func(*source.Var) bool) error {
-	for i := range c.Sources.Vars {
-		v, effect := &c.Sources.Vars[i], Kept
+	c.Vars = slices.Grow(c.Vars, len(c.sources.Vars))
+	for i := range c.sources.Vars {
+		v, effect := &c.sources.Vars[i], Kept
 		if !isKept(v) {
 			effect = c.effect(v)
 			if err := c.size.AddVar(v.Name, len(v.Value)); err != nil {
 				return err
 			}
 		}
-		c.Vars = append(c.Vars, Var{v.Name, v.Value, effect, v.Origin, c.Sources.Shadows[v.Name]})
+		c.Vars = append(c.Vars, Var{Name: v.Name, Value: v.Value, Effect: effect, Origin: v.Origin, Shadows: c.sources.Shadows[v.Name]})
 	}
 	return nil
 }

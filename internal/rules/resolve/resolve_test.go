@@ -118,12 +118,12 @@ func TestDenyList(t *testing.T) {
 	}
 }
 
-// Result.Sources has what the files gave, whatever the container made of it.
+// Result.Files has what the files gave, whatever the container made of it.
 func TestSources(t *testing.T) {
 	annotation, files := "onConflict: keep\nenvFrom: ["+whole("a", ", format: compose")+"]", vars{"a": "A=${B}"}
 	container := resolve.Container{Env: []string{"A=own", "B=image", "B=pod"}}
 	result, err := run(t, annotation, files, container)
-	if err != nil || result.Vars[0].Effect != resolve.Kept || result.Sources.Find("A").Value != "pod" {
+	if err != nil || result.Vars[0].Effect != resolve.Kept || result.Files.Used()[0].Value != "pod" {
 		t.Errorf("got %v, %v", result.Vars, err)
 	}
 }

@@ -54,7 +54,7 @@ func StaleReferences(inPod *podspec.Container, result Result) []StaleReference {
 				old, isSet := holds[name]
 				unexpanded, isReplaced := result.replaced[name]
 				switch {
-				case isReplaced && (isSet || !unexpanded && inPod.MayInherit(name)):
+				case isReplaced && (isSet || !unexpanded && podspec.MayInherit(inPod.EnvFrom, name)):
 					return name
 				case old != "":
 					return old

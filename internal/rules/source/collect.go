@@ -2,9 +2,9 @@ package source
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/nri-envfile/nri-envfile/envfile"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
@@ -14,7 +14,6 @@ import (
 type Set struct {
 	Vars    []Var               // in the order in which the names were first defined
 	Shadows map[string][]Origin // by name, the earlier definitions that lost; only if traced
-	Changed time.Time           // when the newest source was changed; zero if all are missing
 
 	index map[string]int // into Vars
 	names Meter          // counts no values, since a later source may replace a large one
@@ -47,6 +46,19 @@ func (o Origin) String() string {
 	return o.File.String() + ":" + strconv.Itoa(o.Line)
 }
 
+// NewSet returns an empty set. With trace it keeps Shadows, which can take megabytes.
+func NewSet(trace bool) *Set {
+	if trace {
+		return &Set{Shadows: map[string][]Origin{}}
+	}
+	return &Set{}
+}
+
+// Clone returns a set to which more can be put without changing the variables of s.
+func (s *Set) Clone() *Set {
+	return &Set{Vars: slices.Clone(s.Vars), Shadows: maps.Clone(s.Shadows), index: maps.Clone(s.index), names: s.names}
+}
+
 // Find returns the named variable, or nil.
 func (s *Set) Find(name string) *Var {
 	i, found := s.index[name]
@@ -60,13 +72,13 @@ func (s *Set) Find(name string) *Var {
 func (s *Set) Has(name string) bool { return s.Find(name) != nil }
 
 // collect puts each source into the set in turn, so that a compose file sees those before it.
-func (l *loader) collect(ctx context.Context) error {
+func (l *listLoader) collect(ctx context.Context) error {
 	for i := range l.list.EnvFrom {
 		if err := l.collectAll(ctx, &l.list.EnvFrom[i]); err != nil {
 			return err
 		}
 	}
-	l.set.reserve(len(l.list.Env))
+	l.set.Reserve(len(l.list.Env))
 	for i := range l.list.Env {
 		if err := l.collectKey(ctx, &l.list.Env[i]); err != nil {
 			return err
@@ -75,7 +87,7 @@ func (l *loader) collect(ctx context.Context) error {
 	return nil
 }
 
-func (l *loader) collectAll(ctx context.Context, from *FileEnvSource) error {
+func (l *listLoader) collectAll(ctx context.Context, from *FileEnvSource) error {
 	file, err := l.load(ctx, &from.File)
 	if err != nil {
 		return err
@@ -84,37 +96,37 @@ func (l *loader) collectAll(ctx context.Context, from *FileEnvSource) error {
 	if len(vars) == 0 && !from.Optional {
 		return Empty(place)
 	}
-	l.set.reserve(len(vars))
+	l.set.Reserve(len(vars))
 	return from.Apply(place, vars, func(name string, v envfile.Var) error {
-		return l.set.put(Var{Name: name, Value: v.Value, Origin: Origin{&from.File, v.Name, v.Line}})
+		return l.set.Put(Var{Name: name, Value: v.Value, Origin: Origin{&from.File, v.Name, v.Line}})
 	})
 }
 
-func (l *loader) collectKey(ctx context.Context, selector *FileKeySelector) error {
+func (l *listLoader) collectKey(ctx context.Context, selector *FileKeySelector) error {
 	file, err := l.load(ctx, &selector.File)
 	if err != nil {
 		return err
 	}
 	switch v := file.keys[selector.Key]; {
 	case v != nil:
-		return l.set.put(Var{Name: selector.Name, Value: v.Value, Origin: Origin{&selector.File, v.Name, v.Line}, Selected: true})
+		return l.set.Put(Var{Name: selector.Name, Value: v.Value, Origin: Origin{&selector.File, v.Name, v.Line}, Selected: true})
 	case selector.Optional:
 		return nil
 	}
 	return l.keyNotFound(ctx, &selector.File, selector.Key)
 }
 
-// reserve makes room for a source's variables.
-func (s *Set) reserve(count int) {
+// Reserve makes room for a source's variables.
+func (s *Set) Reserve(count int) {
 	if s.index == nil {
 		s.index = make(map[string]int, count)
 	}
 	s.Vars = slices.Grow(s.Vars, min(count, MaxVars+1-len(s.Vars)))
 }
 
-// put adds a variable, or replaces the one of that name. It checks the limits on the names at once,
-// so that a long prefix on many names is refused before it fills the memory.
-func (s *Set) put(v Var) error {
+// Put adds a variable, or replaces the one of that name. Call Reserve first. It checks the limits on the
+// names at once, so that a long prefix on many names is refused before it fills the memory.
+func (s *Set) Put(v Var) error {
 	if old := s.Find(v.Name); old != nil {
 		if s.Shadows != nil {
 			s.Shadows[v.Name] = append(s.Shadows[v.Name], old.Origin)

@@ -35,10 +35,10 @@ func TestChanged(t *testing.T) {
 		t.Helper()
 		time.Sleep(20 * time.Millisecond) // so that the kernel's clock moves on
 		must(t, os.WriteFile(v.dir+"/unrelated-"+newest, nil, 0o644))
-		set, err := load(t, annotation, v)
+		_, changed, err := loadWithTime(t, annotation, v)
 		var stat unix.Stat_t
-		if must(t, err, unix.Lstat(v.dir+"/"+newest, &stat)); set.Changed.UnixNano() != stat.Ctim.Nano() {
-			t.Errorf("%s: got %v, want the change time of %s", annotation, set.Changed, newest)
+		if must(t, err, unix.Lstat(v.dir+"/"+newest, &stat)); changed.UnixNano() != stat.Ctim.Nano() {
+			t.Errorf("%s: got %v, want the change time of %s", annotation, changed, newest)
 		}
 	}
 	expect("v/old", "old")
@@ -46,8 +46,8 @@ func TestChanged(t *testing.T) {
 	expect("v/new, v/old", "new")
 	must(t, os.Symlink("..2", v.dir+"/..tmp"), os.Rename(v.dir+"/..tmp", v.dir+"/..data"))
 	expect("env: ["+key("C", ".", "C", "")+"]", "..data")
-	if set, err := load(t, "envFrom: ["+whole("none", optional)+"]", v); err != nil || !set.Changed.IsZero() {
-		t.Errorf("with no file: got %v, %v", set, err)
+	if _, changed, err := loadWithTime(t, "envFrom: ["+whole("none", optional)+"]", v); err != nil || !changed.IsZero() {
+		t.Errorf("with no file: got %v, %v", changed, err)
 	}
 }
 

@@ -1,5 +1,5 @@
 // Package source turns the files that an annotation names into variables. It knows nothing of the
-// container that gets them. [Load] does the whole job; check and convert share [Parse] and [Rename]
+// container that gets them. A [Loader] does the whole job; check and convert share [Parse] and [Rename]
 // with it, so that all read a file alike.
 package source
 
@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"time"
 
 	"github.com/nri-envfile/nri-envfile/envfile"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
@@ -60,7 +61,7 @@ func (l List) Files() []File {
 	return files
 }
 
-// Queries lists what a [Load] of the list reads.
+// Queries lists what is read to load the list.
 func (l List) Queries() (queries []Query) {
 	for _, file := range l.Files() {
 		queries = append(queries, Query{file.Volume, file.Path, l.needs(file).onlyKeys()})
@@ -68,33 +69,34 @@ func (l List) Queries() (queries []Query) {
 	return queries
 }
 
-// Load reads the sources from one snapshot, so old and new files are never mixed. lookup gets the
-// names that a compose file refers to and no source before it defines. With trace it fills in
-// [Set.Shadows], which can take megabytes. The error is a [*fault.Error], or that of ctx.
-func Load(ctx context.Context, list List, volumes Volumes, lookup Lookup, trace bool) (*Set, error) {
-	var set *Set
-	changed, err := volumes.Snapshot(ctx, func(reader Reader) error {
-		set = &Set{}
-		if trace {
-			set.Shadows = map[string][]Origin{}
-		}
-		return (&loader{list: list, outer: lookup, reader: reader, files: map[File]*parsedFile{}, set: set}).collect(ctx)
-	})
-	if err != nil {
-		return nil, err
-	}
-	set.Changed = changed
-	return set, nil
+// Snapshot calls use with a loader whose files all existed at one time, so old and new ones are never
+// mixed. If a writer interferes, it may call use again. With trace, each set has [Set.Shadows]. It returns
+// when the newest source was changed, or zero if all are missing.
+func Snapshot(ctx context.Context, volumes Volumes, trace bool, use func(*Loader) error) (changed time.Time, err error) {
+	return volumes.Snapshot(ctx, func(reader Reader) error { return use(&Loader{reader: reader, trace: trace}) })
 }
 
-// A loader reads and parses each file once, where the list first names it.
-type loader struct {
-	list      List
-	outer     Lookup
+// A Loader reads the lists of one container, which share the limit on the bytes read.
+type Loader struct {
 	reader    Reader
-	files     map[File]*parsedFile
+	trace     bool
 	bytesRead int
-	set       *Set
+}
+
+// Load returns the variables of a list. lookup gets the names that a compose file refers to and no
+// source before it defines. The error is a [*fault.Error], or that of ctx.
+func (l *Loader) Load(ctx context.Context, list List, lookup Lookup) (*Set, error) {
+	set := NewSet(l.trace)
+	return set, (&listLoader{Loader: l, list: list, outer: lookup, files: map[File]*parsedFile{}, set: set}).collect(ctx)
+}
+
+// A listLoader reads and parses each file of one list once, where the list first names it.
+type listLoader struct {
+	*Loader
+	list  List
+	outer Lookup
+	files map[File]*parsedFile
+	set   *Set
 }
 
 // isMissing reports the faults that optional forgives.
@@ -149,7 +151,7 @@ func (f *parsedFile) takeVars() []envfile.Var {
 }
 
 // load returns a file, without variables if optional forgives it.
-func (l *loader) load(ctx context.Context, file *File) (*parsedFile, error) {
+func (l *listLoader) load(ctx context.Context, file *File) (*parsedFile, error) {
 	if f := l.files[*file]; f != nil {
 		return f, ctx.Err()
 	}
@@ -170,7 +172,7 @@ func (l *loader) load(ctx context.Context, file *File) (*parsedFile, error) {
 	return f, ctx.Err()
 }
 
-func (l *loader) read(ctx context.Context, file *File, f *parsedFile) ([]envfile.Var, error) {
+func (l *listLoader) read(ctx context.Context, file *File, f *parsedFile) ([]envfile.Var, error) {
 	parser := l.parser(file, f.onlyKeys())
 	parser.AnyName = f.renamed
 	content, err := l.reader.Read(ctx, Query{file.Volume, file.Path, parser.Keys})
@@ -188,7 +190,7 @@ func (l *loader) read(ctx context.Context, file *File, f *parsedFile) ([]envfile
 	return Parse(file.String(), content, parser)
 }
 
-func (l *loader) parser(file *File, keys []string) envfile.Options {
+func (l *listLoader) parser(file *File, keys []string) envfile.Options {
 	parser := file.Parser()
 	parser.Name, parser.Keys, parser.MaxVars = path.Base(file.Path), keys, MaxVars
 	parser.Lookup = func(name string) (string, bool, error) { return l.lookup(file, name) }
@@ -196,7 +198,7 @@ func (l *loader) parser(file *File, keys []string) envfile.Options {
 }
 
 // lookup finds what a compose file refers to: first in the earlier sources, then by the caller's Lookup.
-func (l *loader) lookup(file *File, name string) (value string, found bool, err error) {
+func (l *listLoader) lookup(file *File, name string) (value string, found bool, err error) {
 	if v := l.set.Find(name); v != nil {
 		return v.Value, true, nil
 	}
@@ -210,7 +212,7 @@ func (l *loader) lookup(file *File, name string) (value string, found bool, err 
 type Lookup func(name string) (value string, found bool, err error)
 
 // LookupIn returns a Lookup in a container's NAME=value entries, where the last of a name counts.
-// It is for one Load. Each call searches the list, since an index could take megabytes, and so the
+// It is for one container. Each call searches the list, since an index could take megabytes, and so the
 // number of calls is limited.
 func LookupIn(env []string) Lookup {
 	const maxSearched = 8_000_000

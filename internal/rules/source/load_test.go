@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
@@ -49,7 +50,17 @@ func list(t testing.TB, annotation string) source.List {
 
 func load(t *testing.T, annotation string, v volumeDir, env ...string) (*source.Set, error) {
 	t.Helper()
-	return source.Load(t.Context(), list(t, annotation), v, source.LookupIn(env), false)
+	set, _, err := loadWithTime(t, annotation, v, env...)
+	return set, err
+}
+
+func loadWithTime(t *testing.T, annotation string, v volumeDir, env ...string) (set *source.Set, changed time.Time, err error) {
+	t.Helper()
+	changed, err = source.Snapshot(t.Context(), v, false, func(loader *source.Loader) (err error) {
+		set, err = loader.Load(t.Context(), list(t, annotation), source.LookupIn(env))
+		return err
+	})
+	return set, changed, err
 }
 
 // show returns NAME=value for each variable, or the reason for the refusal.

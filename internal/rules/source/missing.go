@@ -13,14 +13,14 @@ import (
 // The functions here run only once a load has failed, so a file that is there costs nothing more.
 
 // fileNotFound adds to a FileNotFound fault the name that may have been meant.
-func (l *loader) fileNotFound(ctx context.Context, file *File, err error) error {
+func (l *listLoader) fileNotFound(ctx context.Context, file *File, err error) error {
 	missing, others := l.reader.Neighbours(ctx, file.Volume, file.Path)
 	return fault.New(fault.FileNotFound, "%s%s", fault.From(err).Detail, didYouMean(missing, others))
 }
 
 // inOtherVolumes adds to the fault for a missing source the other volumes that have its path. Vault's
 // injector, for one, makes a volume vault-secrets-custom-0 for a secret with a mount path of its own.
-func (l *loader) inOtherVolumes(ctx context.Context, file *File, err error) error {
+func (l *listLoader) inOtherVolumes(ctx context.Context, file *File, err error) error {
 	const most = 3
 	others := slices.DeleteFunc(l.reader.VolumesWith(ctx, file.Path), func(volume string) bool {
 		// Every volume has the path ".", so there only a related name is a sign.
@@ -34,7 +34,7 @@ func (l *loader) inOtherVolumes(ctx context.Context, file *File, err error) erro
 }
 
 // keyNotFound returns the fault for a missing key. It looks through the file again for the cause.
-func (l *loader) keyNotFound(ctx context.Context, file *File, key string) error {
+func (l *listLoader) keyNotFound(ctx context.Context, file *File, key string) error {
 	var others []string
 	isDeeper := false
 	parser := l.parser(file, []string{key})
@@ -56,6 +56,15 @@ func (l *loader) keyNotFound(ctx context.Context, file *File, key string) error 
 		return fault.New(fault.KeyNotFound, "%s: the key %s lies deeper in the JSON; set select to the object or array that holds it", file, fault.Clip(key))
 	}
 	return fault.New(fault.KeyNotFound, "%s: no key %s; check its name, or have it written%s", file, fault.Clip(key), didYouMean(key, others))
+}
+
+// DidYouMean returns the end of a message that suggests a name of the set for a missing one, or "".
+func (s *Set) DidYouMean(missing string) string {
+	names := make([]string, len(s.Vars))
+	for i := range s.Vars {
+		names[i] = s.Vars[i].Name
+	}
+	return didYouMean(missing, names)
 }
 
 func didYouMean(missing string, others []string) string {

@@ -18,22 +18,54 @@ const (
 	Lift          // only lift the guard
 )
 
-// A Decision is an action, and for [Inject] the annotation that applies.
+// An Annotation is one of a pod's annotations.
+type Annotation struct{ Key, Value string }
+
+// A Decision is an action, and for [Inject] the annotations that apply.
 type Decision struct {
 	Action     Action
-	Key, Value string
+	Annotation              // the container's own, or the pod's; zero if only stand-ins apply
+	StandIns   []Annotation // those that the container names
 	// Placeholder says where to look for a placeholder, unless the action is Inject.
 	Placeholder PlaceholderCheck
+}
+
+// Parse reads the annotations that apply. The strongest onChange among them counts for all. The error
+// is a [*fault.Error].
+func (d Decision) Parse() (s *Spec, err error) {
+	s = &Spec{Precedence: KubernetesPrecedence, OnConflict: Override}
+	if d.Key != "" {
+		if s, err = Parse(d.Key, d.Value); err != nil || len(d.StandIns) == 0 {
+			return s, err
+		}
+	}
+	sources := s.sources()
+	for _, annotation := range d.StandIns {
+		parsed, err := Parse(annotation.Key, annotation.Value)
+		if err != nil {
+			return nil, err
+		}
+		if sources += parsed.sources(); sources > maxSources {
+			return nil, tooManySources(annotation.Key)
+		}
+		s.StandIns = append(s.StandIns, StandIn{strings.TrimPrefix(annotation.Key, standInPrefix), parsed.List})
+		s.OnChange = s.OnChange.stronger(parsed.OnChange)
+	}
+	return s, nil
 }
 
 // Decide says what a pod's annotations mean for one of its containers. The error is a
 // [*fault.Error], and the container must not start.
 //
-// It calls the view only for a container that has no key of its own, and for one that has a guard
-// and no files. For a pod without this plugin's keys it allocates nothing.
+// It calls the view only for a container that may name a stand-in, for one that has no key of its own,
+// and for one that has a guard and no files. For a pod without this plugin's keys it allocates nothing.
 func Decide(annotations map[string]string, container string, guard Guard, view podspec.View) (Decision, error) {
 	annotated, err := CheckKeys(annotations)
 	if err != nil || !annotated && guard == NoGuard {
+		return Decision{}, err
+	}
+	standIns, err := findStandIns(annotations, container, guard, view)
+	if err != nil {
 		return Decision{}, err
 	}
 	key := Key(container)
@@ -47,7 +79,10 @@ func Decide(annotations map[string]string, container string, guard Guard, view p
 		}
 	}
 	if asks(annotations, key) {
-		return Decision{Action: Inject, Key: key, Value: annotations[key]}, nil
+		return Decision{Action: Inject, Annotation: Annotation{key, annotations[key]}, StandIns: standIns}, nil
+	}
+	if len(standIns) > 0 {
+		return Decision{Action: Inject, StandIns: standIns}, nil
 	}
 	decision := Decision{Action: Ignore, Placeholder: CheckEverywhere}
 	if MayKeepPlaceholder(annotations, container) {
@@ -72,6 +107,19 @@ func WasMeantToInject(annotations map[string]string, container string, view pods
 	// A mistyped key would make Decide fail, and so hide what the container's keys ask for.
 	decision, err := Decide(KeysFor(annotations, container), container, NoGuard, view)
 	return decision.Action == Inject, err
+}
+
+// Recall returns the decision that gave a container its [Mark]. Only in a pod with a stand-in does it
+// call the view, since in any other the mark shows that a key applied.
+func Recall(annotations map[string]string, container string, view podspec.View) (Decision, error) {
+	if len(StandIns(annotations)) > 0 {
+		return Decide(annotations, container, PolicyGuard, view)
+	}
+	key := Key(container)
+	if _, named := annotations[key]; !named {
+		key = PodKey
+	}
+	return Decision{Action: Inject, Annotation: Annotation{key, annotations[key]}}, nil
 }
 
 // IsNone reports whether an annotation's value means no injection and no guard.
@@ -108,7 +156,11 @@ func checkCopied(annotations map[string]string, container string, guard Guard, v
 	if err != nil {
 		return err
 	}
-	switch c, _ := pod.Find(container); {
+	c, _ := pod.Find(container)
+	if err := checkRenamed(c, nil); err != nil {
+		return err
+	}
+	switch {
 	case kind == podspec.Ephemeral: // With its target's mounts, it is meant to have its target's variables.
 		return strayGuard(annotations, container, "")
 	case !injectsAny(annotations, pod):
@@ -121,14 +173,15 @@ func checkCopied(annotations map[string]string, container string, guard Guard, v
 	return strayGuard(annotations, container, "")
 }
 
-// injectsAny reports whether some container of the pod gets files.
+// injectsAny reports whether some container of the pod gets files. A stand-in counts even if none names
+// it, since a chart gives the same annotations and mounts to several pods.
 func injectsAny(annotations map[string]string, pod *podspec.Pod) bool {
 	ownKey := func(c podspec.Container) bool { return asks(annotations, Key(c.Name)) }
 	anyKey := func(c podspec.Container) bool {
 		_, named := annotations[Key(c.Name)]
 		return ownKey(c) || !named && asks(annotations, PodKey)
 	}
-	return slices.ContainsFunc(pod.InitContainers, ownKey) || slices.ContainsFunc(pod.Containers, anyKey)
+	return len(StandIns(annotations)) > 0 || slices.ContainsFunc(pod.InitContainers, ownKey) || slices.ContainsFunc(pod.Containers, anyKey)
 }
 
 // strayGuard is the refusal of a guard that no file explains. more is further advice, or empty.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
 )
 
 const (
@@ -33,7 +34,7 @@ const (
 func Key(container string) string { return PodKey + "/" + container }
 
 // Container returns the name in a pod annotation's key, and whether the key is this plugin's. The
-// name in [PodKey] is empty.
+// name in [PodKey] is empty, and that in a stand-in's key has a dot, which no container's has.
 func Container(key string) (string, bool) {
 	if key == PodKey {
 		return "", true
@@ -41,10 +42,15 @@ func Container(key string) (string, bool) {
 	return strings.CutPrefix(key, PodKey+"/")
 }
 
-// KeysFor returns those of a pod's annotations that can apply to a container: its own, and the pod's.
+// KeysFor returns those of a pod's annotations that can bear on a container: its own, the pod's, and
+// those about stand-ins.
 func KeysFor(annotations map[string]string, container string) map[string]string {
+	bearing := []string{Key(container), PodKey, NoStandIn}
+	for _, secret := range StandIns(annotations) {
+		bearing = append(bearing, StandInKey(secret))
+	}
 	keys := map[string]string{}
-	for _, key := range []string{Key(container), PodKey} {
+	for _, key := range bearing {
 		if value, found := annotations[key]; found {
 			keys[key] = value
 		}
@@ -86,28 +92,37 @@ func DigestsOf(annotations map[string]string) Digests {
 	return Digests{}
 }
 
-// CheckKeys reports whether a pod has any key of this plugin's. A key that can name no container is
-// an error for every container of the pod, as there is no telling which one it was meant for.
+// CheckKeys reports whether a pod has any key of this plugin's. A key that can name no container and
+// no Secret is an error for every container of the pod, as there is no telling which one it was meant for.
 func CheckKeys(annotations map[string]string) (found bool, err error) {
 	bad := ""
 	for key := range annotations {
 		name, ours := Container(key)
 		found = found || ours
-		if ours && key != PodKey && !isLabel(name) {
+		if !ours || key == PodKey || isLabel(name) {
+			continue
+		}
+		if _, isStandIn := StandsInFor(key); !isStandIn {
 			bad = max(bad, key) // the same one each time
 		}
 	}
 	if bad != "" {
-		return true, annotationFault(fault.InvalidAnnotation, bad, "the key names no container; write "+respell(bad))
+		return true, annotationFault(fault.InvalidAnnotation, bad, adviceForKey(bad))
 	}
 	return found, nil
 }
 
-// respell corrects NRI's habitual container.<name>, which would not fit a name of 63 characters.
-func respell(key string) string {
-	name, _ := Container(key)
-	if name, found := strings.CutPrefix(name, "container."); found && isLabel(name) {
-		return Key(name)
+func adviceForKey(key string) string {
+	if strings.HasPrefix(key, standInPrefix) {
+		return fmt.Sprintf("no file can stand in for a Secret of this name; choose one of at most %d lowercase letters, digits, dashes and dots "+
+			"that does not end in .optional or %s", maxSecretName, podspec.RenamedSuffix)
 	}
-	return Key("<container name>")
+	name, _ := Container(key)
+	switch kind, rest, _ := strings.Cut(name, "."); {
+	case kind == "container" && isLabel(rest): // NRI's habit, which would not fit a name of 63 characters.
+		return "the key names no container; write " + Key(rest)
+	case strings.HasPrefix(strings.ToLower(kind), "secret") && secretName.MatchString(rest):
+		return "the key names no container; write " + StandInKey(fault.Clip(rest))
+	}
+	return "the key names no container; write " + Key("<container name>") + " or " + StandInKey("<Secret name>")
 }

@@ -18,9 +18,27 @@ func parseLong(value string) (*Spec, error) {
 	if err != nil {
 		return nil, err
 	}
+	return readSpec(root)
+}
+
+// parseLongStandIn is parseLong for a stand-in, whose keys go where the container's references put them.
+func parseLongStandIn(value string) (*Spec, error) {
+	root, err := yamlnode.Parse(value)
+	if err != nil {
+		return nil, err
+	}
+	for _, field := range []string{"precedence", "onConflict", "expand"} {
+		if yamlnode.Has(root, field) {
+			return nil, errors.New("a stand-in has the precedence of its Secret, and $(NAME) sees it; remove " + field)
+		}
+	}
+	return readSpec(root)
+}
+
+func readSpec(root *yaml.Node) (*Spec, error) {
 	const ignore OnChange = "ignore"
 	s := &Spec{OnConflict: Override}
-	err = yamlnode.Fields{
+	err := yamlnode.Fields{
 		"envFrom":    yamlnode.List(&s.EnvFrom, readSource),
 		"env":        yamlnode.List(&s.Env, readSelector),
 		"precedence": yamlnode.OneOf(&s.Precedence, FilePrecedence, KubernetesPrecedence),

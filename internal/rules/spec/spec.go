@@ -18,13 +18,14 @@ const (
 	maxSources = 32
 )
 
-// A Spec is one container's annotation.
+// A Spec is what the annotations ask for one container.
 type Spec struct {
-	source.List
-	Precedence Precedence
-	OnConflict OnConflict
-	Expand     bool // replace $(NAME) in the container's arguments and other variables
-	OnChange   OnChange
+	StandIns    []StandIn // those that the container names, which apply first
+	source.List           // of the container's own annotation; empty if it has none
+	Precedence  Precedence
+	OnConflict  OnConflict
+	Expand      bool // replace $(NAME) in the container's arguments and other variables
+	OnChange    OnChange
 }
 
 // Precedence says where the files stand among the container's own variables.
@@ -57,6 +58,49 @@ const (
 	OnChangeRestart OnChange = "restart" // warn, and have the restarter roll the workload
 )
 
+// stronger returns the choice that does more.
+func (o OnChange) stronger(other OnChange) OnChange {
+	if o == OnChangeIgnore || other == OnChangeRestart {
+		return other
+	}
+	return o
+}
+
+// Files lists the distinct files of the stand-ins and of the container's own annotation.
+func (s *Spec) Files() (files []File) {
+	for _, list := range s.lists() {
+		for _, file := range list.Files() {
+			if !slices.Contains(files, file) {
+				files = append(files, file)
+			}
+		}
+	}
+	return files
+}
+
+// Queries lists what is read for the stand-ins and for the container's own annotation.
+func (s *Spec) Queries() (queries []source.Query) {
+	for _, list := range s.lists() {
+		queries = append(queries, list.Queries()...)
+	}
+	return queries
+}
+
+func (s *Spec) lists() (lists []source.List) {
+	for _, standIn := range s.StandIns {
+		lists = append(lists, standIn.List)
+	}
+	return append(lists, s.List)
+}
+
+// Secrets lists the Secrets of the stand-ins.
+func (s *Spec) Secrets() (secrets []string) {
+	for _, standIn := range s.StandIns {
+		secrets = append(secrets, standIn.Secret)
+	}
+	return secrets
+}
+
 // Places lists the VOLUME/PATH of each file, for messages.
 func (s *Spec) Places() (places []string) {
 	for _, file := range s.Files() {
@@ -86,15 +130,21 @@ func Parse(key, value string) (*Spec, error) {
 	parse := parseLong
 	if isShort(value) {
 		parse = parseShort
+	} else if _, isStandIn := StandsInFor(key); isStandIn {
+		parse = parseLongStandIn
 	}
 	s, err := parse(value)
 	if err != nil {
 		return nil, annotationFault(fault.InvalidAnnotation, key, err.Error())
 	}
 	if len(s.EnvFrom)+len(s.Env) > maxSources && s.sources() > maxSources {
-		return nil, annotationFault(fault.TooLarge, key, fmt.Sprintf("over the limit of %d sources; merge some of the files", maxSources))
+		return nil, tooManySources(key)
 	}
 	return s, nil
+}
+
+func tooManySources(key string) error {
+	return annotationFault(fault.TooLarge, key, fmt.Sprintf("over the limit of %d sources; merge some of the files", maxSources))
 }
 
 // annotationFault adds what users cannot guess: the runtime never sees an edit to a live pod.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -29,7 +30,7 @@ func WriteFiles(dir string, texts map[string]string) (err error) {
 func Fetched(items []Item) map[string]string {
 	data := map[string]string{}
 	for i, item := range items {
-		if item.Fetched && !item.Missing {
+		if item.Fetched && !item.Missing && item.Secret == "" {
 			data[strconv.Itoa(i)] = item.Value
 		}
 	}
@@ -67,16 +68,23 @@ func (c Case) Annotate(stem string) (annotation string, files map[string]string)
 func (n Node) Container(c Case) resolve.Container {
 	inPod := podspec.Container{Name: "app", Command: c.Command, Args: c.Args}
 	for _, source := range c.EnvFrom {
-		inPod.EnvFrom = append(inPod.EnvFrom, podspec.EnvFrom{Prefix: source.Prefix})
+		from := podspec.EnvFrom{Prefix: source.Prefix}
+		if source.Secret != "" {
+			from.SecretRef = c.Cluster.reference(source.Secret, "", source.Optional)
+		}
+		inPod.EnvFrom = append(inPod.EnvFrom, from)
 	}
 	for _, item := range c.Env {
 		v := podspec.EnvVar{Name: item.Name, Value: item.Value}
 		if item.Fetched {
 			v.Value, v.ValueFrom = "", &podspec.ValueFrom{SecretKeyRef: &podspec.KeyRef{Optional: item.Optional}}
 		}
+		if item.Secret != "" {
+			v.ValueFrom.SecretKeyRef = c.Cluster.reference(item.Secret, item.Key, item.Optional)
+		}
 		inPod.Env = append(inPod.Env, v)
 	}
-	process := n.Run(c)
+	process := n.Run(c.asTheKubeletFindsIt())
 	return resolve.Container{Name: inPod.Name, Env: process.Env, Args: process.Args, View: func() (*podspec.Pod, error) {
 		return &podspec.Pod{Containers: []podspec.Container{inPod}}, nil
 	}}
@@ -90,13 +98,27 @@ func (n Node) Inject(ctx context.Context, c Case, dir string) (Process, error) {
 
 // Inject is [Node.Inject] for a container that the caller has changed.
 func Inject(ctx context.Context, c Case, container resolve.Container, dir string) (Process, error) {
-	annotation, files := c.Annotate("app")
-	s, err := spec.Parse(spec.PodKey, annotation)
-	if err := errors.Join(err, WriteFiles(dir, files)); err != nil {
+	s, err := Prepare(c, container, dir)
+	if err != nil {
 		return Process{}, err
 	}
 	result, err := resolve.Policy{}.Resolve(ctx, s, volume.Dirs{"config": dir}, container)
 	return Apply(container, result), err
+}
+
+// Prepare writes the case's files into dir, and returns what its annotations ask for the container.
+func Prepare(c Case, container resolve.Container, dir string) (*spec.Spec, error) {
+	annotations, files := c.StandIns("")
+	if len(c.Files)+len(c.Keys) > 0 {
+		own, ownFiles := c.Annotate("app")
+		annotations[spec.Key(container.Name)] = own
+		maps.Copy(files, ownFiles)
+	}
+	decision, err := spec.Decide(annotations, container.Name, spec.NoGuard, container.View)
+	if err := errors.Join(err, WriteFiles(dir, files)); err != nil {
+		return nil, err
+	}
+	return decision.Parse()
 }
 
 // Apply returns the process of a container with a result.

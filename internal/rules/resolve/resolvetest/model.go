@@ -17,21 +17,27 @@ type Case struct {
 
 	Files []Source // the annotation's envFrom
 	Keys  []Item   // the annotation's env, all fetched
+
+	Secrets map[string]map[string]string // by name, the keys of the Secrets that files stand in for
+	Cluster Cluster
 }
 
-// A Source is a ConfigMap or a file.
+// A Source is a ConfigMap, a file, or one of the case's Secrets.
 type Source struct {
-	Prefix string
-	Data   map[string]string
+	Prefix   string
+	Data     map[string]string
+	Secret   string
+	Optional bool
 }
 
 // An Item of env has a text, or fetches its value by a key. Only an optional one's key can be missing.
 type Item struct {
 	Name, Value                string
 	Fetched, Optional, Missing bool
+	Secret, Key                string // if it fetches from one of the case's Secrets
 }
 
-// Native returns the container that defines the right answer: it has ConfigMaps in place of files.
+// Native returns the container that defines the right answer: it has ConfigMaps in place of files, and its Secrets exist.
 func (c Case) Native() Case {
 	keys := slices.DeleteFunc(slices.Clone(c.Keys), func(key Item) bool { return key.Missing })
 	rest := slices.DeleteFunc(slices.Clone(c.Env), func(item Item) bool {

@@ -1,0 +1,123 @@
+package explain
+
+import (
+	"slices"
+
+	"github.com/nri-envfile/nri-envfile/internal/cli/manifest"
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
+	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
+)
+
+// absentSecrets has, by name, the Secrets that some workload of the input stands in for.
+type absentSecrets map[string][]absentSecret
+
+type absentSecret struct {
+	namespace string
+	workload  string // the KIND NAME of the first that stands in for it
+}
+
+// findAbsentSecrets leaves out each Secret that the input holds too, unless it holds placeholders.
+func findAbsentSecrets(input manifest.Manifest) absentSecrets {
+	realIn := map[string][]string{} // by name, the namespaces
+	for _, secret := range input.Secrets {
+		if !secret.HasPlaceholder {
+			realIn[secret.Name] = append(realIn[secret.Name], secret.Namespace)
+		}
+	}
+	absent := absentSecrets{}
+	for _, m := range input.Workloads {
+		isHere := func(namespace string) bool { return mayBeSame(namespace, m.Meta.Namespace) }
+		for _, secret := range spec.StandIns(annotationTexts(m.Pod)) {
+			isListed := slices.ContainsFunc(absent[secret], func(a absentSecret) bool { return a.namespace == m.Meta.Namespace })
+			if m.Path == "" && !isListed && !slices.ContainsFunc(realIn[secret], isHere) {
+				absent[secret] = append(absent[secret], absentSecret{m.Meta.Namespace, m.Kind + " " + nameOf(m)})
+			}
+		}
+	}
+	return absent
+}
+
+// mayBeSame compares namespaces. A chart often names the release's namespace in only some of its objects.
+func mayBeSame(a, b string) bool { return a == b || a == "" || b == "" }
+
+// checkForgotten fails for each Secret that the pod needs, if only other workloads have its stand-in.
+func (w *Workload) checkForgotten(p *pod, absent absentSecrets) {
+	reported := map[string]bool{}
+	check := func(secret, user, way string) {
+		i := slices.IndexFunc(absent[secret], func(a absentSecret) bool { return mayBeSame(a.namespace, w.Namespace) })
+		if _, isAnnotated := p.keys[spec.StandInKey(secret)]; i < 0 || isAnnotated || reported[secret] {
+			return
+		}
+		reported[secret] = true
+		w.fail(fault.New(fault.InvalidAnnotation, "%s: %s names this Secret, which a file stands in for in %s, but this pod lacks the annotation "+
+			"and the input has no real Secret of that name; %s", spec.StandInKey(secret), user, fault.Clip(absent[secret][i].workload), way))
+	}
+	for _, c := range p.Containers {
+		for ref := range c.SecretRefs() {
+			if !spec.IsLeftAlone(p.keys, c.Name) {
+				check(ref.Secret, "the container "+fault.Clip(c.Name), "give this pod the annotation and the file's writer too, with a post-renderer if the chart has no value for that")
+			}
+		}
+	}
+	for _, use := range p.OtherUses {
+		check(use.Secret, "a volume or imagePullSecrets", "give that a Secret of another name, since a file stands in only for variables")
+	}
+}
+
+// checkStandIns reports the mistakes that the chart's policies find in a pod's stand-ins.
+func (w *Workload) checkStandIns(p *pod) {
+	for _, use := range p.OtherUses {
+		if err := spec.CheckOtherUse(p.keys, use); err != nil {
+			w.fail(err)
+		}
+	}
+	isNamed := map[string]bool{}
+	for _, c := range p.Containers {
+		for ref := range c.SecretRefs() {
+			isNamed[ref.Secret] = isNamed[ref.Secret] || !spec.IsLeftAlone(p.keys, c.Name)
+		}
+	}
+	for _, secret := range spec.StandIns(p.keys) {
+		if key := spec.StandInKey(secret); !isNamed[secret] {
+			w.warn("UnusedStandIn", "no container takes variables from the Secret %s, so %s does nothing; correct the name, unless the annotation is for other pods", secret, key)
+		}
+	}
+}
+
+// renameReferences returns a container as the mutating policy would leave it.
+func renameReferences(c podspec.Container, secrets []string) podspec.Container {
+	renamed := func(ref podspec.SecretRef) *podspec.KeyRef {
+		suffix := podspec.RenamedSuffix
+		if ref.Optional {
+			suffix = podspec.RenamedOptionalSuffix
+		}
+		return &podspec.KeyRef{Name: ref.Secret + suffix, Key: ref.Key, Optional: true}
+	}
+	c.Env, c.EnvFrom = slices.Clone(c.Env), slices.Clone(c.EnvFrom)
+	for i, item := range c.Env {
+		if ref, _ := item.Secret(); slices.Contains(secrets, ref.Secret) {
+			c.Env[i].ValueFrom = &podspec.ValueFrom{SecretKeyRef: renamed(ref)}
+		}
+	}
+	for i, from := range c.EnvFrom {
+		if ref, _ := from.Secret(); slices.Contains(secrets, ref.Secret) {
+			c.EnvFrom[i].SecretRef = renamed(ref)
+		}
+	}
+	return c
+}
+
+// references lists what a container takes from its stand-ins, which the manifest shows without any file.
+func (t *target) references() (list []Reference) {
+	for ref := range t.SecretRefs() {
+		switch {
+		case !ref.Renamed:
+		case ref.Key == "":
+			list = append(list, Reference{Secret: ref.Secret, Prefix: ref.Variable, Optional: ref.Optional})
+		default:
+			list = append(list, Reference{Secret: ref.Secret, Key: ref.Key, Variable: ref.Variable, Optional: ref.Optional})
+		}
+	}
+	return list
+}

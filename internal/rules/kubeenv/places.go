@@ -1,0 +1,213 @@
+package kubeenv
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
+	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
+)
+
+// Places says where the files' variables stand in a container: in its envFrom, or in the place of items
+// of its env. [OwnPlaces] and [SecretPlaces] choose them, and a [Replay] treats both alike.
+type Places struct {
+	// Vars has each name that the files set, with the value of its last place.
+	Vars *source.Set
+	// Refs has the reference that gives each of Vars. Only SecretPlaces fills it in, and only if it traces.
+	Refs map[string]podspec.SecretRef
+
+	container *podspec.Container
+	env       []item            // the container's, less the items whose key a stand-in lacks
+	envFrom   []podspec.EnvFrom // the container's, less the items that the kubelet passed over
+	inherited *source.Set       // the variables that stand in envFrom
+	contested map[string]bool   // those of inherited that a later item of envFrom may set too
+	// lacking has the optional references whose key a stand-in lacks, and which the kubelet did look up.
+	lacking []podspec.SecretRef
+	wording wording
+}
+
+// An item is an item of env. A file's variable may take its place.
+type item struct {
+	podspec.EnvVar
+	file    *source.Var
+	skipped bool // the kubelet passed over it
+}
+
+// wording is what a refusal says differently for a container's own key and for a stand-in.
+type wording struct {
+	subject  string // starts the message
+	otherWay string // ends the advice for a text that another plugin has changed
+}
+
+// OwnPlaces places the files of a container's own annotation. Its envFrom stands at the end of the
+// container's envFrom. A key of its env takes the place of all the container's items of that name, and so
+// does any variable whose name has a placeholder. shown is as for [New].
+func OwnPlaces(container *podspec.Container, files *source.Set, shown map[string]string) *Places {
+	p := &Places{Vars: files, container: container, envFrom: container.EnvFrom, inherited: files, wording: wording{"precedence", ", or set precedence: file"}}
+	lastText := map[string]string{}
+	for _, v := range container.Env {
+		lastText[v.Name] = v.Value
+	}
+	extended := spec.ExtendedPlaceholders(shown)
+	for _, v := range container.Env {
+		isBuiltByReference := extended[shown[v.Name]] && strings.Contains(lastText[v.Name], "$(")
+		hasPlaceholder := spec.IsPlaceholder(shown[v.Name]) && !isBuiltByReference
+		placed := item{EnvVar: v}
+		if file := files.Find(v.Name); file != nil && (file.Selected || hasPlaceholder) {
+			placed.file = file
+		}
+		p.env = append(p.env, placed)
+	}
+	return p
+}
+
+// A Secret is the keys that a stand-in gives, and the VOLUME/PATH of its first file, for messages.
+type Secret struct {
+	Keys  *source.Set
+	Place string
+}
+
+// SecretPlaces places the keys of Secrets, given by name, wherever the container refers to them. With
+// trace it goes on after a missing key, and the error joins one for each.
+func SecretPlaces(ctx context.Context, container *podspec.Container, secrets map[string]Secret, trace bool) (*Places, error) {
+	p := &Places{container: container, inherited: source.NewSet(trace), contested: map[string]bool{}, wording: wording{subject: "stand-in"}}
+	if trace {
+		p.Refs = map[string]podspec.SecretRef{}
+	}
+	if err := p.placeInEnvFrom(ctx, secrets); err != nil {
+		return nil, err
+	}
+	var missing []error
+	p.Vars = p.inherited.Clone()
+	p.Vars.Reserve(len(container.Env))
+	p.env = make([]item, 0, len(container.Env))
+	for _, v := range container.Env {
+		ref, _ := v.Secret()
+		secret, isServed := secrets[ref.Secret]
+		if !isServed {
+			p.env = append(p.env, item{EnvVar: v})
+			continue
+		}
+		switch key := secret.Keys.Find(ref.Key); {
+		case key != nil:
+			file := &source.Var{Name: v.Name, Value: key.Value, Origin: key.Origin}
+			p.env = append(p.env, item{EnvVar: v, file: file, skipped: ref.Renamed})
+			if err := p.put(p.Vars, *file, ref); err != nil {
+				return nil, err
+			}
+		case !ref.Optional && !trace:
+			return nil, secret.lacks(ref)
+		case !ref.Optional:
+			missing = append(missing, secret.lacks(ref))
+		case !ref.Renamed:
+			p.lacking = append(p.lacking, ref)
+		}
+	}
+	return p, errors.Join(missing...)
+}
+
+func (p *Places) placeInEnvFrom(ctx context.Context, secrets map[string]Secret) error {
+	later := slices.DeleteFunc(slices.Clone(p.container.EnvFrom), func(from podspec.EnvFrom) bool {
+		ref, _ := from.Secret()
+		return secrets[ref.Secret].Keys != nil
+	})
+	for _, from := range p.container.EnvFrom {
+		ref, _ := from.Secret()
+		if !ref.Renamed {
+			p.envFrom = append(p.envFrom, from)
+		}
+		secret, isServed := secrets[ref.Secret]
+		if !isServed {
+			later = later[1:]
+			continue
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		p.inherited.Reserve(len(secret.Keys.Vars))
+		for _, key := range secret.Keys.Vars {
+			name := from.Prefix + key.Name
+			if err := p.put(p.inherited, source.Var{Name: name, Value: key.Value, Origin: key.Origin}, ref); err != nil {
+				return err
+			}
+			if podspec.MaySet(later, name) {
+				p.contested[name] = true
+			} else {
+				delete(p.contested, name)
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Places) put(set *source.Set, v source.Var, ref podspec.SecretRef) error {
+	if p.Refs != nil {
+		p.Refs[v.Name] = ref
+	}
+	return set.Put(v)
+}
+
+func (s Secret) lacks(ref podspec.SecretRef) error {
+	return fault.New(fault.KeyNotFound, "%s: no key %s, which the variable %s takes from the Secret %s; check its name, or have it written%s",
+		s.Place, fault.Clip(ref.Key), fault.Clip(ref.Variable), ref.Secret, s.Keys.DidYouMean(ref.Key))
+}
+
+// Filled returns the container with the files' values written into the items whose places they take.
+func (p *Places) Filled() podspec.Container {
+	filled := *p.container
+	filled.Env = make([]podspec.EnvVar, len(p.env))
+	for i, item := range p.env {
+		filled.Env[i] = item.EnvVar
+		if item.file != nil {
+			filled.Env[i] = podspec.EnvVar{Name: item.Name, Value: strings.ReplaceAll(item.file.Value, "$", "$$")}
+		}
+	}
+	return filled
+}
+
+// Used returns what the container takes from the files, so that a change to any other key can be
+// ignored. Those are the variables that no later item of env replaces, and the values that a $(NAME)
+// refers to. Such a value has the name "$(NAME)=POSITION", with the position of the first such reference.
+// Running containers keep a digest of this list, so the names must not change.
+func (p *Places) Used() (used []source.Var) {
+	last := map[string]*source.Var{} // by name, what the items so far leave; nil if that is no file's
+	current := func(name string) *source.Var {
+		if v, isSet := last[name]; isSet {
+			return v
+		}
+		return p.inherited.Find(name)
+	}
+	isListed := map[*source.Var]bool{}
+	addReferences := func(text string, at int) {
+		for name := range podspec.References(text) {
+			if v := current(name); v != nil && !isListed[v] {
+				isListed[v] = true
+				used = append(used, source.Var{Name: podspec.Reference(name) + "=" + strconv.Itoa(at), Value: v.Value})
+			}
+		}
+	}
+	at := 0 // counts only the container's own items, which are there whatever the files hold
+	for _, item := range p.env {
+		if item.file == nil {
+			addReferences(item.Value, at)
+			at++
+		}
+		if item.file != nil || !item.IsOptional() { // An optional item may leave the name as it was.
+			last[item.Name] = item.file
+		}
+	}
+	for i, text := range slices.Concat(p.container.Command, p.container.Args) {
+		addReferences(text, at+i)
+	}
+	for i := range p.Vars.Vars {
+		if v := current(p.Vars.Vars[i].Name); v != nil {
+			used = append(used, *v)
+		}
+	}
+	return used
+}
