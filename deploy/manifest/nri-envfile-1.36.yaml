@@ -238,7 +238,9 @@ spec:
           size(object.metadata.annotations) <= 512 ? object.metadata.annotations.exists(k, k == 'envfile.nri' || k.startsWith('envfile.nri/')) :
           size(object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])) > 1024 ? '%s'.format([object.metadata.annotations]).contains('"envfile.nri') :
           'envfile.nri' in object.metadata.annotations ||
-          (object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).exists(c, ('envfile.nri/' + c.name) in object.metadata.annotations)) &&
+          (object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).exists(c, ('envfile.nri/' + c.name) in object.metadata.annotations) ||
+          ((object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).map(c, size(c.?env.orValue([])) + size(c.?envFrom.orValue([]))).sum() <= 2048 && (object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).exists(c,
+            (c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue(''))).exists(name, ('envfile.nri/secret.' + name) in object.metadata.annotations)))) &&
         !(object.spec.?os.?name.orValue('') == 'windows' || object.spec.?nodeSelector[?'kubernetes.io/os'].orValue('') == 'windows') &&
         !(size(object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])) > 1024 || size(object.spec.?volumes.orValue([])) > 1024 ||
           (object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).exists(c, size(c.?volumeMounts.orValue([])) > 1024))
@@ -261,10 +263,35 @@ spec:
       expression: >-
         [dyn(variables.pod).?metadata.?managedFields.orValue([])].map(all, size(all) > 32 ? [] :
           all.map(entry, entry.?fieldsV1[?'f:spec'][?'f:containers'].orValue({})).filter(keys, size(keys) > 0))[0]
+    - name: allContainers
+      expression: variables.initContainers + variables.containers
+    - name: standIns
+      expression: >-
+        size(variables.annotations) > 512 ? [] : variables.annotations.filter(k,
+          (k.startsWith('envfile.nri/secret.') && k.matches('^envfile[.]nri/secret([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)+$') &&
+            !k.substring(19).matches('[.](optional|envfile[.]nri)$')) && variables.annotations[k].trim() != 'none').map(k, k.substring(19))
+    - name: tooMuchToSearch
+      expression: >-
+        size(variables.standIns) > 32 || size(variables.allContainers) > 1024 ||
+        variables.allContainers.map(c, size(c.?env.orValue([])) + size(c.?envFrom.orValue([]))).sum() > 2048
+    # A reference names a stand-in as its author wrote it, or as an earlier pass of the mutating policy has renamed it.
+    - name: standInNames
+      expression: >-
+        variables.standIns + variables.standIns.map(name, name + '.envfile.nri') + variables.standIns.map(name, name + '.optional.envfile.nri')
+    # For each container: its name, the Secrets that it names, and whether its own key lets a stand-in serve it.
+    - name: secretUsers
+      expression: >-
+        variables.tooMuchToSearch ? [] : variables.allContainers.map(c, {'name': dyn(c.name),
+          'secrets': dyn((c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue('')))),
+          'mayBeServed': dyn(variables.annotations[?('envfile.nri/' + c.name)].orValue('').trim() != 'none')})
+    - name: served
+      expression: >-
+        size(variables.standIns) == 0 ? [] :
+        variables.secretUsers.filter(c, c.mayBeServed && c.secrets.exists(name, name in variables.standInNames)).map(c, c.name)
     - name: injected
       expression: >-
-        variables.initContainers.filter(c, variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none') +
-        variables.containers.filter(c, variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none')
+        variables.initContainers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none')) +
+        variables.containers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none'))
     # A blocked start fails a Job, and ends a container that is never restarted, so such pods wait at the gate. The others
     # get a downwardAPI volume, which needs no driver. An emptyDir would hold up drains and autoscalers.
     - name: gated
@@ -278,14 +305,14 @@ spec:
     - name: mountLists
       expression: >-
         variables.initContainers.transformList(i, c,
-          variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none' &&
+          (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none') &&
           (!c.?volumeMounts.orValue([]).exists(m, m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+version/+nri-envfile-required/*$')) ||
             variables.gated && !c.volumeMounts.exists(m, m.name in variables.gates)),
           {'path': dyn('/spec/initContainers/' + string(i) + '/volumeMounts'), 'exists': dyn(has(c.volumeMounts)),
             'at': dyn(['/proc/version/nri-envfile-required', '/proc/nri-envfile-required', '/proc/version/nri-envfile-required/']
               .filter(at, !c.?volumeMounts.orValue([]).exists(m, m.mountPath == at))[0])}) +
         variables.containers.transformList(i, c,
-          variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none' &&
+          (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none') &&
           (!c.?volumeMounts.orValue([]).exists(m, m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+version/+nri-envfile-required/*$')) ||
             variables.gated && !c.volumeMounts.exists(m, m.name in variables.gates)),
           {'path': dyn('/spec/containers/' + string(i) + '/volumeMounts'), 'exists': dyn(has(c.volumeMounts)),
@@ -339,24 +366,47 @@ spec:
     - name: listsFit
       expression: size(bytes('%s%s'.format([variables.annotations, variables.changedLists]))) <= 240 * 1024
   # JSON patches, because an apply configuration fails on a valid pod that repeats a name in env.
-  # There are two, so that an error in the second leaves the guard in place.
+  # There are two, so that an error in the second leaves the guard in place. A reference is never renamed without the guard.
   mutations:
     - patchType: JSONPatch
       jsonPatch:
         expression: >-
-          size(variables.mountLists) == 0 ? [] :
+          (size(variables.mountLists) == 0 ? [] :
           (has(object.spec.volumes) ? [] : [JSONPatch{op: 'add', path: '/spec/volumes', value: []}]) +
           (variables.volumes.exists(v, v.name == variables.volumeName) ? [] : [JSONPatch{op: 'add', path: '/spec/volumes/-', value: variables.gated ?
             {'name': dyn(variables.volumeName), 'csi': dyn({'driver': 'envfile.nri'})} :
             {'name': dyn(variables.volumeName), 'downwardAPI': dyn({})}}]) +
           variables.mountLists.filter(mounts, !mounts.exists).map(mounts, JSONPatch{op: 'add', path: mounts.path, value: []}) +
           variables.mountLists.map(mounts, JSONPatch{op: 'add', path: mounts.path + '/-',
-            value: {'name': dyn(variables.volumeName), 'mountPath': mounts.at}})
+            value: {'name': dyn(variables.volumeName), 'mountPath': mounts.at}})) +
+          (size(variables.served) == 0 ? [] :
+            variables.initContainers.transformList(i, c, c.name in variables.served && has(c.env),
+              JSONPatch{op: 'replace', path: '/spec/initContainers/' + string(i) + '/env', value: c.env.map(e,
+                !(e.?valueFrom.?secretKeyRef.?name.orValue('') in variables.standIns) || has(e.value) || size(e.valueFrom) > 1 ? e :
+                dyn({'name': dyn(e.name), 'valueFrom': dyn({'secretKeyRef': {'key': dyn(e.valueFrom.secretKeyRef.key),
+                  'name': dyn(e.valueFrom.secretKeyRef.name + (e.valueFrom.secretKeyRef.?optional.orValue(false) ? '.optional.envfile.nri' : '.envfile.nri')), 'optional': dyn(true) }})}))}) +
+            variables.initContainers.transformList(i, c, c.name in variables.served && has(c.envFrom),
+              JSONPatch{op: 'replace', path: '/spec/initContainers/' + string(i) + '/envFrom', value: c.envFrom.map(e,
+                !(e.?secretRef.?name.orValue('') in variables.standIns) || has(e.configMapRef) ? e :
+                dyn({'prefix': dyn(e.?prefix.orValue('')), 'secretRef': dyn({'name': dyn(e.secretRef.name + (e.secretRef.?optional.orValue(false) ? '.optional.envfile.nri' : '.envfile.nri')), 'optional': dyn(true) })}))}) +
+            variables.containers.transformList(i, c, c.name in variables.served && has(c.env),
+              JSONPatch{op: 'replace', path: '/spec/containers/' + string(i) + '/env', value: c.env.map(e,
+                !(e.?valueFrom.?secretKeyRef.?name.orValue('') in variables.standIns) || has(e.value) || size(e.valueFrom) > 1 ? e :
+                dyn({'name': dyn(e.name), 'valueFrom': dyn({'secretKeyRef': {'key': dyn(e.valueFrom.secretKeyRef.key),
+                  'name': dyn(e.valueFrom.secretKeyRef.name + (e.valueFrom.secretKeyRef.?optional.orValue(false) ? '.optional.envfile.nri' : '.envfile.nri')), 'optional': dyn(true) }})}))}) +
+            variables.containers.transformList(i, c, c.name in variables.served && has(c.envFrom),
+              JSONPatch{op: 'replace', path: '/spec/containers/' + string(i) + '/envFrom', value: c.envFrom.map(e,
+                !(e.?secretRef.?name.orValue('') in variables.standIns) || has(e.configMapRef) ? e :
+                dyn({'prefix': dyn(e.?prefix.orValue('')), 'secretRef': dyn({'name': dyn(e.secretRef.name + (e.secretRef.?optional.orValue(false) ? '.optional.envfile.nri' : '.envfile.nri')), 'optional': dyn(true) })}))}) +
+            [])
     - patchType: JSONPatch
       jsonPatch:
         expression: >-
-          size(variables.changedLists) == 0 || !variables.listsFit ? [] :
-          variables.changedLists.map(new, JSONPatch{op: 'add', path: '/metadata/annotations/' + jsonpatch.escapeKey(new.key), value: new.text + new.mark})
+          (size(variables.changedLists) == 0 || !variables.listsFit ? [] :
+          variables.changedLists.map(new, JSONPatch{op: 'add', path: '/metadata/annotations/' + jsonpatch.escapeKey(new.key), value: new.text + new.mark})) +
+          (size(variables.served) == 0 || !variables.listsFit ? [] :
+            [variables.allContainers.filter(c, !(c.name in variables.served)).map(c, string(c.name)).join(',')].filter(names, size(names) <= 1024)
+              .map(names, JSONPatch{op: 'add', path: '/metadata/annotations/status.envfile.nri~1no-stand-in', value: names}))
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
@@ -476,13 +526,17 @@ spec:
           size(object.metadata.annotations) <= 512 ? object.metadata.annotations.exists(k, k == 'envfile.nri' || k.startsWith('envfile.nri/')) :
           size(object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])) > 1024 ? '%s'.format([object.metadata.annotations]).contains('"envfile.nri') :
           'envfile.nri' in object.metadata.annotations ||
-          (object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).exists(c, ('envfile.nri/' + c.name) in object.metadata.annotations)) ||
+          (object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).exists(c, ('envfile.nri/' + c.name) in object.metadata.annotations) ||
+          ((object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).map(c, size(c.?env.orValue([])) + size(c.?envFrom.orValue([]))).sum() <= 2048 && (object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).exists(c,
+            (c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue(''))).exists(name, ('envfile.nri/secret.' + name) in object.metadata.annotations)))) ||
         oldObject != null &&
         has(oldObject.metadata.annotations) && (
           size(oldObject.metadata.annotations) <= 512 ? oldObject.metadata.annotations.exists(k, k == 'envfile.nri' || k.startsWith('envfile.nri/')) :
           size(oldObject.spec.?initContainers.orValue([]) + oldObject.spec.?containers.orValue([])) > 1024 ? '%s'.format([oldObject.metadata.annotations]).contains('"envfile.nri') :
           'envfile.nri' in oldObject.metadata.annotations ||
-          (oldObject.spec.?initContainers.orValue([]) + oldObject.spec.?containers.orValue([])).exists(c, ('envfile.nri/' + c.name) in oldObject.metadata.annotations)))
+          (oldObject.spec.?initContainers.orValue([]) + oldObject.spec.?containers.orValue([])).exists(c, ('envfile.nri/' + c.name) in oldObject.metadata.annotations) ||
+          ((oldObject.spec.?initContainers.orValue([]) + oldObject.spec.?containers.orValue([])).map(c, size(c.?env.orValue([])) + size(c.?envFrom.orValue([]))).sum() <= 2048 && (oldObject.spec.?initContainers.orValue([]) + oldObject.spec.?containers.orValue([])).exists(c,
+            (c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue(''))).exists(name, ('envfile.nri/secret.' + name) in oldObject.metadata.annotations)))))
   variables:
     - name: pod
       expression: object
@@ -502,10 +556,35 @@ spec:
       expression: >-
         [dyn(variables.pod).?metadata.?managedFields.orValue([])].map(all, size(all) > 32 ? [] :
           all.map(entry, entry.?fieldsV1[?'f:spec'][?'f:containers'].orValue({})).filter(keys, size(keys) > 0))[0]
+    - name: allContainers
+      expression: variables.initContainers + variables.containers
+    - name: standIns
+      expression: >-
+        size(variables.annotations) > 512 ? [] : variables.annotations.filter(k,
+          (k.startsWith('envfile.nri/secret.') && k.matches('^envfile[.]nri/secret([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)+$') &&
+            !k.substring(19).matches('[.](optional|envfile[.]nri)$')) && variables.annotations[k].trim() != 'none').map(k, k.substring(19))
+    - name: tooMuchToSearch
+      expression: >-
+        size(variables.standIns) > 32 || size(variables.allContainers) > 1024 ||
+        variables.allContainers.map(c, size(c.?env.orValue([])) + size(c.?envFrom.orValue([]))).sum() > 2048
+    # A reference names a stand-in as its author wrote it, or as an earlier pass of the mutating policy has renamed it.
+    - name: standInNames
+      expression: >-
+        variables.standIns + variables.standIns.map(name, name + '.envfile.nri') + variables.standIns.map(name, name + '.optional.envfile.nri')
+    # For each container: its name, the Secrets that it names, and whether its own key lets a stand-in serve it.
+    - name: secretUsers
+      expression: >-
+        variables.tooMuchToSearch ? [] : variables.allContainers.map(c, {'name': dyn(c.name),
+          'secrets': dyn((c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue('')))),
+          'mayBeServed': dyn(variables.annotations[?('envfile.nri/' + c.name)].orValue('').trim() != 'none')})
+    - name: served
+      expression: >-
+        size(variables.standIns) == 0 ? [] :
+        variables.secretUsers.filter(c, c.mayBeServed && c.secrets.exists(name, name in variables.standInNames)).map(c, c.name)
     - name: injected
       expression: >-
-        variables.initContainers.filter(c, variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none') +
-        variables.containers.filter(c, variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none')
+        variables.initContainers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none')) +
+        variables.containers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none'))
     # A blocked start fails a Job, and ends a container that is never restarted, so such pods wait at the gate. The others
     # get a downwardAPI volume, which needs no driver. An emptyDir would hold up drains and autoscalers.
     - name: gated
@@ -521,11 +600,24 @@ spec:
       expression: >-
         variables.huge || variables.windows ? [] : variables.injected.filter(c, !c.?volumeMounts.orValue([]).exists(m,
           m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+version/+nri-envfile-required/*$')))
+    - name: unusedStandIns
+      expression: >-
+        variables.tooMuchToSearch ? [] : variables.standIns.filter(name, !variables.secretUsers.exists(c, c.mayBeServed &&
+          (name in c.secrets || (name + '.envfile.nri') in c.secrets || (name + '.optional.envfile.nri') in c.secrets)))
+    - name: secretVolumes
+      expression: >-
+        size(variables.standIns) == 0 || variables.huge || variables.tooMuchToSearch ? [] : variables.volumes.filter(v,
+          v.?secret.?secretName.orValue('') in variables.standIns || v.?csi.?nodePublishSecretRef.?name.orValue('') in variables.standIns ||
+          v.?projected.?sources.orValue([]).exists(source, source.?secret.?name.orValue('') in variables.standIns))
+    # The kubelet passes over a renamed reference, so a container that no stand-in serves would start without those variables.
+    - name: unserved
+      expression: >-
+        variables.secretUsers.filter(c, c.secrets.exists(name, name.endsWith('.envfile.nri') && !(c.mayBeServed && name in variables.standInNames)))
     - name: oldAnnotations
       expression: oldObject.metadata.?annotations.orValue({})
     - name: usableKeys
       expression: >-
-        ['envfile.nri'] + (variables.initContainers + variables.containers).map(c, 'envfile.nri/' + c.name)
+        ['envfile.nri'] + variables.allContainers.map(c, 'envfile.nri/' + c.name)
     - name: keys
       expression: >-
         variables.huge ? [] :
@@ -537,11 +629,16 @@ spec:
         size(variables.oldAnnotations) <= 512 ? variables.oldAnnotations.filter(k, k == 'envfile.nri' || k.startsWith('envfile.nri/')) :
         variables.usableKeys.filter(k, k in variables.oldAnnotations)
     - name: strayKeys
-      expression: variables.keys.filter(k, !(k in variables.usableKeys) && !k.matches('^envfile[.]nri/debug[-a-z0-9]*$'))
-    # The values that the plugin will read. It does not read the pod's key if each container has its own.
+      expression: >-
+        variables.keys.filter(k, !(k in variables.usableKeys) && !k.matches('^envfile[.]nri/debug[-a-z0-9]*$') &&
+          !(k.startsWith('envfile.nri/secret.') && k.matches('^envfile[.]nri/secret([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)+$') &&
+            !k.substring(19).matches('[.](optional|envfile[.]nri)$')))
+    # The values that the plugin will read. It does not read a stand-in that no container names, or the pod's key if
+    # each container has its own.
     - name: values
       expression: >-
         variables.keys.filter(k, k != 'envfile.nri' || variables.containers.exists(c, !(('envfile.nri/' + c.name) in variables.annotations)))
+          .filter(k, !k.startsWith('envfile.nri/secret.') || !(k.substring(19) in variables.unusedStandIns))
           .map(k, string(variables.annotations[k]))
     # The short form starts with VOLUME/, and the long form never does.
     - name: shortItems
@@ -590,7 +687,29 @@ spec:
         'add the annotation envfile.nri/' + variables.undecided[0].name + ', with its files or none'
     - expression: request.operation != 'CREATE' || size(variables.strayKeys) == 0
       messageExpression: >-
-        variables.strayKeys[0] + ' names no container of the pod; write envfile.nri/<container name>, and start the name of an ephemeral container with debug'
+        variables.strayKeys[0] + (variables.strayKeys[0].startsWith('envfile.nri/secret.') ?
+        ' cannot stand in for a Secret; choose a name of lowercase letters, digits, dashes and dots that does not end in .optional or .envfile.nri' :
+        ' names no container of the pod; write envfile.nri/<container name>, and start the name of an ephemeral container with debug; ' +
+        'for a stand-in, write envfile.nri/secret.<Secret name>')
+    - expression: >-
+        request.operation != 'CREATE' || (size(variables.annotations) <= 512 ? size(variables.standIns) == 0 || !variables.tooMuchToSearch :
+        variables.huge || !(variables.allContainers.map(c, size(c.?env.orValue([])) + size(c.?envFrom.orValue([]))).sum() <= 2048 && variables.allContainers.exists(c,
+          (c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue(''))).exists(name, ('envfile.nri/secret.' + name) in variables.annotations))))
+      message: >-
+        nri-envfile allows a pod with a stand-in at most 32 stand-ins, 512 annotations,
+        and 2048 items of env and envFrom in all its containers; remove what it does not use, or use envFrom in place of many keys
+    - expression: request.operation != 'CREATE' || size(variables.secretVolumes) == 0
+      messageExpression: >-
+        'the volume ' + variables.secretVolumes[0].name + ' names a Secret that has a stand-in, and nri-envfile stands in only for variables; ' +
+        'have the chart use variables, with a switch such as auth.usePasswordFiles=false, or give the volume a Secret of another name'
+    - expression: >-
+        request.operation != 'CREATE' || size(variables.standIns) == 0 || !variables.pod.spec.?imagePullSecrets.orValue([]).exists(secret, secret.?name.orValue('') in variables.standIns)
+      message: >-
+        imagePullSecrets names a Secret that has a stand-in, and nri-envfile stands in only for variables; give imagePullSecrets a Secret of another name
+    - expression: request.operation != 'CREATE' || size(variables.unserved) == 0
+      messageExpression: >-
+        'a reference of the container ' + variables.unserved[0].name + ' was renamed for a stand-in, but the pod lacks that annotation or ' +
+        'leaves the container alone; restore the annotation, or take .envfile.nri off the name of the Secret and restore its optional'
     - expression: request.operation != 'CREATE' || size(variables.badVolumes) == 0
       message: "an envfile.nri annotation names a volume that is missing, or is not of type emptyDir"
       messageExpression: >-
@@ -638,7 +757,9 @@ spec:
           size(object.metadata.annotations) <= 512 ? object.metadata.annotations.exists(k, k.matches('(?i)^(env[-_.]?files?[-_.]?nri|nri[-_.]?env[-_.]?files?)([-_./]|$)')) :
           size(object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])) > 1024 ? '%s'.format([object.metadata.annotations]).contains('"envfile.nri') :
           'envfile.nri' in object.metadata.annotations ||
-          (object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).exists(c, ('envfile.nri/' + c.name) in object.metadata.annotations))
+          (object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).exists(c, ('envfile.nri/' + c.name) in object.metadata.annotations) ||
+          ((object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).map(c, size(c.?env.orValue([])) + size(c.?envFrom.orValue([]))).sum() <= 2048 && (object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).exists(c,
+            (c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue(''))).exists(name, ('envfile.nri/secret.' + name) in object.metadata.annotations))))
   variables:
     - name: pod
       expression: object
@@ -658,10 +779,35 @@ spec:
       expression: >-
         [dyn(variables.pod).?metadata.?managedFields.orValue([])].map(all, size(all) > 32 ? [] :
           all.map(entry, entry.?fieldsV1[?'f:spec'][?'f:containers'].orValue({})).filter(keys, size(keys) > 0))[0]
+    - name: allContainers
+      expression: variables.initContainers + variables.containers
+    - name: standIns
+      expression: >-
+        size(variables.annotations) > 512 ? [] : variables.annotations.filter(k,
+          (k.startsWith('envfile.nri/secret.') && k.matches('^envfile[.]nri/secret([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)+$') &&
+            !k.substring(19).matches('[.](optional|envfile[.]nri)$')) && variables.annotations[k].trim() != 'none').map(k, k.substring(19))
+    - name: tooMuchToSearch
+      expression: >-
+        size(variables.standIns) > 32 || size(variables.allContainers) > 1024 ||
+        variables.allContainers.map(c, size(c.?env.orValue([])) + size(c.?envFrom.orValue([]))).sum() > 2048
+    # A reference names a stand-in as its author wrote it, or as an earlier pass of the mutating policy has renamed it.
+    - name: standInNames
+      expression: >-
+        variables.standIns + variables.standIns.map(name, name + '.envfile.nri') + variables.standIns.map(name, name + '.optional.envfile.nri')
+    # For each container: its name, the Secrets that it names, and whether its own key lets a stand-in serve it.
+    - name: secretUsers
+      expression: >-
+        variables.tooMuchToSearch ? [] : variables.allContainers.map(c, {'name': dyn(c.name),
+          'secrets': dyn((c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue('')))),
+          'mayBeServed': dyn(variables.annotations[?('envfile.nri/' + c.name)].orValue('').trim() != 'none')})
+    - name: served
+      expression: >-
+        size(variables.standIns) == 0 ? [] :
+        variables.secretUsers.filter(c, c.mayBeServed && c.secrets.exists(name, name in variables.standInNames)).map(c, c.name)
     - name: injected
       expression: >-
-        variables.initContainers.filter(c, variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none') +
-        variables.containers.filter(c, variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none')
+        variables.initContainers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none')) +
+        variables.containers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none'))
     # A blocked start fails a Job, and ends a container that is never restarted, so such pods wait at the gate. The others
     # get a downwardAPI volume, which needs no driver. An emptyDir would hold up drains and autoscalers.
     - name: gated
@@ -677,6 +823,15 @@ spec:
       expression: >-
         variables.huge || variables.windows ? [] : variables.injected.filter(c, !c.?volumeMounts.orValue([]).exists(m,
           m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+version/+nri-envfile-required/*$')))
+    - name: unusedStandIns
+      expression: >-
+        variables.tooMuchToSearch ? [] : variables.standIns.filter(name, !variables.secretUsers.exists(c, c.mayBeServed &&
+          (name in c.secrets || (name + '.envfile.nri') in c.secrets || (name + '.optional.envfile.nri') in c.secrets)))
+    - name: secretVolumes
+      expression: >-
+        size(variables.standIns) == 0 || variables.huge || variables.tooMuchToSearch ? [] : variables.volumes.filter(v,
+          v.?secret.?secretName.orValue('') in variables.standIns || v.?csi.?nodePublishSecretRef.?name.orValue('') in variables.standIns ||
+          v.?projected.?sources.orValue([]).exists(source, source.?secret.?name.orValue('') in variables.standIns))
     - name: nearMisses
       expression: >-
         size(variables.annotations) > 512 ? [] :
@@ -685,6 +840,10 @@ spec:
     - expression: size(variables.nearMisses) == 0
       messageExpression: >-
         'nri-envfile ignores the annotation ' + variables.nearMisses[0] + '; write envfile.nri/<container name>, or envfile.nri for all containers'
+    - expression: size(variables.unusedStandIns) == 0
+      messageExpression: >-
+        'no container takes variables from the Secret ' + variables.unusedStandIns[0] + ', so nri-envfile ignores its stand-in; ' +
+        'correct the name, unless the annotation is for other pods'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -711,7 +870,9 @@ spec:
           size(pod.metadata.annotations) <= 512 ? pod.metadata.annotations.exists(k, k.matches('(?i)^(env[-_.]?files?[-_.]?nri|nri[-_.]?env[-_.]?files?)([-_./]|$)')) :
           size(pod.spec.?initContainers.orValue([]) + pod.spec.?containers.orValue([])) > 1024 ? '%s'.format([pod.metadata.annotations]).contains('"envfile.nri') :
           'envfile.nri' in pod.metadata.annotations ||
-          (pod.spec.?initContainers.orValue([]) + pod.spec.?containers.orValue([])).exists(c, ('envfile.nri/' + c.name) in pod.metadata.annotations))) ||
+          (pod.spec.?initContainers.orValue([]) + pod.spec.?containers.orValue([])).exists(c, ('envfile.nri/' + c.name) in pod.metadata.annotations) ||
+          ((pod.spec.?initContainers.orValue([]) + pod.spec.?containers.orValue([])).map(c, size(c.?env.orValue([])) + size(c.?envFrom.orValue([]))).sum() <= 2048 && (pod.spec.?initContainers.orValue([]) + pod.spec.?containers.orValue([])).exists(c,
+            (c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue(''))).exists(name, ('envfile.nri/secret.' + name) in pod.metadata.annotations))))) ||
         [dyn(object), dyn(object).spec.?jobTemplate.orValue({})].map(o, o.?metadata.?annotations.orValue({})).filter(a, size(a) <= 512)
           .exists(a, a.exists(k, k.matches('(?i)^(env[-_.]?files?[-_.]?nri|nri[-_.]?env[-_.]?files?)([-_./]|$)')))
   variables:
@@ -733,10 +894,35 @@ spec:
       expression: >-
         [dyn(variables.pod).?metadata.?managedFields.orValue([])].map(all, size(all) > 32 ? [] :
           all.map(entry, entry.?fieldsV1[?'f:spec'][?'f:containers'].orValue({})).filter(keys, size(keys) > 0))[0]
+    - name: allContainers
+      expression: variables.initContainers + variables.containers
+    - name: standIns
+      expression: >-
+        size(variables.annotations) > 512 ? [] : variables.annotations.filter(k,
+          (k.startsWith('envfile.nri/secret.') && k.matches('^envfile[.]nri/secret([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)+$') &&
+            !k.substring(19).matches('[.](optional|envfile[.]nri)$')) && variables.annotations[k].trim() != 'none').map(k, k.substring(19))
+    - name: tooMuchToSearch
+      expression: >-
+        size(variables.standIns) > 32 || size(variables.allContainers) > 1024 ||
+        variables.allContainers.map(c, size(c.?env.orValue([])) + size(c.?envFrom.orValue([]))).sum() > 2048
+    # A reference names a stand-in as its author wrote it, or as an earlier pass of the mutating policy has renamed it.
+    - name: standInNames
+      expression: >-
+        variables.standIns + variables.standIns.map(name, name + '.envfile.nri') + variables.standIns.map(name, name + '.optional.envfile.nri')
+    # For each container: its name, the Secrets that it names, and whether its own key lets a stand-in serve it.
+    - name: secretUsers
+      expression: >-
+        variables.tooMuchToSearch ? [] : variables.allContainers.map(c, {'name': dyn(c.name),
+          'secrets': dyn((c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue('')))),
+          'mayBeServed': dyn(variables.annotations[?('envfile.nri/' + c.name)].orValue('').trim() != 'none')})
+    - name: served
+      expression: >-
+        size(variables.standIns) == 0 ? [] :
+        variables.secretUsers.filter(c, c.mayBeServed && c.secrets.exists(name, name in variables.standInNames)).map(c, c.name)
     - name: injected
       expression: >-
-        variables.initContainers.filter(c, variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none') +
-        variables.containers.filter(c, variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none')
+        variables.initContainers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none')) +
+        variables.containers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none'))
     # A blocked start fails a Job, and ends a container that is never restarted, so such pods wait at the gate. The others
     # get a downwardAPI volume, which needs no driver. An emptyDir would hold up drains and autoscalers.
     - name: gated
@@ -752,6 +938,15 @@ spec:
       expression: >-
         variables.huge || variables.windows ? [] : variables.injected.filter(c, !c.?volumeMounts.orValue([]).exists(m,
           m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+version/+nri-envfile-required/*$')))
+    - name: unusedStandIns
+      expression: >-
+        variables.tooMuchToSearch ? [] : variables.standIns.filter(name, !variables.secretUsers.exists(c, c.mayBeServed &&
+          (name in c.secrets || (name + '.envfile.nri') in c.secrets || (name + '.optional.envfile.nri') in c.secrets)))
+    - name: secretVolumes
+      expression: >-
+        size(variables.standIns) == 0 || variables.huge || variables.tooMuchToSearch ? [] : variables.volumes.filter(v,
+          v.?secret.?secretName.orValue('') in variables.standIns || v.?csi.?nodePublishSecretRef.?name.orValue('') in variables.standIns ||
+          v.?projected.?sources.orValue([]).exists(source, source.?secret.?name.orValue('') in variables.standIns))
     - name: nearMisses
       expression: >-
         size(variables.annotations) > 512 ? [] :
@@ -766,7 +961,9 @@ spec:
       expression: >-
         variables.huge || size(variables.annotations) > 512 ? [] :
         variables.annotations.filter(k, k.startsWith('envfile.nri/') && variables.annotations[k].trim() != 'none' &&
-          !k.matches('^envfile[.]nri/debug[-a-z0-9]*$') && !(variables.initContainers + variables.containers).exists(c, k == 'envfile.nri/' + c.name))
+          !(k.startsWith('envfile.nri/secret.') && k.matches('^envfile[.]nri/secret([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)+$') &&
+            !k.substring(19).matches('[.](optional|envfile[.]nri)$')) &&
+          !k.matches('^envfile[.]nri/debug[-a-z0-9]*$') && !variables.allContainers.exists(c, k == 'envfile.nri/' + c.name))
   validations:
     - expression: "!variables.huge"
       message: >-
@@ -777,6 +974,25 @@ spec:
     - expression: size(variables.nearMisses) == 0
       messageExpression: >-
         'nri-envfile ignores the annotation ' + variables.nearMisses[0] + '; write envfile.nri/<container name>, or envfile.nri for all containers'
+    - expression: size(variables.unusedStandIns) == 0
+      messageExpression: >-
+        'no container takes variables from the Secret ' + variables.unusedStandIns[0] + ', so nri-envfile ignores its stand-in; ' +
+        'correct the name, unless the annotation is for other pods'
+    - expression: >-
+        (size(variables.annotations) <= 512 ? size(variables.standIns) == 0 || !variables.tooMuchToSearch :
+        variables.huge || !(variables.allContainers.map(c, size(c.?env.orValue([])) + size(c.?envFrom.orValue([]))).sum() <= 2048 && variables.allContainers.exists(c,
+          (c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue(''))).exists(name, ('envfile.nri/secret.' + name) in variables.annotations))))
+      message: >-
+        nri-envfile allows a pod with a stand-in at most 32 stand-ins, 512 annotations,
+        and 2048 items of env and envFrom in all its containers; remove what it does not use, or use envFrom in place of many keys
+    - expression: size(variables.secretVolumes) == 0
+      messageExpression: >-
+        'the volume ' + variables.secretVolumes[0].name + ' names a Secret that has a stand-in, and nri-envfile stands in only for variables; ' +
+        'have the chart use variables, with a switch such as auth.usePasswordFiles=false, or give the volume a Secret of another name'
+    - expression: >-
+        size(variables.standIns) == 0 || !variables.pod.spec.?imagePullSecrets.orValue([]).exists(secret, secret.?name.orValue('') in variables.standIns)
+      message: >-
+        imagePullSecrets names a Secret that has a stand-in, and nri-envfile stands in only for variables; give imagePullSecrets a Secret of another name
     - expression: size(variables.strayKeys) == 0
       messageExpression: >-
         variables.strayKeys[0] + ' names no container of the pod template, so its pods will be refused unless a webhook adds that container; correct the name'

@@ -312,13 +312,17 @@ spec:
           size(object.metadata.annotations) <= 512 ? object.metadata.annotations.exists(k, k == 'envfile.nri' || k.startsWith('envfile.nri/')) :
           size(object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])) > 1024 ? '%s'.format([object.metadata.annotations]).contains('"envfile.nri') :
           'envfile.nri' in object.metadata.annotations ||
-          (object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).exists(c, ('envfile.nri/' + c.name) in object.metadata.annotations)) ||
+          (object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).exists(c, ('envfile.nri/' + c.name) in object.metadata.annotations) ||
+          ((object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).map(c, size(c.?env.orValue([])) + size(c.?envFrom.orValue([]))).sum() <= 2048 && (object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).exists(c,
+            (c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue(''))).exists(name, ('envfile.nri/secret.' + name) in object.metadata.annotations)))) ||
         oldObject != null &&
         has(oldObject.metadata.annotations) && (
           size(oldObject.metadata.annotations) <= 512 ? oldObject.metadata.annotations.exists(k, k == 'envfile.nri' || k.startsWith('envfile.nri/')) :
           size(oldObject.spec.?initContainers.orValue([]) + oldObject.spec.?containers.orValue([])) > 1024 ? '%s'.format([oldObject.metadata.annotations]).contains('"envfile.nri') :
           'envfile.nri' in oldObject.metadata.annotations ||
-          (oldObject.spec.?initContainers.orValue([]) + oldObject.spec.?containers.orValue([])).exists(c, ('envfile.nri/' + c.name) in oldObject.metadata.annotations)))
+          (oldObject.spec.?initContainers.orValue([]) + oldObject.spec.?containers.orValue([])).exists(c, ('envfile.nri/' + c.name) in oldObject.metadata.annotations) ||
+          ((oldObject.spec.?initContainers.orValue([]) + oldObject.spec.?containers.orValue([])).map(c, size(c.?env.orValue([])) + size(c.?envFrom.orValue([]))).sum() <= 2048 && (oldObject.spec.?initContainers.orValue([]) + oldObject.spec.?containers.orValue([])).exists(c,
+            (c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue(''))).exists(name, ('envfile.nri/secret.' + name) in oldObject.metadata.annotations)))))
   variables:
     - name: pod
       expression: object
@@ -338,10 +342,35 @@ spec:
       expression: >-
         [dyn(variables.pod).?metadata.?managedFields.orValue([])].map(all, size(all) > 32 ? [] :
           all.map(entry, entry.?fieldsV1[?'f:spec'][?'f:containers'].orValue({})).filter(keys, size(keys) > 0))[0]
+    - name: allContainers
+      expression: variables.initContainers + variables.containers
+    - name: standIns
+      expression: >-
+        size(variables.annotations) > 512 ? [] : variables.annotations.filter(k,
+          (k.startsWith('envfile.nri/secret.') && k.matches('^envfile[.]nri/secret([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)+$') &&
+            !k.substring(19).matches('[.](optional|envfile[.]nri)$')) && variables.annotations[k].trim() != 'none').map(k, k.substring(19))
+    - name: tooMuchToSearch
+      expression: >-
+        size(variables.standIns) > 32 || size(variables.allContainers) > 1024 ||
+        variables.allContainers.map(c, size(c.?env.orValue([])) + size(c.?envFrom.orValue([]))).sum() > 2048
+    # A reference names a stand-in as its author wrote it, or as an earlier pass of the mutating policy has renamed it.
+    - name: standInNames
+      expression: >-
+        variables.standIns + variables.standIns.map(name, name + '.envfile.nri') + variables.standIns.map(name, name + '.optional.envfile.nri')
+    # For each container: its name, the Secrets that it names, and whether its own key lets a stand-in serve it.
+    - name: secretUsers
+      expression: >-
+        variables.tooMuchToSearch ? [] : variables.allContainers.map(c, {'name': dyn(c.name),
+          'secrets': dyn((c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue('')))),
+          'mayBeServed': dyn(variables.annotations[?('envfile.nri/' + c.name)].orValue('').trim() != 'none')})
+    - name: served
+      expression: >-
+        size(variables.standIns) == 0 ? [] :
+        variables.secretUsers.filter(c, c.mayBeServed && c.secrets.exists(name, name in variables.standInNames)).map(c, c.name)
     - name: injected
       expression: >-
-        variables.initContainers.filter(c, variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none') +
-        variables.containers.filter(c, variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none')
+        variables.initContainers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none')) +
+        variables.containers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none'))
     # A blocked start fails a Job, and ends a container that is never restarted, so such pods wait at the gate. The others
     # get a downwardAPI volume, which needs no driver. An emptyDir would hold up drains and autoscalers.
     - name: gated
@@ -357,11 +386,24 @@ spec:
       expression: >-
         variables.huge || variables.windows ? [] : variables.injected.filter(c, !c.?volumeMounts.orValue([]).exists(m,
           m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+version/+nri-envfile-required/*$')))
+    - name: unusedStandIns
+      expression: >-
+        variables.tooMuchToSearch ? [] : variables.standIns.filter(name, !variables.secretUsers.exists(c, c.mayBeServed &&
+          (name in c.secrets || (name + '.envfile.nri') in c.secrets || (name + '.optional.envfile.nri') in c.secrets)))
+    - name: secretVolumes
+      expression: >-
+        size(variables.standIns) == 0 || variables.huge || variables.tooMuchToSearch ? [] : variables.volumes.filter(v,
+          v.?secret.?secretName.orValue('') in variables.standIns || v.?csi.?nodePublishSecretRef.?name.orValue('') in variables.standIns ||
+          v.?projected.?sources.orValue([]).exists(source, source.?secret.?name.orValue('') in variables.standIns))
+    # The kubelet passes over a renamed reference, so a container that no stand-in serves would start without those variables.
+    - name: unserved
+      expression: >-
+        variables.secretUsers.filter(c, c.secrets.exists(name, name.endsWith('.envfile.nri') && !(c.mayBeServed && name in variables.standInNames)))
     - name: oldAnnotations
       expression: oldObject.metadata.?annotations.orValue({})
     - name: usableKeys
       expression: >-
-        ['envfile.nri'] + (variables.initContainers + variables.containers).map(c, 'envfile.nri/' + c.name)
+        ['envfile.nri'] + variables.allContainers.map(c, 'envfile.nri/' + c.name)
     - name: keys
       expression: >-
         variables.huge ? [] :
@@ -373,11 +415,16 @@ spec:
         size(variables.oldAnnotations) <= 512 ? variables.oldAnnotations.filter(k, k == 'envfile.nri' || k.startsWith('envfile.nri/')) :
         variables.usableKeys.filter(k, k in variables.oldAnnotations)
     - name: strayKeys
-      expression: variables.keys.filter(k, !(k in variables.usableKeys) && !k.matches('^envfile[.]nri/debug[-a-z0-9]*$'))
-    # The values that the plugin will read. It does not read the pod's key if each container has its own.
+      expression: >-
+        variables.keys.filter(k, !(k in variables.usableKeys) && !k.matches('^envfile[.]nri/debug[-a-z0-9]*$') &&
+          !(k.startsWith('envfile.nri/secret.') && k.matches('^envfile[.]nri/secret([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)+$') &&
+            !k.substring(19).matches('[.](optional|envfile[.]nri)$')))
+    # The values that the plugin will read. It does not read a stand-in that no container names, or the pod's key if
+    # each container has its own.
     - name: values
       expression: >-
         variables.keys.filter(k, k != 'envfile.nri' || variables.containers.exists(c, !(('envfile.nri/' + c.name) in variables.annotations)))
+          .filter(k, !k.startsWith('envfile.nri/secret.') || !(k.substring(19) in variables.unusedStandIns))
           .map(k, string(variables.annotations[k]))
     # The short form starts with VOLUME/, and the long form never does.
     - name: shortItems
@@ -426,7 +473,29 @@ spec:
         'add the annotation envfile.nri/' + variables.undecided[0].name + ', with its files or none'
     - expression: request.operation != 'CREATE' || size(variables.strayKeys) == 0
       messageExpression: >-
-        variables.strayKeys[0] + ' names no container of the pod; write envfile.nri/<container name>, and start the name of an ephemeral container with debug'
+        variables.strayKeys[0] + (variables.strayKeys[0].startsWith('envfile.nri/secret.') ?
+        ' cannot stand in for a Secret; choose a name of lowercase letters, digits, dashes and dots that does not end in .optional or .envfile.nri' :
+        ' names no container of the pod; write envfile.nri/<container name>, and start the name of an ephemeral container with debug; ' +
+        'for a stand-in, write envfile.nri/secret.<Secret name>')
+    - expression: >-
+        request.operation != 'CREATE' || (size(variables.annotations) <= 512 ? size(variables.standIns) == 0 || !variables.tooMuchToSearch :
+        variables.huge || !(variables.allContainers.map(c, size(c.?env.orValue([])) + size(c.?envFrom.orValue([]))).sum() <= 2048 && variables.allContainers.exists(c,
+          (c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue(''))).exists(name, ('envfile.nri/secret.' + name) in variables.annotations))))
+      message: >-
+        nri-envfile allows a pod with a stand-in at most 32 stand-ins, 512 annotations,
+        and 2048 items of env and envFrom in all its containers; remove what it does not use, or use envFrom in place of many keys
+    - expression: request.operation != 'CREATE' || size(variables.secretVolumes) == 0
+      messageExpression: >-
+        'the volume ' + variables.secretVolumes[0].name + ' names a Secret that has a stand-in, and nri-envfile stands in only for variables; ' +
+        'have the chart use variables, with a switch such as auth.usePasswordFiles=false, or give the volume a Secret of another name'
+    - expression: >-
+        request.operation != 'CREATE' || size(variables.standIns) == 0 || !variables.pod.spec.?imagePullSecrets.orValue([]).exists(secret, secret.?name.orValue('') in variables.standIns)
+      message: >-
+        imagePullSecrets names a Secret that has a stand-in, and nri-envfile stands in only for variables; give imagePullSecrets a Secret of another name
+    - expression: request.operation != 'CREATE' || size(variables.unserved) == 0
+      messageExpression: >-
+        'a reference of the container ' + variables.unserved[0].name + ' was renamed for a stand-in, but the pod lacks that annotation or ' +
+        'leaves the container alone; restore the annotation, or take .envfile.nri off the name of the Secret and restore its optional'
     - expression: request.operation != 'CREATE' || size(variables.badVolumes) == 0
       message: "an envfile.nri annotation names a volume that is missing, or is not of type emptyDir"
       messageExpression: >-
@@ -440,7 +509,8 @@ spec:
         'container ' + variables.unguarded[0].name + ' would start without its variables while nri-envfile is down; ' +
         'add {name: nri-envfile-guard, mountPath: /proc/version/nri-envfile-required} to its volumeMounts' +
         (variables.volumes.exists(v, v.name == 'nri-envfile-guard') ? '' :
-          ', and {name: nri-envfile-guard, ' + (variables.gated ? 'csi: {driver: envfile.nri}' : 'downwardAPI: {}') + '} to volumes')
+          ', and {name: nri-envfile-guard, ' + (variables.gated ? 'csi: {driver: envfile.nri}' : 'downwardAPI: {}') + '} to volumes') +
+        (variables.unguarded[0].name in variables.served ? '; the Secret of its stand-in must exist too, filled with placeholders' : '')
     - expression: "request.operation != 'CREATE' || !variables.huge"
       message: >-
         nri-envfile cannot guard a pod with over 1024 containers, volumes, or mounts in a container;
@@ -473,7 +543,9 @@ spec:
           size(object.metadata.annotations) <= 512 ? object.metadata.annotations.exists(k, k.matches('(?i)^(env[-_.]?files?[-_.]?nri|nri[-_.]?env[-_.]?files?)([-_./]|$)')) :
           size(object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])) > 1024 ? '%s'.format([object.metadata.annotations]).contains('"envfile.nri') :
           'envfile.nri' in object.metadata.annotations ||
-          (object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).exists(c, ('envfile.nri/' + c.name) in object.metadata.annotations))
+          (object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).exists(c, ('envfile.nri/' + c.name) in object.metadata.annotations) ||
+          ((object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).map(c, size(c.?env.orValue([])) + size(c.?envFrom.orValue([]))).sum() <= 2048 && (object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).exists(c,
+            (c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue(''))).exists(name, ('envfile.nri/secret.' + name) in object.metadata.annotations))))
   variables:
     - name: pod
       expression: object
@@ -493,10 +565,35 @@ spec:
       expression: >-
         [dyn(variables.pod).?metadata.?managedFields.orValue([])].map(all, size(all) > 32 ? [] :
           all.map(entry, entry.?fieldsV1[?'f:spec'][?'f:containers'].orValue({})).filter(keys, size(keys) > 0))[0]
+    - name: allContainers
+      expression: variables.initContainers + variables.containers
+    - name: standIns
+      expression: >-
+        size(variables.annotations) > 512 ? [] : variables.annotations.filter(k,
+          (k.startsWith('envfile.nri/secret.') && k.matches('^envfile[.]nri/secret([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)+$') &&
+            !k.substring(19).matches('[.](optional|envfile[.]nri)$')) && variables.annotations[k].trim() != 'none').map(k, k.substring(19))
+    - name: tooMuchToSearch
+      expression: >-
+        size(variables.standIns) > 32 || size(variables.allContainers) > 1024 ||
+        variables.allContainers.map(c, size(c.?env.orValue([])) + size(c.?envFrom.orValue([]))).sum() > 2048
+    # A reference names a stand-in as its author wrote it, or as an earlier pass of the mutating policy has renamed it.
+    - name: standInNames
+      expression: >-
+        variables.standIns + variables.standIns.map(name, name + '.envfile.nri') + variables.standIns.map(name, name + '.optional.envfile.nri')
+    # For each container: its name, the Secrets that it names, and whether its own key lets a stand-in serve it.
+    - name: secretUsers
+      expression: >-
+        variables.tooMuchToSearch ? [] : variables.allContainers.map(c, {'name': dyn(c.name),
+          'secrets': dyn((c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue('')))),
+          'mayBeServed': dyn(variables.annotations[?('envfile.nri/' + c.name)].orValue('').trim() != 'none')})
+    - name: served
+      expression: >-
+        size(variables.standIns) == 0 ? [] :
+        variables.secretUsers.filter(c, c.mayBeServed && c.secrets.exists(name, name in variables.standInNames)).map(c, c.name)
     - name: injected
       expression: >-
-        variables.initContainers.filter(c, variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none') +
-        variables.containers.filter(c, variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none')
+        variables.initContainers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none')) +
+        variables.containers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none'))
     # A blocked start fails a Job, and ends a container that is never restarted, so such pods wait at the gate. The others
     # get a downwardAPI volume, which needs no driver. An emptyDir would hold up drains and autoscalers.
     - name: gated
@@ -512,6 +609,15 @@ spec:
       expression: >-
         variables.huge || variables.windows ? [] : variables.injected.filter(c, !c.?volumeMounts.orValue([]).exists(m,
           m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+version/+nri-envfile-required/*$')))
+    - name: unusedStandIns
+      expression: >-
+        variables.tooMuchToSearch ? [] : variables.standIns.filter(name, !variables.secretUsers.exists(c, c.mayBeServed &&
+          (name in c.secrets || (name + '.envfile.nri') in c.secrets || (name + '.optional.envfile.nri') in c.secrets)))
+    - name: secretVolumes
+      expression: >-
+        size(variables.standIns) == 0 || variables.huge || variables.tooMuchToSearch ? [] : variables.volumes.filter(v,
+          v.?secret.?secretName.orValue('') in variables.standIns || v.?csi.?nodePublishSecretRef.?name.orValue('') in variables.standIns ||
+          v.?projected.?sources.orValue([]).exists(source, source.?secret.?name.orValue('') in variables.standIns))
     - name: nearMisses
       expression: >-
         size(variables.annotations) > 512 ? [] :
@@ -520,6 +626,10 @@ spec:
     - expression: size(variables.nearMisses) == 0
       messageExpression: >-
         'nri-envfile ignores the annotation ' + variables.nearMisses[0] + '; write envfile.nri/<container name>, or envfile.nri for all containers'
+    - expression: size(variables.unusedStandIns) == 0
+      messageExpression: >-
+        'no container takes variables from the Secret ' + variables.unusedStandIns[0] + ', so nri-envfile ignores its stand-in; ' +
+        'correct the name, unless the annotation is for other pods'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -546,7 +656,9 @@ spec:
           size(pod.metadata.annotations) <= 512 ? pod.metadata.annotations.exists(k, k.matches('(?i)^(env[-_.]?files?[-_.]?nri|nri[-_.]?env[-_.]?files?)([-_./]|$)')) :
           size(pod.spec.?initContainers.orValue([]) + pod.spec.?containers.orValue([])) > 1024 ? '%s'.format([pod.metadata.annotations]).contains('"envfile.nri') :
           'envfile.nri' in pod.metadata.annotations ||
-          (pod.spec.?initContainers.orValue([]) + pod.spec.?containers.orValue([])).exists(c, ('envfile.nri/' + c.name) in pod.metadata.annotations))) ||
+          (pod.spec.?initContainers.orValue([]) + pod.spec.?containers.orValue([])).exists(c, ('envfile.nri/' + c.name) in pod.metadata.annotations) ||
+          ((pod.spec.?initContainers.orValue([]) + pod.spec.?containers.orValue([])).map(c, size(c.?env.orValue([])) + size(c.?envFrom.orValue([]))).sum() <= 2048 && (pod.spec.?initContainers.orValue([]) + pod.spec.?containers.orValue([])).exists(c,
+            (c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue(''))).exists(name, ('envfile.nri/secret.' + name) in pod.metadata.annotations))))) ||
         [dyn(object), dyn(object).spec.?jobTemplate.orValue({})].map(o, o.?metadata.?annotations.orValue({})).filter(a, size(a) <= 512)
           .exists(a, a.exists(k, k.matches('(?i)^(env[-_.]?files?[-_.]?nri|nri[-_.]?env[-_.]?files?)([-_./]|$)')))
   variables:
@@ -568,10 +680,35 @@ spec:
       expression: >-
         [dyn(variables.pod).?metadata.?managedFields.orValue([])].map(all, size(all) > 32 ? [] :
           all.map(entry, entry.?fieldsV1[?'f:spec'][?'f:containers'].orValue({})).filter(keys, size(keys) > 0))[0]
+    - name: allContainers
+      expression: variables.initContainers + variables.containers
+    - name: standIns
+      expression: >-
+        size(variables.annotations) > 512 ? [] : variables.annotations.filter(k,
+          (k.startsWith('envfile.nri/secret.') && k.matches('^envfile[.]nri/secret([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)+$') &&
+            !k.substring(19).matches('[.](optional|envfile[.]nri)$')) && variables.annotations[k].trim() != 'none').map(k, k.substring(19))
+    - name: tooMuchToSearch
+      expression: >-
+        size(variables.standIns) > 32 || size(variables.allContainers) > 1024 ||
+        variables.allContainers.map(c, size(c.?env.orValue([])) + size(c.?envFrom.orValue([]))).sum() > 2048
+    # A reference names a stand-in as its author wrote it, or as an earlier pass of the mutating policy has renamed it.
+    - name: standInNames
+      expression: >-
+        variables.standIns + variables.standIns.map(name, name + '.envfile.nri') + variables.standIns.map(name, name + '.optional.envfile.nri')
+    # For each container: its name, the Secrets that it names, and whether its own key lets a stand-in serve it.
+    - name: secretUsers
+      expression: >-
+        variables.tooMuchToSearch ? [] : variables.allContainers.map(c, {'name': dyn(c.name),
+          'secrets': dyn((c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue('')))),
+          'mayBeServed': dyn(variables.annotations[?('envfile.nri/' + c.name)].orValue('').trim() != 'none')})
+    - name: served
+      expression: >-
+        size(variables.standIns) == 0 ? [] :
+        variables.secretUsers.filter(c, c.mayBeServed && c.secrets.exists(name, name in variables.standInNames)).map(c, c.name)
     - name: injected
       expression: >-
-        variables.initContainers.filter(c, variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none') +
-        variables.containers.filter(c, variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none')
+        variables.initContainers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none')) +
+        variables.containers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none'))
     # A blocked start fails a Job, and ends a container that is never restarted, so such pods wait at the gate. The others
     # get a downwardAPI volume, which needs no driver. An emptyDir would hold up drains and autoscalers.
     - name: gated
@@ -587,6 +724,15 @@ spec:
       expression: >-
         variables.huge || variables.windows ? [] : variables.injected.filter(c, !c.?volumeMounts.orValue([]).exists(m,
           m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+version/+nri-envfile-required/*$')))
+    - name: unusedStandIns
+      expression: >-
+        variables.tooMuchToSearch ? [] : variables.standIns.filter(name, !variables.secretUsers.exists(c, c.mayBeServed &&
+          (name in c.secrets || (name + '.envfile.nri') in c.secrets || (name + '.optional.envfile.nri') in c.secrets)))
+    - name: secretVolumes
+      expression: >-
+        size(variables.standIns) == 0 || variables.huge || variables.tooMuchToSearch ? [] : variables.volumes.filter(v,
+          v.?secret.?secretName.orValue('') in variables.standIns || v.?csi.?nodePublishSecretRef.?name.orValue('') in variables.standIns ||
+          v.?projected.?sources.orValue([]).exists(source, source.?secret.?name.orValue('') in variables.standIns))
     - name: nearMisses
       expression: >-
         size(variables.annotations) > 512 ? [] :
@@ -601,14 +747,17 @@ spec:
       expression: >-
         variables.huge || size(variables.annotations) > 512 ? [] :
         variables.annotations.filter(k, k.startsWith('envfile.nri/') && variables.annotations[k].trim() != 'none' &&
-          !k.matches('^envfile[.]nri/debug[-a-z0-9]*$') && !(variables.initContainers + variables.containers).exists(c, k == 'envfile.nri/' + c.name))
+          !(k.startsWith('envfile.nri/secret.') && k.matches('^envfile[.]nri/secret([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)+$') &&
+            !k.substring(19).matches('[.](optional|envfile[.]nri)$')) &&
+          !k.matches('^envfile[.]nri/debug[-a-z0-9]*$') && !variables.allContainers.exists(c, k == 'envfile.nri/' + c.name))
   validations:
     - expression: size(variables.unguarded) == 0
       messageExpression: >-
         'container ' + variables.unguarded[0].name + ' would start without its variables while nri-envfile is down; ' +
         'add {name: nri-envfile-guard, mountPath: /proc/version/nri-envfile-required} to its volumeMounts' +
         (variables.volumes.exists(v, v.name == 'nri-envfile-guard') ? '' :
-          ', and {name: nri-envfile-guard, ' + (variables.gated ? 'csi: {driver: envfile.nri}' : 'downwardAPI: {}') + '} to volumes')
+          ', and {name: nri-envfile-guard, ' + (variables.gated ? 'csi: {driver: envfile.nri}' : 'downwardAPI: {}') + '} to volumes') +
+        (variables.unguarded[0].name in variables.served ? '; the Secret of its stand-in must exist too, filled with placeholders' : '')
     - expression: "!variables.huge"
       message: >-
         nri-envfile cannot guard a pod with over 1024 containers, volumes, or mounts in a container;
@@ -618,6 +767,25 @@ spec:
     - expression: size(variables.nearMisses) == 0
       messageExpression: >-
         'nri-envfile ignores the annotation ' + variables.nearMisses[0] + '; write envfile.nri/<container name>, or envfile.nri for all containers'
+    - expression: size(variables.unusedStandIns) == 0
+      messageExpression: >-
+        'no container takes variables from the Secret ' + variables.unusedStandIns[0] + ', so nri-envfile ignores its stand-in; ' +
+        'correct the name, unless the annotation is for other pods'
+    - expression: >-
+        (size(variables.annotations) <= 512 ? size(variables.standIns) == 0 || !variables.tooMuchToSearch :
+        variables.huge || !(variables.allContainers.map(c, size(c.?env.orValue([])) + size(c.?envFrom.orValue([]))).sum() <= 2048 && variables.allContainers.exists(c,
+          (c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue(''))).exists(name, ('envfile.nri/secret.' + name) in variables.annotations))))
+      message: >-
+        nri-envfile allows a pod with a stand-in at most 32 stand-ins, 512 annotations,
+        and 2048 items of env and envFrom in all its containers; remove what it does not use, or use envFrom in place of many keys
+    - expression: size(variables.secretVolumes) == 0
+      messageExpression: >-
+        'the volume ' + variables.secretVolumes[0].name + ' names a Secret that has a stand-in, and nri-envfile stands in only for variables; ' +
+        'have the chart use variables, with a switch such as auth.usePasswordFiles=false, or give the volume a Secret of another name'
+    - expression: >-
+        size(variables.standIns) == 0 || !variables.pod.spec.?imagePullSecrets.orValue([]).exists(secret, secret.?name.orValue('') in variables.standIns)
+      message: >-
+        imagePullSecrets names a Secret that has a stand-in, and nri-envfile stands in only for variables; give imagePullSecrets a Secret of another name
     - expression: size(variables.strayKeys) == 0
       messageExpression: >-
         variables.strayKeys[0] + ' names no container of the pod template, so its pods will be refused unless a webhook adds that container; correct the name'

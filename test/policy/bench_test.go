@@ -29,6 +29,9 @@ func BenchmarkPolicies(b *testing.B) {
 		{"512-other-annotations", pod(withForeignAnnotations(annotated(nil), 512)), 40}, // The most that are scanned.
 		{"1-annotated-container", pod(app("config/a")), 100},
 		{"200-annotated-containers", pod(withAnnotatedContainers(app("config/a"), 199, 20)), 5},
+		{"stand-in-with-10-references", pod(withReferences(standIn(), 10)), 50},
+		{"stand-in-with-100-references", pod(withReferences(standIn(), 100)), 20},
+		{"stand-in-with-1000-references", pod(withReferences(standIn(), 1000)), 3},
 		{"other-Deployment", other["Deployment"], 150},
 		{"other-CronJob", other["CronJob"], 150},
 		{"other-Deployment-with-512-annotations", workloads(withForeignAnnotations(annotated(nil), 512), nil)["Deployment"], 40},

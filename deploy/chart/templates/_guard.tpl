@@ -60,6 +60,8 @@ It takes the chart's context, and the start of the expression.
       ', and {name: nri-envfile-guard, ' + (variables.gated ? 'csi: {driver: envfile.nri}' : 'downwardAPI: {}') + '} to volumes')
     {{- if include "nri-envfile.mutatingAPI" (first .) }} +
     '; if a webhook added the annotation, put envfile.nri: none into the pod, or set mutatingPolicy.everyPod in the chart'
+    {{- else }} +
+    (variables.unguarded[0].name in variables.served ? '; the Secret of its stand-in must exist too, filled with placeholders' : '')
     {{- end }}
 {{- end }}
 

@@ -72,8 +72,8 @@ k.matches('(?i)^(env[-_.]?files?[-_.]?nri|nri[-_.]?env[-_.]?files?)([-_./]|$)')
 {{- end }}
 
 {{/*
-CEL: .pod has an annotation key k that passes .test. If it has too many annotations to loop over, only the pod's key
-and its containers' keys are looked up. If it has too many containers as well, the annotations are searched as one text.
+CEL: .pod has an annotation key k that passes .test. If it has too many annotations to loop over, only the keys of the
+pod, of its containers and of their Secrets are looked up. If it has too many containers as well, the annotations are searched as one text.
 */}}
 {{- define "nri-envfile.hasKey" -}}
 {{- $annotations := printf "%s.metadata.annotations" .pod }}
@@ -82,7 +82,8 @@ has({{ $annotations }}) && (
   size({{ $annotations }}) <= {{ include "nri-envfile.maxKeys" . }} ? {{ $annotations }}.exists(k, {{ .test }}) :
   size{{ $containers }} > {{ include "nri-envfile.maxItems" . }} ? '%s'.format([{{ $annotations }}]).contains('"envfile.nri') :
   'envfile.nri' in {{ $annotations }} ||
-  {{ $containers }}.exists(c, ('envfile.nri/' + c.name) in {{ $annotations }}))
+  {{ $containers }}.exists(c, ('envfile.nri/' + c.name) in {{ $annotations }}) ||
+  {{- include "nri-envfile.namesStandIn" (dict "containers" $containers "annotations" $annotations) | nindent 2 }})
 {{- end }}
 
 {{/* CEL: the given pod has too many containers, volumes or mounts to loop over. */}}
@@ -98,10 +99,13 @@ has({{ $annotations }}) && (
 ({{ . }}.spec.?os.?name.orValue('') == 'windows' || {{ . }}.spec.?nodeSelector[?'kubernetes.io/os'].orValue('') == 'windows')
 {{- end }}
 
-{{/* CEL: the container c of the given list gets variables. The pod's key counts if c has none, and is one of the author's containers. */}}
+{{/*
+CEL: the container c of the given list gets variables, from a stand-in or by a key. The pod's key counts if c has none,
+and is one of the author's containers.
+*/}}
 {{- define "nri-envfile.isInjected" -}}
-variables.annotations[?('envfile.nri/' + c.name)].orValue(
-{{- if eq . "containers" }}variables.hasPodKey && {{ include "nri-envfile.isAuthors" . }} ? '' : {{ end }}'none').trim() != 'none'
+(c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue(
+{{- if eq . "containers" }}variables.hasPodKey && {{ include "nri-envfile.isAuthors" . }} ? '' : {{ end }}'none').trim() != 'none')
 {{- end }}
 
 {{/* CEL: no webhook added the container c, as far as can be told. */}}
@@ -127,6 +131,7 @@ variables.annotations[?('envfile.nri/' + c.name)].orValue(
   expression: >-
     [dyn(variables.pod).?metadata.?managedFields.orValue([])].map(all, size(all) > 32 ? [] :
       all.map(entry, entry.?fieldsV1[?'f:spec'][?'f:containers'].orValue({})).filter(keys, size(keys) > 0))[0]
+{{ include "nri-envfile.standInVariables" . }}
 - name: injected
   expression: >-
     variables.initContainers.filter(c, {{ include "nri-envfile.isInjected" "initContainers" }}) +

@@ -24,16 +24,18 @@ spec:
     {{- include "nri-envfile.guardPatchVariables" $ | nindent 4 }}
     {{- include "nri-envfile.requiredVariables" $ | nindent 4 }}
   # JSON patches, because an apply configuration fails on a valid pod that repeats a name in env.
-  # There are two, so that an error in the second leaves the guard in place.
+  # There are two, so that an error in the second leaves the guard in place. A reference is never renamed without the guard.
   mutations:
     - patchType: JSONPatch
       jsonPatch:
         expression: >-
-          {{- include "nri-envfile.guardPatch" $ | nindent 10 }}
+          ({{ include "nri-envfile.guardPatch" $ | indent 10 | trim }}) +
+          {{- include "nri-envfile.renamePatch" $ | trim | nindent 10 }}
     - patchType: JSONPatch
       jsonPatch:
         expression: >-
-          {{- include "nri-envfile.requiredPatch" $ | nindent 10 }}
+          ({{ include "nri-envfile.requiredPatch" $ | indent 10 | trim }}) +
+          {{- include "nri-envfile.noStandInPatch" $ | nindent 10 }}
 ---
 apiVersion: {{ $api }}
 kind: MutatingAdmissionPolicyBinding

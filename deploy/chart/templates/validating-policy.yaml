@@ -18,11 +18,16 @@ spec:
   variables:
     {{- include "nri-envfile.podVariables" "object" | nindent 4 }}
     {{- include "nri-envfile.guardCheckVariables" . | nindent 4 }}
+    {{- include "nri-envfile.standInCheckVariables" . | nindent 4 }}
+    # The kubelet passes over a renamed reference, so a container that no stand-in serves would start without those variables.
+    - name: unserved
+      expression: >-
+        variables.secretUsers.filter(c, c.secrets.exists(name, name.endsWith('.envfile.nri') && !(c.mayBeServed && name in variables.standInNames)))
     - name: oldAnnotations
       expression: oldObject.metadata.?annotations.orValue({})
     - name: usableKeys
       expression: >-
-        ['envfile.nri'] + (variables.initContainers + variables.containers).map(c, 'envfile.nri/' + c.name)
+        ['envfile.nri'] + variables.allContainers.map(c, 'envfile.nri/' + c.name)
     {{- range $keys, $annotations := dict "keys" "variables.annotations" "oldKeys" "variables.oldAnnotations" }}
     - name: {{ $keys }}
       expression: >-
@@ -31,11 +36,15 @@ spec:
         variables.usableKeys.filter(k, k in {{ $annotations }})
     {{- end }}
     - name: strayKeys
-      expression: variables.keys.filter(k, !(k in variables.usableKeys) && !{{ include "nri-envfile.isEphemeralKey" . }})
-    # The values that the plugin will read. It does not read the pod's key if each container has its own.
+      expression: >-
+        variables.keys.filter(k, !(k in variables.usableKeys) && !{{ include "nri-envfile.isEphemeralKey" . }} &&
+          !{{ include "nri-envfile.isStandInKey" . | indent 10 | trim }})
+    # The values that the plugin will read. It does not read a stand-in that no container names, or the pod's key if
+    # each container has its own.
     - name: values
       expression: >-
         variables.keys.filter(k, k != 'envfile.nri' || variables.containers.exists(c, !(('envfile.nri/' + c.name) in variables.annotations)))
+          .filter(k, !k.startsWith('envfile.nri/secret.') || !(k.substring(19) in variables.unusedStandIns))
           .map(k, string(variables.annotations[k]))
     {{- include "nri-envfile.namedVolumeVariables" . | nindent 4 }}
     - name: allowedVolumes
@@ -55,7 +64,15 @@ spec:
         'add the annotation envfile.nri/' + variables.undecided[0].name + ', with its files or none'
     - expression: request.operation != 'CREATE' || size(variables.strayKeys) == 0
       messageExpression: >-
-        variables.strayKeys[0] + ' names no container of the pod; write envfile.nri/<container name>, and start the name of an ephemeral container with debug'
+        variables.strayKeys[0] + (variables.strayKeys[0].startsWith('envfile.nri/secret.') ?
+        ' cannot stand in for a Secret; choose a name of lowercase letters, digits, dashes and dots that does not end in .optional or .envfile.nri' :
+        ' names no container of the pod; write envfile.nri/<container name>, and start the name of an ephemeral container with debug; ' +
+        'for a stand-in, write envfile.nri/secret.<Secret name>')
+    {{- include "nri-envfile.standInChecks" "request.operation != 'CREATE' || " | nindent 4 }}
+    - expression: request.operation != 'CREATE' || size(variables.unserved) == 0
+      messageExpression: >-
+        'a reference of the container ' + variables.unserved[0].name + ' was renamed for a stand-in, but the pod lacks that annotation or ' +
+        'leaves the container alone; restore the annotation, or take .envfile.nri off the name of the Secret and restore its optional'
     - expression: request.operation != 'CREATE' || size(variables.badVolumes) == 0
       message: "an envfile.nri annotation names a volume that is missing, or is not of type {{ $allowed }}"
       messageExpression: >-

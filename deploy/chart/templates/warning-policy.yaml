@@ -5,6 +5,7 @@ controller, where nobody reads it, so the second checks the pod template for who
 
 {{- define "nri-envfile.warningVariables" -}}
 {{ include "nri-envfile.guardCheckVariables" . }}
+{{ include "nri-envfile.standInCheckVariables" . }}
 - name: nearMisses
   expression: >-
     size(variables.annotations) > {{ include "nri-envfile.maxKeys" . }} ? [] :
@@ -15,6 +16,10 @@ controller, where nobody reads it, so the second checks the pod template for who
 - expression: size(variables.nearMisses) == 0
   messageExpression: >-
     'nri-envfile ignores the annotation ' + variables.nearMisses[0] + '; write envfile.nri/<container name>, or envfile.nri for all containers'
+- expression: size(variables.unusedStandIns) == 0
+  messageExpression: >-
+    'no container takes variables from the Secret ' + variables.unusedStandIns[0] + ', so nri-envfile ignores its stand-in; ' +
+    'correct the name, unless the annotation is for other pods'
 {{- end }}
 
 {{- if .Values.validatingPolicy.enabled }}
@@ -69,13 +74,15 @@ spec:
       expression: >-
         variables.huge || size(variables.annotations) > {{ include "nri-envfile.maxKeys" . }} ? [] :
         variables.annotations.filter(k, k.startsWith('envfile.nri/') && variables.annotations[k].trim() != 'none' &&
-          !{{ include "nri-envfile.isEphemeralKey" . }} && !(variables.initContainers + variables.containers).exists(c, k == 'envfile.nri/' + c.name))
+          !{{ include "nri-envfile.isStandInKey" . | indent 10 | trim }} &&
+          !{{ include "nri-envfile.isEphemeralKey" . }} && !variables.allContainers.exists(c, k == 'envfile.nri/' + c.name))
   validations:
     {{- if not (include "nri-envfile.mutatingAPI" .) }}
     {{- include "nri-envfile.guardCheck" (list . "") | nindent 4 }}
     {{- end }}
     {{- include "nri-envfile.unguardableChecks" "" | nindent 4 }}
     {{- include "nri-envfile.warnings" . | nindent 4 }}
+    {{- include "nri-envfile.standInChecks" "" | nindent 4 }}
     - expression: size(variables.strayKeys) == 0
       messageExpression: >-
         variables.strayKeys[0] + ' names no container of the pod template, so its pods will be refused unless a webhook adds that container; correct the name'

@@ -22,6 +22,7 @@ const Canary = "c4nary"
 type Case struct {
 	Name       string
 	Annotation string // of app; none if empty
+	StandIn    string // the annotation that stands in for the Secret db; none if empty
 	Files      map[string]string
 	Memory     bool // the emptyDir's medium
 	Env        []core.EnvVar
@@ -57,6 +58,9 @@ func (c Case) Pod() *core.Pod {
 	pod.Spec.Containers[0].Env = c.Env
 	if c.Annotation != "" {
 		pod.Annotations["envfile.nri/app"] = c.Annotation
+	}
+	if c.StandIn != "" {
+		pod.Annotations["envfile.nri/secret.db"] = c.StandIn
 	}
 	if c.Memory {
 		pod.Spec.Volumes[0].EmptyDir.Medium = core.StorageMediumMemory
