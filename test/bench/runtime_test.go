@@ -120,8 +120,12 @@ func request(annotation string) *api.CreateContainerRequest {
 
 // create times one round trip, which must set the given number of variables.
 func (s side) create(annotation string, variables int) func() time.Duration {
+	return s.timeRequest(func() *api.CreateContainerRequest { return request(annotation) }, variables)
+}
+
+func (s side) timeRequest(newRequest func() *api.CreateContainerRequest, variables int) func() time.Duration {
 	return func() time.Duration {
-		took, set, err := s.try(request(annotation))
+		took, set, err := s.try(newRequest())
 		if err != nil || set != variables {
 			s.Fatalf("%d variables, want %d; %v", set, variables, err)
 		}

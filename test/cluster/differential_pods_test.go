@@ -19,11 +19,17 @@ func twinPod(name string, links bool) *core.Pod {
 	return pod
 }
 
-// twinContainer returns the container of a case, and creates its ConfigMaps.
-func (s space) twinContainer(name string, c resolvetest.Case) core.Container {
+// twinContainer returns the container of a case, and creates its ConfigMaps. The names of its Secrets start with the stem.
+func (s space) twinContainer(name string, c resolvetest.Case, stem string) core.Container {
 	container := cases.Probe(name, c.Args...)
 	container.Image, container.Command = images.ProbeWithEnv, c.Command
 	for _, source := range c.EnvFrom {
+		if source.Secret != "" {
+			from := cases.WholeSecret(source.Prefix, stem+source.Secret)
+			from.SecretRef.Optional = &source.Optional
+			container.EnvFrom = append(container.EnvFrom, from)
+			continue
+		}
 		container.EnvFrom = append(container.EnvFrom, core.EnvFromSource{
 			Prefix: source.Prefix, ConfigMapRef: &core.ConfigMapEnvSource{LocalObjectReference: s.twinConfigMap(source.Data)},
 		})
@@ -31,7 +37,10 @@ func (s space) twinContainer(name string, c resolvetest.Case) core.Container {
 	fetched := s.twinConfigMap(resolvetest.Fetched(c.Env))
 	for i, item := range c.Env {
 		v := core.EnvVar{Name: item.Name, Value: item.Value}
-		if item.Fetched {
+		if item.Secret != "" {
+			v = cases.SecretKey(item.Name, stem+item.Secret, item.Key)
+			v.ValueFrom.SecretKeyRef.Optional = &item.Optional
+		} else if item.Fetched {
 			v.Value, v.ValueFrom = "", &core.EnvVarSource{
 				ConfigMapKeyRef: &core.ConfigMapKeySelector{LocalObjectReference: fetched, Key: strconv.Itoa(i), Optional: &item.Optional},
 			}

@@ -17,12 +17,23 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
-// twinsPerPod is how many random containers share a pod, and so the cost of starting one.
-const twinsPerPod = 15
+// A twinKind is a kind of random container.
+type twinKind struct {
+	random    func(seed uint64) resolvetest.Case
+	perPod    int // how many share a pod, and so the cost of starting one
+	isStandIn bool
+}
 
-// testDifferential makes each random container twice, with ConfigMaps and with files. The twins must
+func ownKeys() twinKind { return twinKind{random: resolvetest.Random, perPod: 15} }
+
+// Each has up to three of a pod's 32 stand-ins.
+func standIns() twinKind {
+	return twinKind{random: resolvetest.UsualWithSecrets, perPod: 10, isStandIn: true}
+}
+
+// testDifferential makes each random container twice, with ConfigMaps and Secrets and with files. The twins must
 // agree, and the model that the unit tests use must predict both, refusals included.
-func testDifferential(s space, pods int) {
+func testDifferential(s space, kind twinKind, pods int) {
 	link, err := s.CoreV1().Services(s.Namespace).Create(s.Context(), &core.Service{
 		ObjectMeta: meta.ObjectMeta{Name: "link"}, Spec: core.ServiceSpec{Ports: []core.ServicePort{{Port: 80}}},
 	}, meta.CreateOptions{})
@@ -32,20 +43,29 @@ func testDifferential(s space, pods int) {
 	unlinked.Links = maps.Clone(linked.Links)
 	maps.DeleteFunc(unlinked.Links, func(name, _ string) bool { return strings.HasPrefix(name, "LINK_") })
 
-	var refused atomic.Int64
+	var alone, beside refusals
 	s.Cleanup(func() {
-		s.Logf("%d of %d containers are refused", refused.Load(), pods*twinsPerPod)
-		if int(refused.Load())*10 >= pods*twinsPerPod {
+		s.Logf("refused: %v of the containers without another envFrom, and %v of those with one", &alone, &beside)
+		if int(alone.refused.Load()+beside.refused.Load())*10 >= pods*kind.perPod {
 			s.Error("want under one in ten")
+		}
+		if kind.isStandIn && alone.refused.Load()*100 >= alone.cases.Load() {
+			s.Error("want under one in a hundred without another envFrom")
 		}
 	})
 	for pod := range pods {
 		s.parallel(strconv.Itoa(pod), func(s space) {
 			links := pod%2 == 0
-			refused.Add(s.compareTwins(pod, links, map[bool]resolvetest.Node{true: linked, false: unlinked}[links]))
+			s.compareTwins(kind, pod, links, map[bool]resolvetest.Node{true: linked, false: unlinked}[links], func(c resolvetest.Case) *refusals {
+				return map[bool]*refusals{false: &alone, true: &beside}[c.HasOtherEnvFrom()]
+			})
 		})
 	}
 }
+
+type refusals struct{ refused, cases atomic.Int64 }
+
+func (r *refusals) String() string { return fmt.Sprintf("%d of %d", r.refused.Load(), r.cases.Load()) }
 
 // modelNode waits until the kubelet knows the Service, and learns from a bare container which links it makes.
 func (s space) modelNode(link *core.Service) resolvetest.Node {
@@ -68,18 +88,22 @@ func (s space) modelNode(link *core.Service) resolvetest.Node {
 	}
 }
 
-// compareTwins runs one pair of pods, and returns how many containers were refused.
-func (s space) compareTwins(number int, links bool, model resolvetest.Node) (refused int64) {
+// compareTwins runs one pair of pods, and counts each case where tally says.
+func (s space) compareTwins(kind twinKind, number int, links bool, model resolvetest.Node, tally func(resolvetest.Case) *refusals) {
 	native, injected := twinPod(fmt.Sprint("maps-", number), links), twinPod(fmt.Sprint("files-", number), links)
 	all, files := map[string]resolvetest.Case{}, map[string]string{}
-	for i := range twinsPerPod {
-		seed := number*twinsPerPod + i
-		name, c := fmt.Sprint("seed-", seed), resolvetest.Random(uint64(seed))
-		annotation, texts := c.Annotate(name)
+	for i := range kind.perPod {
+		seed := number*kind.perPod + i
+		name, c := fmt.Sprint("seed-", seed), kind.random(uint64(seed))
+		annotations, texts := c.Annotations(name, name+"-absent-")
 		maps.Copy(files, texts)
-		all[name], injected.Annotations["envfile.nri/"+name] = c, annotation
-		native.Spec.Containers = append(native.Spec.Containers, s.twinContainer(name, c.Native()))
-		injected.Spec.Containers = append(injected.Spec.Containers, s.twinContainer(name, c))
+		maps.Copy(injected.Annotations, annotations)
+		for secret, data := range c.Secrets {
+			s.createSecret(name+"-real-"+secret, data)
+		}
+		all[name] = c
+		native.Spec.Containers = append(native.Spec.Containers, s.twinContainer(name, c.Native(), name+"-real-"))
+		injected.Spec.Containers = append(injected.Spec.Containers, s.twinContainer(name, c, name+"-absent-"))
 	}
 	injected.Spec.InitContainers = []core.Container{cases.Writer("writer", files)}
 	s.Create(native)
@@ -90,8 +114,9 @@ func (s space) compareTwins(number int, links bool, model resolvetest.Node) (ref
 		if diff := cmp.Diff(want, images.Report{Env: predicted.Vars(), Args: predicted.Args[2:]}); diff != "" {
 			s.Errorf("%s: %+v (-kubelet +model):\n%s", name, c, diff)
 		}
+		tally(c).cases.Add(1)
 		if _, err := model.Inject(s.Context(), c, s.TempDir()); err != nil {
-			refused++
+			tally(c).refused.Add(1)
 			_, advice, _ := strings.Cut(err.Error(), "; ")
 			s.await(injected.Name, name, func(status core.ContainerStatus) bool {
 				return status.State.Waiting != nil && tools.Contains(status.State.Waiting.Message, "envfile: Unsupported: ", advice) == nil
@@ -102,7 +127,7 @@ func (s space) compareTwins(number int, links bool, model resolvetest.Node) (ref
 			s.Errorf("%s: %+v (-ConfigMaps +files):\n%s", name, c, diff)
 		}
 	}
-	return refused
+	s.Kubectl("delete", "pods", injected.Name, native.Name, "--wait=false") // The kubelet would retry the refused ones for good.
 }
 
 // twinReport returns what a container saw, less the HOME that runc adds.

@@ -2,6 +2,7 @@ package cluster_test
 
 import (
 	"slices"
+	"strings"
 
 	core "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
@@ -22,10 +23,17 @@ func vaultExample(s space) *core.Pod {
 	return &pod
 }
 
-// withInjectedAgent adds memory emptyDirs, and an init container that writes app.json into the last of them as
-// 100:1000 with mode 0644. It heeds agent-init-first and agent-copy-volume-mounts.
+// withInjectedAgent adds memory emptyDirs, and an init container that writes the pod's one secret into the last
+// of them as 100:1000 with mode 0644. It heeds agent-init-first and agent-copy-volume-mounts.
 func withInjectedAgent(pod *core.Pod, volumes ...string) *core.Pod {
-	agent := cases.Shell("vault-agent-init", "cd /"+volumes[len(volumes)-1]+`; printf '%s\n' '{"API_KEY":"a\"b$c\u0026d"}' >app.json; chmod 0644 app.json`)
+	const secret = `{"API_KEY":"a\"b$c\u0026d","password":"p$(w)","username":"shop"}`
+	file := "/" + volumes[len(volumes)-1] + "/"
+	for key := range pod.Annotations {
+		if name, found := strings.CutPrefix(key, "vault.hashicorp.com/agent-inject-secret-"); found {
+			file += name
+		}
+	}
+	agent := cases.Shell("vault-agent-init", `printf '%s\n' '`+secret+`' >`+file+"; chmod 0644 "+file)
 	agent.SecurityContext.RunAsUser, agent.SecurityContext.RunAsGroup = new(int64(100)), new(int64(1000))
 	agent.VolumeMounts = nil
 	if pod.Annotations["vault.hashicorp.com/agent-copy-volume-mounts"] == "app" {

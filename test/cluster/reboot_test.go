@@ -18,10 +18,14 @@ import (
 
 // The kubelet starts the plugin and the workloads in no order, so only the guard keeps them waiting.
 func TestReboot(t *testing.T) {
-	const replicas, workloads = 2, 3
+	const replicas, workloads = 2, 4
 	s := install(t)
-	for name, medium := range map[string]core.StorageMedium{"disk": core.StorageMediumDefault, "memory": core.StorageMediumMemory} {
+	for name, medium := range map[string]core.StorageMedium{"disk": core.StorageMediumDefault, "memory": core.StorageMediumMemory, "stand-in": core.StorageMediumMemory} {
 		selector, template := recordingPods(name, medium)
+		if name == "stand-in" {
+			template.Annotations = map[string]string{"envfile.nri/secret.db": "config/app.env"}
+			template.Spec.Containers[0].Env = []core.EnvVar{cases.SecretKey("A", "db", "A")}
+		}
 		_, err := s.AppsV1().Deployments(s.Namespace).Create(t.Context(), &apps.Deployment{
 			ObjectMeta: meta.ObjectMeta{Name: name},
 			Spec:       apps.DeploymentSpec{Replicas: new(int32(replicas)), Selector: selector, Template: template},

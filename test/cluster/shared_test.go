@@ -24,19 +24,21 @@ func TestSharedInstallation(t *testing.T) {
 		}
 	})
 	for name, test := range map[string]func(space){
-		"Rotation":     testRotation,
-		"Events":       testEvents,
-		"Cases":        testCases,
-		"LikeASecret":  testLikeASecret,
-		"Moving":       testMovingFromASecret,
-		"Differential": func(s space) { testDifferential(s, 4) },
-		"Examples":     testExamples,
-		"Formats":      testFilesOfKubernetes,
-		"PodKey":       testPodKey,
-		"Webhooks":     testWebhooks,
-		"Mirror":       testChangedMirror,
-		"UserNS":       testUserNamespace,
-		"Doctor":       testDoctor,
+		"Rotation":            testRotation,
+		"Events":              testEvents,
+		"Cases":               testCases,
+		"LikeASecret":         testLikeASecret,
+		"Moving":              testMovingFromASecret,
+		"Differential":        func(s space) { testDifferential(s, ownKeys(), 4) },
+		"StandInDifferential": func(s space) { testDifferential(s, standIns(), 4) },
+		"StandIns":            testStandIns,
+		"Examples":            testExamples,
+		"Formats":             testFilesOfKubernetes,
+		"PodKey":              testPodKey,
+		"Webhooks":            testWebhooks,
+		"Mirror":              testChangedMirror,
+		"UserNS":              testUserNamespace,
+		"Doctor":              testDoctor,
 	} {
 		s.Parallel(name, func(t *testing.T) {
 			s := newSpace(t)

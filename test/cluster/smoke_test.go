@@ -22,6 +22,10 @@ func TestSmoke(t *testing.T) {
 		s.Create(c.Pod())
 		s.expect(c.Name, "app", c)
 	})
+	s.parallel("a file stands in for a Secret", func(s space) {
+		c := cases.StandIn("stand-in")
+		s.expect(s.Create(c.Pod()).Name, "app", c)
+	})
 	s.parallel("a volume of another type is refused", func(s space) {
 		// The validating policy cannot read a block scalar, and leaves it to the plugin.
 		c := cases.Case{

@@ -30,6 +30,7 @@ func TestWithoutTheMutatingPolicy(t *testing.T) {
 		healthy = s.podOfShop()
 		s.prints(healthy, "app", "DB_PASSWORD=from-the-file\n")
 	})
+	s.step("stand-ins", testStandInsWithoutThePolicy)
 	s.step("a webhook's proxy gets nothing", func(s space) {
 		s.AddWebhook(changeAsNamed)
 		proxyGetsNothing(s)

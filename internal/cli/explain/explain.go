@@ -28,12 +28,12 @@ type Options struct {
 type explainer struct {
 	Options
 	kubelet kubelet
-	absent  absentSecrets
+	secrets secretIndex
 }
 
 // Explain reports on the workloads that use the plugin, or should.
 func Explain(ctx context.Context, input manifest.Manifest, o Options) Report {
-	e, report := &explainer{Options: o, absent: findAbsentSecrets(input)}, Report{OK: true, Workloads: []Workload{}}
+	e, report := &explainer{Options: o, secrets: indexSecrets(input)}, Report{OK: true, Workloads: []Workload{}}
 	for _, workload := range input.Workloads {
 		w := e.workload(ctx, workload)
 		if len(w.Containers)+len(w.Errors)+len(w.Warnings) > 0 {
@@ -58,7 +58,7 @@ func (e *explainer) workload(ctx context.Context, m manifest.Workload) Workload 
 	p := newPod(m, annotations, w.checkNames(m.Pod, annotations))
 	w.checkGate(p)
 	w.checkStandIns(p)
-	w.checkForgotten(p, e.absent)
+	w.checkForgotten(p, e.secrets)
 	for i, container := range p.Containers {
 		t := &target{Container: container, pod: p, index: i, report: Container{Name: container.Name}}
 		affected, err := e.container(ctx, t)

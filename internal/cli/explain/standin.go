@@ -9,49 +9,56 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// absentSecrets has, by name, the Secrets that some workload of the input stands in for.
-type absentSecrets map[string][]absentSecret
-
-type absentSecret struct {
-	namespace string
-	workload  string // the KIND NAME of the first that stands in for it
+// A secretIndex has, by a Secret's name, where the input stands in for it and where the input holds it.
+type secretIndex struct {
+	standIns map[string][]standIn
+	real     map[string][]string // the namespaces; a Secret of placeholders is not real
 }
 
-// findAbsentSecrets leaves out each Secret that the input holds too, unless it holds placeholders.
-func findAbsentSecrets(input manifest.Manifest) absentSecrets {
-	realIn := map[string][]string{} // by name, the namespaces
+// A standIn is the first workload of a namespace that stands in for some Secret.
+type standIn struct{ namespace, workload string }
+
+func indexSecrets(input manifest.Manifest) secretIndex {
+	index := secretIndex{map[string][]standIn{}, map[string][]string{}}
 	for _, secret := range input.Secrets {
 		if !secret.HasPlaceholder {
-			realIn[secret.Name] = append(realIn[secret.Name], secret.Namespace)
+			index.real[secret.Name] = append(index.real[secret.Name], secret.Namespace)
 		}
 	}
-	absent := absentSecrets{}
 	for _, m := range input.Workloads {
-		isHere := func(namespace string) bool { return mayBeSame(namespace, m.Meta.Namespace) }
 		for _, secret := range spec.StandIns(annotationTexts(m.Pod)) {
-			isListed := slices.ContainsFunc(absent[secret], func(a absentSecret) bool { return a.namespace == m.Meta.Namespace })
-			if m.Path == "" && !isListed && !slices.ContainsFunc(realIn[secret], isHere) {
-				absent[secret] = append(absent[secret], absentSecret{m.Meta.Namespace, m.Kind + " " + nameOf(m)})
+			isListed := slices.ContainsFunc(index.standIns[secret], func(s standIn) bool { return s.namespace == m.Meta.Namespace })
+			if m.Path == "" && !isListed {
+				index.standIns[secret] = append(index.standIns[secret], standIn{m.Meta.Namespace, m.Kind + " " + nameOf(m)})
 			}
 		}
 	}
-	return absent
+	return index
+}
+
+// onlyStoodInBy names a workload that stands in for a Secret, if the input has no real one. Otherwise it returns "".
+func (x secretIndex) onlyStoodInBy(namespace, secret string) string {
+	i := slices.IndexFunc(x.standIns[secret], func(s standIn) bool { return mayBeSame(s.namespace, namespace) })
+	if i < 0 || slices.ContainsFunc(x.real[secret], func(other string) bool { return mayBeSame(other, namespace) }) {
+		return ""
+	}
+	return x.standIns[secret][i].workload
 }
 
 // mayBeSame compares namespaces. A chart often names the release's namespace in only some of its objects.
 func mayBeSame(a, b string) bool { return a == b || a == "" || b == "" }
 
 // checkForgotten fails for each Secret that the pod needs, if only other workloads have its stand-in.
-func (w *Workload) checkForgotten(p *pod, absent absentSecrets) {
+func (w *Workload) checkForgotten(p *pod, secrets secretIndex) {
 	reported := map[string]bool{}
 	check := func(secret, user, way string) {
-		i := slices.IndexFunc(absent[secret], func(a absentSecret) bool { return mayBeSame(a.namespace, w.Namespace) })
-		if _, isAnnotated := p.keys[spec.StandInKey(secret)]; i < 0 || isAnnotated || reported[secret] {
+		other := secrets.onlyStoodInBy(w.Namespace, secret)
+		if _, isAnnotated := p.keys[spec.StandInKey(secret)]; other == "" || isAnnotated || reported[secret] {
 			return
 		}
 		reported[secret] = true
 		w.fail(fault.New(fault.InvalidAnnotation, "%s: %s names this Secret, which a file stands in for in %s, but this pod lacks the annotation "+
-			"and the input has no real Secret of that name; %s", spec.StandInKey(secret), user, fault.Clip(absent[secret][i].workload), way))
+			"and the input has no real Secret of that name; %s", spec.StandInKey(secret), user, fault.Clip(other), way))
 	}
 	for _, c := range p.Containers {
 		for ref := range c.SecretRefs() {

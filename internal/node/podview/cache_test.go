@@ -387,3 +387,23 @@ func TestTheClientFindsOutWhichRoleItHas(t *testing.T) {
 		}
 	}
 }
+
+func TestABurstOfPodsCostsFewRequests(t *testing.T) {
+	const pods = 30
+	c, api := newCache(t)
+	for i := range pods {
+		api.Put(fmt.Sprint(i), podJSON(fmt.Sprint(i), `{"name": "app"}`))
+	}
+	api.Stall(true)
+	for i := range pods {
+		c.Prefetch(ref(fmt.Sprint(i)))
+	}
+	await(t, c, "0", "app", "has not sent it")
+	api.Stall(false)
+	for i := range pods {
+		await(t, c, fmt.Sprint(i), "app", "<nil>")
+	}
+	if gets, lists := api.Requests("get"), api.Requests("list"); lists == 0 || gets+lists > pods/3 {
+		t.Errorf("%d gets and %d lists", gets, lists)
+	}
+}

@@ -118,8 +118,10 @@ func (l *local) startControllers() error {
 		l.start("kube-scheduler", client...))
 }
 
-func (l *local) startKubelet() error {
-	return l.start("kubelet", "--kubeconfig="+os.Getenv("KUBECONFIG"), "--config="+dir+"/kubelet.yaml", "--node-ip="+nodeIP)
+func (l *local) startKubelet() error { return l.startKubeletWith(os.Getenv("KUBECONFIG")) }
+
+func (l *local) startKubeletWith(kubeconfig string) error {
+	return l.start("kubelet", "--kubeconfig="+kubeconfig, "--config="+dir+"/kubelet.yaml", "--node-ip="+nodeIP)
 }
 
 func kubectlWorks(args ...string) func() error {

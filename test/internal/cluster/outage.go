@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 	"syscall"
+	"time"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
@@ -14,6 +15,8 @@ type Outages interface {
 	WithoutRuntime(during func()) error
 	// WithoutAPIServer stops the API server, which only the first node has.
 	WithoutAPIServer(during func()) error
+	// WithDistantAPIServer slows the kubelet's requests, and those of pods that use the port. kind cannot.
+	WithDistantAPIServer(roundTrip time.Duration, during func(port string)) error
 }
 
 func outage(stop func() error, during func(), start func() error) (err error) {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -37,9 +36,24 @@ func Fetched(items []Item) map[string]string {
 	return data
 }
 
-// Annotate returns the annotation and its files, which are in the volume config and start with the stem.
+// Annotations returns the pod's annotations for the case, and their files in the volume config. The names
+// of its Secrets start with the stem.
+func (c Case) Annotations(container, stem string) (annotations, files map[string]string) {
+	annotations, files = map[string]string{}, map[string]string{}
+	if len(c.Files)+len(c.Keys) > 0 {
+		annotations[spec.Key(container)], files = c.ownAnnotation(container)
+	}
+	for name, keys := range c.Secrets {
+		text, _ := json.Marshal(keys) // A map of strings always can be.
+		files[stem+name] = string(text)
+		annotations["envfile.nri/secret."+stem+name] = "config/" + stem + name
+	}
+	return annotations, files
+}
+
+// ownAnnotation returns the container's own annotation and its files, whose names start with the stem.
 // It sets no precedence, and has the short form unless the case selects keys.
-func (c Case) Annotate(stem string) (annotation string, files map[string]string) {
+func (c Case) ownAnnotation(stem string) (annotation string, files map[string]string) {
 	files = map[string]string{}
 	write := func(suffix string, data map[string]string) string {
 		text, _ := json.Marshal(data) // A map of strings always can be.
@@ -108,12 +122,7 @@ func Inject(ctx context.Context, c Case, container resolve.Container, dir string
 
 // Prepare writes the case's files into dir, and returns what its annotations ask for the container.
 func Prepare(c Case, container resolve.Container, dir string) (*spec.Spec, error) {
-	annotations, files := c.StandIns("")
-	if len(c.Files)+len(c.Keys) > 0 {
-		own, ownFiles := c.Annotate("app")
-		annotations[spec.Key(container.Name)] = own
-		maps.Copy(files, ownFiles)
-	}
+	annotations, files := c.Annotations(container.Name, "")
 	decision, err := spec.Decide(annotations, container.Name, spec.NoGuard, container.View)
 	if err := errors.Join(err, WriteFiles(dir, files)); err != nil {
 		return nil, err

@@ -1,7 +1,6 @@
 package resolvetest
 
 import (
-	"encoding/json"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -67,18 +66,6 @@ func UsualWithSecrets(seed uint64) Case {
 // HasOtherEnvFrom reports whether an item of the container's envFrom is no stand-in's.
 func (c Case) HasOtherEnvFrom() bool {
 	return slices.ContainsFunc(c.EnvFrom, func(source Source) bool { return source.Secret == "" })
-}
-
-// StandIns returns the annotations for the case's Secrets, and their files in the volume config. The names
-// of the Secrets and of the files start with the stem.
-func (c Case) StandIns(stem string) (annotations, files map[string]string) {
-	annotations, files = map[string]string{}, map[string]string{}
-	for name, keys := range c.Secrets {
-		text, _ := json.Marshal(keys) // A map of strings always can be.
-		files[stem+name] = string(text)
-		annotations["envfile.nri/secret."+stem+name] = "config/" + stem + name
-	}
-	return annotations, files
 }
 
 // asTheKubeletFindsIt returns the case with what its cluster has in the place of each stand-in's Secret.
