@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nri-envfile/nri-envfile/envfile"
 	"github.com/nri-envfile/nri-envfile/internal/cli/manifest"
 	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/rules/compat"
@@ -155,7 +154,6 @@ func unknowns(t *target, wanted *spec.Spec, result resolve.Result) (list []strin
 			changed = append(changed, v.Name)
 		}
 	}
-	composes := slices.ContainsFunc(wanted.Files(), func(f spec.File) bool { return f.Format == envfile.Compose })
 	for _, unknown := range []struct {
 		matters bool
 		text    string
@@ -163,7 +161,7 @@ func unknowns(t *target, wanted *spec.Spec, result resolve.Result) (list []strin
 		{len(changed) > 0, "whether the image sets " + fault.Clip(strings.Join(changed, ", ")) + " too, for which the node refuses the container"},
 		{slices.ContainsFunc(t.EnvFrom, isOpaque), "which names the pod's envFrom sets, and whether the image sets them too"},
 		{wanted.OnConflict != spec.Override, "which names the image and service links set, to which onConflict applies too"},
-		{composes, "which names the image and service links set, to which a compose file may refer"},
+		{wanted.HasCompose(), "which names the image and service links set, to which a compose file may refer"},
 		{slices.ContainsFunc(t.Env, isFetched), "what each valueFrom gives, here " + fetched + ", whether that is the placeholder, which loses to the files, and whether an optional key exists"},
 		{result.Args != nil, "whether the runtime can change arguments, which takes " + compat.NeedsForArgs},
 		{len(result.Args) > 1 && result.Args[0] == entrypoint, "whether the image has an entrypoint, without which the first argument is the program"},

@@ -13,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/nri-envfile/nri-envfile/envfile"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
 	"github.com/nri-envfile/nri-envfile/internal/rules/source"
@@ -120,7 +119,7 @@ func Resolve(ctx context.Context, policy resolve.Policy, s *spec.Spec, volumes s
 	// The sum needs substitutes, so compose files take a read of their own. It comes first: if they change in
 	// between and a coarse clock hides that, the container seems outdated, and not current with old values.
 	var files *resolve.Files
-	if slices.ContainsFunc(s.Files(), func(file spec.File) bool { return file.Format == envfile.Compose }) {
+	if s.HasCompose() {
 		if files, err = resolve.Load(ctx, s, volumes, container, substitute); err != nil {
 			return resolve.Result{}, stored, err
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
@@ -43,6 +42,8 @@ func Load(ctx context.Context, s *spec.Spec, volumes source.Volumes, container C
 			if files.standIns, err = loadStandIns(ctx, s, loader, lookup, inPod, container.Trace); err != nil {
 				return err
 			}
+		}
+		if inPod != nil && s.HasCompose() {
 			ownLookup = afterStandIns(lookup, files.standIns)
 		}
 		files.own, err = loader.Load(ctx, s.List, ownLookup)
@@ -88,15 +89,12 @@ func withoutReferences(lookup source.Lookup, inPod *podspec.Container) source.Lo
 
 // afterStandIns lets a compose file of the container's own annotation see what the stand-ins set.
 func afterStandIns(lookup source.Lookup, standIns *kubeenv.Places) source.Lookup {
-	values := sync.OnceValue(func() map[string]string {
-		values := map[string]string{}
-		for _, v := range standIns.Used() {
-			values[v.Name] = v.Value
-		}
-		return values
-	})
+	values := map[string]string{}
+	for _, v := range standIns.Used() {
+		values[v.Name] = v.Value
+	}
 	return func(name string) (string, bool, error) {
-		if value, found := values()[name]; found {
+		if value, found := values[name]; found {
 			return value, true, nil
 		}
 		return lookup(name)

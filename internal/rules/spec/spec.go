@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/nri-envfile/nri-envfile/envfile"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
@@ -76,6 +77,11 @@ func (s *Spec) Files() (files []File) {
 		}
 	}
 	return files
+}
+
+// HasCompose reports whether any file has the format compose, which may refer to the container's variables.
+func (s *Spec) HasCompose() bool {
+	return slices.ContainsFunc(s.Files(), func(file File) bool { return file.Format == envfile.Compose })
 }
 
 // Queries lists what is read for the stand-ins and for the container's own annotation.
