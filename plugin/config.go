@@ -29,7 +29,7 @@ type Config struct {
 	Kubeconfig string   // for the Pod view; empty for the pod's service account
 	Gate       bool     // serve the CSI driver that makes pods wait for the plugin
 
-	Restarter []string // the namespaces that a restarter serves, or "*"; it changes only the words of EnvOutdated
+	Restarter []string // the namespaces that a restarter serves, or "*", if known; it changes only the words of EnvOutdated
 }
 
 // DefaultConfig returns the settings for a usual node, with a logger that discards.

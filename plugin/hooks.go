@@ -25,7 +25,9 @@ import (
 // a search of its pod's annotations, and of its variables for a placeholder.
 func (s *service) CreateContainer(ctx context.Context, pod *api.PodSandbox, c *api.Container) (*api.ContainerAdjustment, []*api.ContainerUpdate, error) {
 	if spec.IsMarked(c.GetAnnotations(), c.GetId()) { // Another instance went first.
-		s.watch(pod, c, spec.DigestsOf(c.GetAnnotations()))
+		if digests := spec.DigestsOf(c.GetAnnotations()); digests.Files != "" {
+			s.watcher.Add(s.watched(pod, c, digests), false)
+		}
 		return nil, nil, nil
 	}
 	began, ref, guard := time.Now(), podview.RefOf(pod), guardOf(c)
@@ -38,7 +40,7 @@ func (s *service) CreateContainer(ctx context.Context, pod *api.PodSandbox, c *a
 	}
 	switch {
 	case err != nil:
-		return nil, nil, s.reportRefusal(ref, c.GetName(), err, began)
+		return nil, nil, s.refuse(ctx, ref, c.GetName(), err, began)
 	case decision.Action == spec.Ignore:
 		return nil, nil, nil
 	case decision.Action == spec.Lift:
@@ -47,11 +49,22 @@ func (s *service) CreateContainer(ctx context.Context, pod *api.PodSandbox, c *a
 	}
 	done, err := s.injectThrottled(ctx, pod, c, decision)
 	if err != nil {
-		return nil, nil, s.reportRefusal(ref, c.GetName(), err, began)
+		return nil, nil, s.refuse(ctx, ref, c.GetName(), err, began)
 	}
 	s.reportInjection(ref, c.GetName(), c.GetId(), done, began)
-	s.watch(pod, c, done.digests)
+	if done.digests.Files != "" {
+		s.watcher.Add(s.watched(pod, c, done.digests), true)
+	}
 	return adjust(c, done), nil, nil
+}
+
+// refuse returns the error for the runtime. It returns nil for a container that this instance leaves to another.
+func (s *service) refuse(ctx context.Context, pod podview.Ref, container string, err error, began time.Time) error {
+	if fault.Is(err, fault.PodUnavailable) && s.leavesPodsToAnother(ctx) {
+		s.log.Info("left to the instance that reads Pods", pod.LogFields(container)...)
+		return nil
+	}
+	return s.reportRefusal(pod, container, err, began)
 }
 
 // guardOf takes each volume's name and type from the path at which the kubelet keeps it.
@@ -85,11 +98,7 @@ func adjust(c *api.Container, done injection) *api.ContainerAdjustment {
 	if done.result.Args != nil {
 		adjustment.UpdateArgs(done.result.Args)
 	}
-	adjustment.AddAnnotation(spec.Mark, c.GetId())
-	if done.digests.Files != "" {
-		adjustment.AddAnnotation(spec.Digest, done.digests.Files)
-		adjustment.AddAnnotation(spec.OwnDigest, done.digests.Own)
-	}
+	adjustment.Annotations = done.digests.Annotations(c.GetId())
 	return adjustment
 }
 
@@ -102,13 +111,6 @@ func liftGuard(c *api.Container) *api.ContainerAdjustment {
 		}
 	}
 	return adjustment
-}
-
-// watch has a new container followed, if it has digests.
-func (s *service) watch(pod *api.PodSandbox, c *api.Container, digests spec.Digests) {
-	if digests.Files != "" {
-		s.watcher.Add(s.watched(pod, c, digests))
-	}
 }
 
 func (s *service) watched(pod *api.PodSandbox, c *api.Container, digests spec.Digests) watch.Container {

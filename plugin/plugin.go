@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/containerd/nri/pkg/api"
 	"go.uber.org/zap"
@@ -77,6 +78,19 @@ func RunLaunched(ctx context.Context, configure func(text string) (Config, error
 	return nil
 }
 
+// leavesPodsToAnother reports whether this is a launched plugin that cannot read Pods, beside a ready
+// DaemonSet. The runtime asks both, and a refusal by either would stop the container. The DaemonSet serves
+// or refuses it alone, and the guard stays until it has.
+func (s *service) leavesPodsToAnother(ctx context.Context) bool {
+	if !Launched() || s.pods != nil || s.config.Gate {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, 100*time.Millisecond) // The node's lock is held.
+	defer cancel()
+	status, _ := gate.Probe(ctx, s.config.KubeletDir) // Only another instance can be serving the gate.
+	return status.Ready
+}
+
 // lockShare is how much of the time all costly pods together may hold the runtime's lock.
 const lockShare = 0.07
 
@@ -117,7 +131,7 @@ func startService(ctx context.Context, config Config) (*service, error) {
 		s.apiServer = podview.NewClient(config.NodeName, config.Kubeconfig)
 		s.pods = podview.NewCache(ctx, s.apiServer)
 		s.events = events.NewRecorder(config.NodeName, s.eventDone)
-		s.background.Go(func() { s.events.Run(ctx, s.apiServer.CreateEvent) })
+		s.background.Go(func() { s.events.Run(ctx, s.apiServer.WriteEvent) })
 	}
 	s.watcher = watch.New(watch.Options{Policy: policy, View: s.view, Ready: s.ready, Report: s.reportFinding, Log: s.log})
 	s.metrics = newMetrics(s)

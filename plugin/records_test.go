@@ -28,7 +28,7 @@ func TestAPodThatIsGoneLeavesNoRecord(t *testing.T) {
 			log: zap.NewNop(), watcher: watch.New(watch.Options{}),
 			pods: podview.NewCache(t.Context(), client), events: events.NewRecorder(apitest.Node, func(err error) { sent <- err }),
 		}
-		go s.events.Run(t.Context(), client.CreateEvent)
+		go s.events.Run(t.Context(), client.WriteEvent)
 		for _, name := range []string{"kept", "gone"} {
 			server.Put(name, `{"metadata": {"namespace": "default", "name": "`+name+`", "uid": "`+name+`"}, "spec": {"containers": [{"name": "app"}]}}`)
 			_ = s.RunPodSandbox(t.Context(), pod(name))

@@ -95,6 +95,8 @@ func (s *service) whatNext(pod podview.Ref, finding watch.Finding) notice.Next {
 	switch {
 	case !finding.Restart:
 		return notice.NoRestart
+	case len(s.config.Restarter) == 0:
+		return notice.MayRestart
 	case slices.Contains(s.config.Restarter, "*") || slices.Contains(s.config.Restarter, pod.Namespace):
 		return notice.Restart
 	}

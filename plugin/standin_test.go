@@ -210,7 +210,7 @@ func TestRotationOfAStandIn(t *testing.T) {
 	second := n.plugin(withView(server))
 
 	awaitEvent(t, server, "would now get others from v/a; replace the pod")
-	awaitEvent(t, server, "would now get others from v/a, v/b; nothing is restarted, as no restarter serves")
+	awaitEvent(t, server, "would now get others from v/a, v/b; the restarter will roll its workload, or say why it cannot; if it says nothing, set")
 	awaitEvent(t, server, "its next start would be refused: envfile: KeyNotFound: v/a: no key user, which the variable USER takes from the Secret db")
 	awaitEvent(t, server, "its next start would be refused: envfile: Denied: v/a:3")
 	until(t, func() error { // The second instance says so of each container that is current.

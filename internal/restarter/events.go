@@ -15,8 +15,8 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// repeatAfter is half of the time for which the API server keeps an event by default.
-const repeatAfter = 30 * time.Minute
+// repeatAfter is half of the shortest --event-ttl under which the restarter's records last.
+const repeatAfter = 5 * time.Minute
 
 // A report is an event of the restarter's. As an error, it says why a container gets no restart.
 type report struct {
@@ -24,7 +24,7 @@ type report struct {
 	reason  notice.Reason
 	message string
 	waits   bool   // the cause can end, so the request is checked again
-	stamp   string // of the workload's last restart, if later checks must know of it; see lastStamp
+	last    record // of the workload's last restart, if that is known
 }
 
 func (r *report) Error() string { return r.message }
@@ -69,12 +69,11 @@ func (r *restarter) readState(ctx context.Context, c *container) (state, error) 
 	return states[c.id], nil
 }
 
-// lastStamp returns the newest restart of a workload that the restarter's own events tell of. The
-// template alone would forget one that has been undone.
-func (r *restarter) lastStamp(ctx context.Context, w *workload) (last stamp, _ error) {
+// lastRecord returns the newest restart of a workload that the restarter's own events tell of.
+func (r *restarter) lastRecord(ctx context.Context, w *workload) (last record, _ error) {
 	err := r.api.listEvents(ctx, w.reference, notice.RestarterSource, func(event *core.Event) {
-		if s := parseStamp(event.Annotations[restartedAt], w.Spec.Template); s.at.After(last.at) {
-			last = s
+		if told := recordIn(event.Annotations); told.At.After(last.At) || told.At.Equal(last.At) && told.Template != 0 {
+			last = told
 		}
 	})
 	return last, err
@@ -90,9 +89,7 @@ func (r *restarter) tell(ctx context.Context, told *report) {
 		InvolvedObject: about, Source: core.EventSource{Component: notice.RestarterSource},
 		Type: told.reason.Type(), Reason: string(told.reason), Message: told.message, FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}
-	if told.stamp != "" {
-		event.Annotations = map[string]string{restartedAt: told.stamp}
-	}
+	event.Annotations = told.last.annotations()
 	err := r.api.createEvent(ctx, event)
 	if apierrors.IsAlreadyExists(err) {
 		return

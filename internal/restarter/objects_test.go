@@ -2,6 +2,8 @@ package restarter_test
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +13,7 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nri-envfile/nri-envfile/internal/rules/notice"
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
@@ -29,7 +32,12 @@ type rollout struct {
 		WorkloadRef *meta.TypeMeta       `json:"workloadRef,omitempty"`
 		Paused      bool                 `json:"paused"`
 	} `json:"spec"`
-	Status map[string]string `json:"status"`
+	Status struct {
+		ObservedGeneration string `json:"observedGeneration"`
+		CurrentPodHash     string `json:"currentPodHash"`
+		StableRS           string `json:"stableRS"`
+		Abort              bool   `json:"abort"`
+	} `json:"status"`
 }
 
 // A scene is a workload named web, one of its pods, and the node's event about that pod.
@@ -70,7 +78,8 @@ func newScene(namespace, kind string) *scene {
 		},
 	}
 	c.daemonSet.Annotations = map[string]string{apps.DeprecatedTemplateGeneration: "1"}
-	c.rollout = &rollout{ObjectMeta: metaOf(namespace, "web"), Status: map[string]string{"observedGeneration": "1", "currentPodHash": "1", "stableRS": "1"}}
+	c.rollout = &rollout{ObjectMeta: metaOf(namespace, "web")}
+	c.rollout.Status.ObservedGeneration, c.rollout.Status.CurrentPodHash, c.rollout.Status.StableRS = "1", "1", "1"
 	c.rollout.Spec.Selector, c.rollout.Spec.Template = selector, *template.DeepCopy()
 	c.rollOut()
 	switch kind {
@@ -130,12 +139,15 @@ func (s *server) report(pod *core.Pod, reason string) {
 	s.send(event)
 }
 
-// keepReporting repeats an event each half hour, as a node does.
+// keepReporting repeats an event as a node does.
 func (s *server) keepReporting(event *core.Event) {
 	go func() {
 		for {
 			select {
-			case <-time.After(30 * time.Minute):
+			case <-time.After(notice.RepeatAfter):
+				if s.isOverruled(event) {
+					return
+				}
 				again := event.DeepCopy()
 				again.CreationTimestamp = meta.Now()
 				s.send(again)
@@ -144,6 +156,16 @@ func (s *server) keepReporting(event *core.Event) {
 			}
 		}
 	}()
+}
+
+// isOverruled reports whether the node has since told of another state of the event's container.
+func (s *server) isOverruled(event *core.Event) (found bool) {
+	s.edit(func() {
+		found = slices.ContainsFunc(s.events, func(other *core.Event) bool {
+			return maps.Equal(other.Annotations, event.Annotations) && other.FirstTimestamp.After(event.FirstTimestamp.Time)
+		})
+	})
+	return found
 }
 
 func (s *server) stage(c *scene) {

@@ -6,6 +6,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	core "k8s.io/api/core/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 func TestPauses(t *testing.T) {
@@ -110,10 +113,57 @@ func TestOldRepeatsAreForgotten(t *testing.T) {
 			time.Sleep(step.after)
 			s.rotate(c, "EnvOutdated", time.Second)
 			s.awaitRestart(i + 2)
-			// A stamp counts its repeats in the fraction of its second.
-			if got := c.deployment.Spec.Template.Annotations[restartedAt]; strings.Contains(got, ".") != step.repeats {
-				t.Errorf("restart %d has the stamp %s", i+2, got)
+			time.Sleep(time.Second)
+			if got := s.newestRecord(); strings.Contains(got, `"repeats"`) != step.repeats {
+				t.Errorf("restart %d has the record %s", i+2, got)
+			}
+			if got := c.deployment.Spec.Template.Annotations[restartedAt]; strings.Contains(got, ".") {
+				t.Errorf("restartedAt is %s, and should be in whole seconds", got)
 			}
 		}
+	})
+}
+
+func (s *server) newestRecord() (record string) {
+	s.edit(func() {
+		for _, event := range s.told {
+			record = max(record, event.Annotations["status.envfile.nri/last-restart"]) // It starts with the time.
+		}
+	})
+	return record
+}
+
+// 0.4.0 wrote this value into the scene's template, and into its event, for a third repeat.
+const releasedStamp = "2000-01-01T00:00:00.250705203Z"
+
+func TestTheRepeatsThatTheReleaseStoredStillCount(t *testing.T) {
+	simulate(t, func(s *server) {
+		c := newScene("a", "Deployment")
+		c.deployment.Spec.Template.Annotations[restartedAt] = releasedStamp
+		s.start()
+		s.rotate(c, "EnvOutdated", 10*time.Second)
+		time.Sleep(15 * time.Minute)
+		s.expectRestarts()
+		time.Sleep(2 * time.Minute)
+		s.expectRestarts("a/web")
+	})
+}
+
+func TestARestartOfTheReleaseThatWasUndoneIsNotRepeated(t *testing.T) {
+	simulate(t, func(s *server) {
+		c := newScene("a", "Deployment")
+		s.told["old"] = &core.Event{
+			ObjectMeta:     meta.ObjectMeta{Namespace: "a", CreationTimestamp: meta.Now(), Annotations: map[string]string{restartedAt: releasedStamp}},
+			InvolvedObject: core.ObjectReference{UID: c.deployment.UID}, Source: core.EventSource{Component: "nri-envfile-restarter"},
+		}
+		s.stage(c)
+		s.send(c.event)
+		s.keepReporting(c.event)
+		s.start()
+		time.Sleep(3 * time.Hour)
+		s.expectRestarts()
+		s.report(c.pod, "EnvOutdated") // with new values
+		time.Sleep(time.Minute)
+		s.expectRestarts("a/web")
 	})
 }

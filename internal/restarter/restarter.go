@@ -1,7 +1,7 @@
 // Package restarter rolls the workloads whose containers have outdated variables and ask for a
 // restart. It learns of them from the nodes' events, and does what kubectl rollout restart does.
 //
-// An event is no command. It only says which container to check, and may be forged or an hour old.
+// An event is no command. It only says which container to check, and may be forged or out of date.
 // Each check reads the Pod, its workload and the container's newest event anew, and is repeated for as
 // long as the container needs a restart that it cannot have yet. A patch fails if the workload has
 // changed since it was read. So the restarter can be killed at any time, and several can run at once.

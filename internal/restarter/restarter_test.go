@@ -29,6 +29,7 @@ func TestOneEvent(t *testing.T) {
 		blocked    = "Warning EnvRestartBlocked Pod/web-1: "
 		earlier    = "Warning EnvRestartDelayed %s/web: pods of an earlier template"
 		rolling    = "Warning EnvRestartDelayed %s/web: pods run with old variables, and their restart waits until the roll-out"
+		unknown    = "Warning EnvNotRestarted %s/web: the restarter does not know what the update strategy InPlace would do"
 		canary     = "canary"
 	)
 	restarted := func(kind string) string {
@@ -73,9 +74,9 @@ func TestOneEvent(t *testing.T) {
 		{"at the partition", statefulSet, partition(1, 0), restarted(statefulSet)},
 
 		{"outdated", "Rollout", func(*scene) {}, restarted("Rollout")},
-		{"a canary", "Rollout", func(c *scene) { c.rollout.Status["stableRS"] = "0" }, fmt.Sprintf(rolling, "Rollout")},
-		{"a halted canary", "Rollout", func(c *scene) { unready(c); c.rollout.Status["stableRS"] = "0" }, restarted("Rollout")},
-		{"an old template", "Rollout", func(c *scene) { c.rollout.Status["currentPodHash"] = "2" }, fmt.Sprintf(earlier, "Rollout")},
+		{"a canary", "Rollout", func(c *scene) { c.rollout.Status.StableRS = "0" }, fmt.Sprintf(rolling, "Rollout")},
+		{"a halted canary", "Rollout", func(c *scene) { unready(c); c.rollout.Status.StableRS = "0" }, restarted("Rollout")},
+		{"an old template", "Rollout", func(c *scene) { c.rollout.Status.CurrentPodHash = "2" }, fmt.Sprintf(earlier, "Rollout")},
 		{"paused", "Rollout", func(c *scene) { c.rollout.Spec.Paused = true }, "Warning EnvNotRestarted Rollout/web: the Rollout is paused"},
 		{"workloadRef", "Rollout", func(c *scene) {
 			c.rollout.Spec.WorkloadRef, c.rollout.Spec.Selector, c.rollout.Spec.Template = &meta.TypeMeta{Kind: "Deployment"}, nil, core.PodTemplateSpec{}
@@ -89,6 +90,13 @@ func TestOneEvent(t *testing.T) {
 			"one replica", statefulSet, func(c *scene) { c.statefulSet.Spec.Replicas = new(int32(1)) },
 			restarted(statefulSet) + "container app of pod web-1 has outdated variables; no old pod serves meanwhile",
 		},
+		{"Recreate, and a pod that is not ready", statefulSet, func(c *scene) {
+			unready(c)
+			c.statefulSet.Spec.UpdateStrategy.Type = "Recreate"
+		}, restarted(statefulSet) + "container app of pod web-1 has outdated variables; no old pod serves meanwhile"},
+		{"an unknown strategy", statefulSet, func(c *scene) { c.statefulSet.Spec.UpdateStrategy.Type = "InPlace" }, fmt.Sprintf(unknown, statefulSet)},
+		{"an unknown strategy", daemonSet, func(c *scene) { c.daemonSet.Spec.UpdateStrategy.Type = "InPlace" }, fmt.Sprintf(unknown, daemonSet)},
+		{"an unknown strategy", deployment, func(c *scene) { c.deployment.Spec.Strategy.Type = "InPlace" }, fmt.Sprintf(unknown, deployment)},
 		{"a roll-out under way", statefulSet, func(c *scene) { c.statefulSet.Status.UpdatedReplicas = 1 }, fmt.Sprintf(rolling, statefulSet)},
 		{"a roll-out that has reached the partition", statefulSet, func(c *scene) { partition(1, 0)(c); c.statefulSet.Status.UpdatedReplicas = 1 }, restarted(statefulSet)},
 		{
@@ -125,7 +133,7 @@ func TestOneEvent(t *testing.T) {
 		{"an old template", daemonSet, func(c *scene) { c.daemonSet.Annotations[apps.DeprecatedTemplateGeneration] = "2" }, fmt.Sprintf(earlier, daemonSet)},
 		{"the last old pod", daemonSet, func(c *scene) {
 			rolledBack(c)
-			c.daemonSet.Spec.Template.Annotations[restartedAt] = "1999-01-01T00:00:00Z"
+			c.daemonSet.Spec.Template.Annotations[restartedAt] = "2000-01-01T00:00:00Z"
 		}, ""},
 		{"an owner with another UID", deployment, func(c *scene) { c.replicaSet.UID = "new" }, ""},
 		{"an owner's owner with another UID", deployment, func(c *scene) { c.deployment.UID = "new" }, ""},
@@ -158,7 +166,7 @@ func TestOneEvent(t *testing.T) {
 				s.stage(c)
 				s.send(c.event, c.event)
 				stop := s.start()
-				time.Sleep(20 * time.Minute)
+				time.Sleep(4*time.Minute + 50*time.Second) // After five minutes, a restart that has replaced no pod is told of.
 				stop()
 
 				s.expectTold(strings.FieldsFunc(test.told, func(r rune) bool { return r == '\n' })...)
@@ -167,7 +175,7 @@ func TestOneEvent(t *testing.T) {
 					return
 				}
 				s.expectRestarts()
-				waits := test.name == "the last old pod" || regexp.MustCompile("Delayed|Blocked|paused|OnDelete|partition").MatchString(test.told)
+				waits := test.name == "the last old pod" || regexp.MustCompile("Delayed|Blocked|paused|OnDelete|InPlace|partition").MatchString(test.told)
 				if waits != (s.requests[http.MethodGet] > 14) {
 					s.Errorf("whether the container is checked again should be %t: %v", waits, s.requests)
 				}
@@ -206,10 +214,31 @@ func TestManyReplicasAndTwoInstancesCauseOneRollOut(t *testing.T) {
 		s.start()
 		time.Sleep(time.Hour)
 		s.expectRestarts("a/web")
-		s.expectTold("Normal EnvRestarted")
+		s.expectTold("Normal EnvRestarted", "Warning EnvRestartDelayed Deployment/web: pods of an earlier template") // This server replaces no pod.
 		if patches.Load() != 2 {
 			t.Errorf("%d patches, want one from each instance", patches.Load())
 		}
+	})
+}
+
+func TestOneChangeRestartsFiftyWorkloadsOnceEach(t *testing.T) {
+	simulate(t, func(s *server) {
+		var want []string
+		for i := range 50 {
+			c := newScene("a", "Deployment")
+			c.deployment.ObjectMeta = metaOf("a", fmt.Sprint("web", i))
+			c.deployment.Generation = int64(i) // It names the ReplicaSet.
+			c.rollOut()
+			second := c.replica(fmt.Sprint("second-", i))
+			s.put(c.deployment, c.replicaSet, c.pod, second)
+			s.send(c.event, outdated(second))
+			want = append(want, "a/"+c.deployment.Name)
+		}
+		s.start()
+		time.Sleep(time.Minute)
+		s.expectRestarts(want...)
+		time.Sleep(8 * time.Minute)
+		s.expectRestarts(want...)
 	})
 }
 

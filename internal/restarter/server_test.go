@@ -30,6 +30,8 @@ import (
 const (
 	restartedAt = "kubectl.kubernetes.io/restartedAt"
 	minInterval = 2 * time.Minute
+	// eventTTL is the shortest for which the manual makes its promises.
+	eventTTL = 10 * time.Minute
 )
 
 // A server is an API server in memory, with no controllers. It opens no socket, so that tests can
@@ -162,7 +164,7 @@ func isList(request *http.Request) bool {
 func (s *server) list(request *http.Request) core.EventList {
 	list, selector := core.EventList{Items: []core.Event{}}, fields.ParseSelectorOrDie(request.URL.Query().Get("fieldSelector"))
 	for _, e := range slices.Backward(slices.AppendSeq(slices.Clone(s.events), maps.Values(s.told))) {
-		if request.URL.Path == "/api/v1/namespaces/"+e.Namespace+"/events" && time.Since(e.CreationTimestamp.Time) < time.Hour &&
+		if request.URL.Path == "/api/v1/namespaces/"+e.Namespace+"/events" && time.Since(e.CreationTimestamp.Time) < eventTTL &&
 			selector.Matches(fields.Set{"involvedObject.uid": string(e.InvolvedObject.UID), "source": e.Source.Component}) {
 			list.Items = append(list.Items, *e)
 		}

@@ -23,7 +23,7 @@ func TestOnlyTheNewestStateCounts(t *testing.T) {
 			s.stage(c)
 			for state := range strings.FieldsSeq(states) {
 				s.report(c.pod, state)
-				time.Sleep(10 * time.Minute)
+				time.Sleep(2 * time.Minute)
 			}
 			s.start()
 			time.Sleep(time.Minute)
@@ -82,7 +82,7 @@ func TestNoRestartIntoAnotherContainersRefusal(t *testing.T) {
 		s.report(other, "EnvUnreadable")
 		s.send(c.event)
 		s.start()
-		time.Sleep(10 * time.Minute)
+		time.Sleep(7 * time.Minute)
 		s.expectTold("Warning EnvNotRestarted Pod/web-1: a new pod would be refused")
 		s.report(other, "EnvCurrent")
 		time.Sleep(time.Minute)
@@ -130,9 +130,9 @@ func TestManyWaitingReplicasAreCheckedAsOne(t *testing.T) {
 		c.deployment.Spec.Paused = true
 		s.put(c.deployment)
 		stop := s.start()
-		time.Sleep(10 * time.Minute)
+		time.Sleep(9 * time.Minute)
 		stop()
-		if gets := s.requests[http.MethodGet]; gets > 300+4*(10*4+1) {
+		if gets := s.requests[http.MethodGet]; gets > 300+4*(9*4+1) {
 			t.Errorf("%d requests; want one for each pod, and then four for each check", gets)
 		}
 	})
@@ -203,4 +203,54 @@ func TestABadSecretThatIsPutBackCausesNoFurtherRestart(t *testing.T) {
 		time.Sleep(time.Hour)
 		s.expectRestarts("a/web")
 	})
+}
+
+func TestAnUndoLongAfterTheRestartIsNotRepeated(t *testing.T) {
+	simulate(t, func(s *server) {
+		c := newScene("a", "Deployment")
+		s.stage(c)
+		s.send(c.event)
+		s.keepReporting(c.event)
+		s.start()
+		time.Sleep(3 * time.Hour) // The roll-out is stuck, and EnvRestarted expires.
+		s.undo(c)
+		time.Sleep(time.Hour)
+		s.expectRestarts("a/web")
+		s.expectTold("Normal EnvRestarted", "Warning EnvNotRestarted Deployment/web: the restart at", "Warning EnvRestartDelayed Deployment/web: pods of an earlier")
+	})
+}
+
+func TestAnAbortedRollout(t *testing.T) {
+	for name, test := range map[string]struct {
+		release  bool // someone changes the template before the abort
+		told     string
+		restarts []string // once the values have changed again
+	}{
+		"the restart":        {false, "the Rollout has aborted the restart", []string{"a/web", "a/web"}},
+		"and then a release": {true, "the Rollout has aborted a release", []string{"a/web"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(s *server) {
+				c := newScene("a", "Rollout")
+				s.stage(c)
+				s.send(c.event)
+				s.keepReporting(c.event)
+				s.start()
+				s.awaitRestart(1)
+				s.edit(func() {
+					if test.release {
+						c.rollout.Spec.Template.Spec.Containers[0].Image = "app:broken"
+					}
+					c.rollout.Status.ObservedGeneration, c.rollout.Status.CurrentPodHash, c.rollout.Status.Abort = "2", "2", true
+				})
+				time.Sleep(time.Minute)
+				s.expectTold("Normal EnvRestarted", "Warning EnvRestartDelayed Rollout/web: "+test.told)
+				time.Sleep(3 * time.Hour)
+				s.expectRestarts("a/web")
+				s.report(c.pod, "EnvOutdated") // with new values
+				time.Sleep(time.Minute)
+				s.expectRestarts(test.restarts...)
+			})
+		})
+	}
 }

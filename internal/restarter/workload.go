@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	apps "k8s.io/api/apps/v1"
 	core "k8s.io/api/core/v1"
@@ -27,6 +28,11 @@ const (
 	rollout     = "argoproj.io/v1alpha1/Rollout"
 )
 
+const rolloutHashLabel = "rollouts-pod-template-hash"
+
+// The strategies that the restarter knows. A Rollout's has no type.
+const rollingUpdate, recreate, onDelete = "RollingUpdate", "Recreate", "OnDelete"
+
 // A controller has the fields in use of each of those kinds.
 type controller struct {
 	meta.ObjectMeta `json:"metadata"`
@@ -36,7 +42,7 @@ type controller struct {
 		Replicas            int
 		Paused              bool
 		WorkloadRef         *struct{}
-		Strategy            struct{ Type apps.DeploymentStrategyType }
+		Strategy            struct{ Type string }
 		PodManagementPolicy apps.PodManagementPolicyType
 		Ordinals            struct{ Start int }
 		UpdateStrategy      struct {
@@ -46,6 +52,7 @@ type controller struct {
 	}
 	Status struct {
 		ObservedGeneration                                              json.Number // A Rollout has it as a string.
+		Abort                                                           bool        // of a Rollout
 		UpdateRevision, CurrentPodHash, StableRS                        string
 		UpdatedReplicas, CurrentNumberScheduled, UpdatedNumberScheduled int
 	}
@@ -91,8 +98,11 @@ func (r *restarter) findWorkload(ctx context.Context, c *container) (*workload, 
 		return nil, refuse(about, "the Rollout has no template of its own to change, as it uses workloadRef; run kubectl argo rollouts restart")
 	case spec.Paused:
 		return nil, refuseForNow(about, "the "+top.reference.Kind+" is paused; it is restarted once it is resumed")
-	case spec.UpdateStrategy.Type == "OnDelete":
+	case top.strategy() == onDelete:
 		return nil, refuseForNow(about, "the update strategy is OnDelete, so a restart would replace no pod; delete the pods, or use RollingUpdate")
+	case top.strategy() != rollingUpdate && top.strategy() != recreate:
+		return nil, refuseForNow(about, "the restarter does not know what the update strategy "+fault.Clip(top.strategy())+" would do to the pods; "+
+			"run kubectl rollout restart yourself, or use RollingUpdate")
 	case partition > 0 && ordinal-spec.Ordinals.Start < partition:
 		return nil, refuseForNow(c.reference, "the StatefulSet's partition keeps this pod from being replaced; delete the pod, or lower the partition")
 	case top.kind != deployment && status.ObservedGeneration.String() != strconv.FormatInt(top.Generation, 10):
@@ -117,7 +127,7 @@ func (w *workload) place(pod *core.Pod, owner *controller) {
 		w.current = equality.Semantic.DeepEqual(owner.Spec.Template, spec.Template)
 	case statefulSet:
 		w.current = pod.Labels[apps.StatefulSetRevisionLabel] == status.UpdateRevision
-		w.blockedByPod = spec.PodManagementPolicy != apps.ParallelPodManagement && !ready
+		w.blockedByPod = spec.PodManagementPolicy != apps.ParallelPodManagement && !ready && w.strategy() != recreate
 		w.rolling = status.UpdatedReplicas < spec.Replicas-spec.UpdateStrategy.RollingUpdate.Partition && (ready || w.blockedByPod)
 	case daemonSet:
 		// IsPodUpdated in https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/controller/daemon/util/daemonset_util.go
@@ -127,7 +137,7 @@ func (w *workload) place(pod *core.Pod, owner *controller) {
 		w.current = rolledBack || pod.Labels["pod-template-generation"] == w.Annotations[apps.DeprecatedTemplateGeneration]
 	case rollout:
 		// RolloutStatus in https://github.com/argoproj/argo-rollouts/blob/v1.11.0/pkg/apis/rollouts/v1alpha1/types.go
-		w.current = pod.Labels["rollouts-pod-template-hash"] == status.CurrentPodHash
+		w.current = pod.Labels[rolloutHashLabel] == status.CurrentPodHash
 		w.rolling = status.StableRS != status.CurrentPodHash && ready
 	}
 }
@@ -138,9 +148,21 @@ func isReady(pod *core.Pod) bool {
 	})
 }
 
+func (c *controller) strategy() string {
+	return cmp.Or(c.Spec.Strategy.Type, c.Spec.UpdateStrategy.Type, rollingUpdate)
+}
+
+// isBeingRestarted reports whether a recent restart is under way, so that the pod's turn will come. One
+// that is aborted or takes longer is told of, which also keeps its record from expiring.
+func (w *workload) isBeingRestarted(pod *core.Pod) bool {
+	value := w.Spec.Template.Annotations[restartedAt]
+	isRecent := time.Since(parseRestartedAt(value).At) < repeatAfter
+	return !w.current && !w.blockedByPod && !w.Status.Abort && value != pod.Annotations[restartedAt] && isRecent
+}
+
 // keepsNoPod reports whether every old pod ends before a new one is ready.
 func (w *workload) keepsNoPod() bool {
-	return w.Spec.Strategy.Type == apps.RecreateDeploymentStrategyType || w.kind == statefulSet && w.Spec.Replicas == 1
+	return w.strategy() == recreate || w.kind == statefulSet && w.Spec.Replicas == 1
 }
 
 // findController reads the controller that child names, if it is of one of the kinds, and checks that

@@ -34,6 +34,7 @@ type cluster struct {
 	forbidden   []string // paths
 	answers     map[string]http.HandlerFunc
 	largestPage int
+	eventLists  int
 }
 
 func must(t testing.TB, err error) {
@@ -44,6 +45,11 @@ func must(t testing.TB, err error) {
 }
 
 func at(minute int) meta.Time { return meta.Date(2000, 1, 1, 0, minute, 0, 0, time.UTC) }
+
+// ago is for the time of a repeat, which must be recent to count.
+func ago(minutes time.Duration) meta.Time {
+	return meta.NewTime(time.Now().Add(-minutes * time.Minute))
+}
 
 func newCluster(t *testing.T) *cluster {
 	t.Helper()
@@ -102,7 +108,17 @@ func (c *cluster) tell(minute int, source, object, reason, message string) *core
 func (c *cluster) report(minute int, n notice.Notice) *core.Event {
 	event := c.tell(minute, notice.Source, "Pod/web-1", string(n.Reason), n.Message)
 	event.Annotations = map[string]string{spec.EventContainerID: n.ContainerID}
+	if n.Variables != nil {
+		names, err := json.Marshal(n.Variables)
+		must(c, err)
+		event.Annotations[spec.EventVariables] = string(names)
+	}
 	return event
+}
+
+// confirm adds the node's recent repeat that the container new is current.
+func (c *cluster) confirm() {
+	c.report(10, withID("new", notice.Current("app"))).LastTimestamp = ago(1)
 }
 
 // answer replaces every list of a resource.
@@ -135,6 +151,7 @@ func (c *cluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case resource == "pods":
 		servePage(c, w, r, c.pods, func(p *core.Pod) bool { return selects(p.ObjectMeta, fields.Set{"metadata.name": p.Name}) })
 	default:
+		c.eventLists++
 		servePage(c, w, r, c.events, func(e *core.Event) bool {
 			return selects(e.ObjectMeta, fields.Set{"source": e.Source.Component, "reason": e.Reason})
 		})

@@ -63,8 +63,14 @@ func (r *Report) finish() {
 			c.Message = strings.TrimSuffix("its pod has ended; "+c.Message, "; ")
 		}
 		c.Message = printable(c.Message)
-		for i, source := range c.Sources {
-			c.Sources[i] = printable(source)
+		lists := [][]string{c.Sources}
+		if c.Variables != nil {
+			lists = append(lists, c.Names, c.Overridden, c.Kept)
+		}
+		for _, list := range lists {
+			for i := range list {
+				list[i] = printable(list[i])
+			}
 		}
 		if c.State.isTrouble() {
 			trouble = append(trouble, c)
@@ -127,7 +133,7 @@ func (c *Container) writeVariables(out io.Writer) {
 	case slices.Contains([]State{refused, waiting, missed}, c.State):
 		fmt.Fprintln(out, "  It is not running with its variables.")
 	case c.Variables == nil:
-		fmt.Fprintln(out, "  Its variables are not known: no event EnvInjected was found for it. Events last an hour by default.")
+		fmt.Fprintln(out, "  Its variables are not known: no event EnvInjected lists them. Events last an hour by default.")
 	default:
 		fmt.Fprintf(out, "  Variables:\t%s\n  Overridden:\t%s\n  Kept as they were:\t%s\n", joined(c.Names, ", "), joined(c.Overridden, ", "), joined(c.Kept, ", "))
 		if !c.Changed.IsZero() {

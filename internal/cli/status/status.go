@@ -33,9 +33,9 @@ type survey struct {
 
 // A topic is what an event is about, within a namespace. Only one of the last four fields is set.
 type topic struct {
-	namespace            string
-	injected, stateOf    string // a container's ID
-	refused, restarterOn string // POD/CONTAINER, and KIND/NAME
+	namespace           string
+	injected, stateOf   string // a container's ID
+	failed, restarterOn string // POD/CONTAINER, and KIND/NAME
 }
 
 type event struct {
@@ -101,7 +101,7 @@ func find(ctx context.Context, q Query) (Report, error) {
 		report.note("No container gets variables in the pods that were found %s.", where)
 	}
 	if s.reporting == nil && slices.ContainsFunc(report.Containers, func(c *Container) bool { return c.State == current }) {
-		report.note("You cannot see the plugin's pods, so current means only that no change has been reported.")
+		report.note("You cannot see the plugin's pods, so current means what the node last reported, up to %v minutes ago.", maxAge.Minutes())
 	}
 	return report, nil
 }
@@ -114,9 +114,9 @@ func readEvents(ctx context.Context, api *rest.RESTClient, namespace string) (ma
 		switch _, container, _ := strings.Cut(strings.TrimSuffix(e.InvolvedObject.FieldPath, "}"), "{"); {
 		case e.Source.Component == notice.RestarterSource:
 			about.restarterOn = e.InvolvedObject.Kind + "/" + e.InvolvedObject.Name
-		case e.Source.Component != notice.Source && refusal(e.Message) != "":
-			about.refused = e.InvolvedObject.Name + "/" + container
-		case id == "":
+		case e.Source.Component == "kubelet" && e.Reason == "Failed" && (refusal(e.Message) != "" || isGuardError(e.Message)):
+			about.failed = e.InvolvedObject.Name + "/" + container
+		case e.Source.Component != notice.Source || id == "":
 			return
 		case e.Reason == notice.EnvInjected:
 			about.injected = id
@@ -127,10 +127,11 @@ func readEvents(ctx context.Context, api *rest.RESTClient, namespace string) (ma
 			newest[about] = *e
 		}
 	}
-	for _, selector := range []string{"source=" + notice.Source, "source=" + notice.RestarterSource, "source=kubelet,reason=Failed"} {
-		if err := list(ctx, api, selection{resource: "events", namespace: namespace, fields: selector}, keep); err != nil {
-			return nil, err
-		}
+	// The API server has no cache of events, so each list reads all of them from etcd, whatever it selects.
+	// A selector cannot name several sources. This one only spares the network the most common other events.
+	const selector = "reason!=Scheduled,reason!=Pulling,reason!=Pulled,reason!=Created,reason!=Started,reason!=Killing"
+	if err := list(ctx, api, selection{resource: "events", namespace: namespace, fields: selector}, keep); err != nil {
+		return nil, err
 	}
 	return newest, nil
 }

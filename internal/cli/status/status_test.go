@@ -25,6 +25,8 @@ import (
 const (
 	watched = "{envFrom: [config/app.env], onChange: restart}"
 	refusal = "failed to get NRI adjustment for container: rpc error: code = Unknown desc = envfile: FileNotFound: config/app.env: no such file"
+	// CRI-O puts these words before runc's: https://github.com/cri-o/cri-o/blob/v1.34.0/internal/oci/runtime_oci.go
+	crioBlocked = `container create failed: runc create failed: error mounting "/x" to rootfs at "` + spec.GuardPath + `": not a directory`
 )
 
 func outdated(id string) notice.Notice {
@@ -59,26 +61,32 @@ func TestStates(t *testing.T) {
 		change func(*cluster)
 		want   string // the start of: STATE MINUTE MESSAGE
 	}{
-		"nothing reported": {func(*cluster) {}, "current 10"},
-		"not watched":      {func(c *cluster) { c.pod().Annotations[spec.Key("app")] = "config/app.env" }, "injected 10"},
-		"outdated":         {func(c *cluster) { c.report(30, outdated("new")) }, "outdated 30 runs with old variables"},
+		"confirmed":                   {(*cluster).confirm, "current 10"},
+		"just injected":               {func(c *cluster) { c.report(10, injected("new")).LastTimestamp = ago(7) }, "current 10"},
+		"nothing reported":            {func(*cluster) {}, "injected 10 no recent event"},
+		"injected long ago":           {func(c *cluster) { c.report(10, injected("new")).LastTimestamp = ago(17) }, "injected 10 no recent event"},
+		"confirmed long ago":          {func(c *cluster) { c.confirm(); c.events[0].LastTimestamp = ago(17) }, "injected 10 no recent event"},
+		"confirmed by another source": {func(c *cluster) { c.confirm(); c.events[0].Source.Component = "other" }, "injected 10 no recent event"},
+		"not watched":                 {func(c *cluster) { c.pod().Annotations[spec.Key("app")] = "config/app.env" }, "injected 10"},
+		"outdated":                    {func(c *cluster) { c.report(30, outdated("new")) }, "outdated 30 runs with old variables"},
 		"unreadable": {func(c *cluster) {
 			c.report(30, outdated("new"))
 			c.report(40, withID("new", notice.Unreadable("app", "why")))
 		}, "unreadable 40 keeps running"},
-		"changed back":         {func(c *cluster) { c.report(40, withID("new", notice.Current("app"))); c.report(30, outdated("new")) }, "current 10"},
-		"back within a second": {func(c *cluster) { c.report(30, withID("new", notice.Current("app"))); c.report(30, outdated("new")) }, "current 10"},
+		"changed back":         {func(c *cluster) { c.confirm(); c.report(30, outdated("new")) }, "current 10"},
+		"back within a second": {func(c *cluster) { c.confirm(); c.report(30, outdated("new")).LastTimestamp = c.events[0].LastTimestamp }, "current 10"},
 		"a late EnvInjected":   {func(c *cluster) { c.report(30, outdated("new")); c.report(31, injected("new")) }, "outdated 30"},
-		"an earlier container": {func(c *cluster) { c.report(30, outdated("old")) }, "current 10"},
-		"another namespace":    {func(c *cluster) { c.report(30, outdated("new")).Namespace = "other" }, "current 10"},
+		"an earlier container": {func(c *cluster) { c.confirm(); c.report(30, outdated("old")).LastTimestamp = ago(0) }, "current 10"},
+		"another namespace":    {func(c *cluster) { c.report(30, outdated("new")).Namespace = "other" }, "injected 10 no recent event"},
 		"outdated, and exited": {func(c *cluster) { c.report(15, outdated("new")); c.app().State = exited }, "injected 10"},
 		"its pod has ended":    {func(c *cluster) { c.app().State, c.pod().Status.Phase = exited, core.PodSucceeded }, "injected 10 its pod has ended"},
 
-		"missed":                 {func(c *cluster) { c.unguard(); c.report(30, withID("new", notice.Missed("app"))) }, "missed 30 runs without its variables"},
-		"no guard":               {func(c *cluster) { c.unguard() }, "unknown 10 it has no guard"},
-		"no guard, and an event": {func(c *cluster) { c.unguard(); c.report(10, injected("new")) }, "current 10"},
-		"no guard, an old event": {func(c *cluster) { c.unguard(); c.report(5, injected("old")) }, "unknown 10"},
-		"the short guard":        {func(c *cluster) { c.pod().Spec.Containers[0].VolumeMounts[0].MountPath = spec.ShortGuardPath }, "current 10"},
+		"missed":                      {func(c *cluster) { c.unguard(); c.report(30, withID("new", notice.Missed("app"))) }, "missed 30 runs without its variables"},
+		"no guard":                    {func(c *cluster) { c.unguard() }, "unknown 10 it has no guard"},
+		"no guard, and an event":      {func(c *cluster) { c.unguard(); c.report(10, injected("new")).LastTimestamp = ago(1) }, "current 10"},
+		"no guard, an event of 0.4.0": {func(c *cluster) { c.unguard(); delete(c.report(10, injected("new")).Annotations, spec.EventVariables) }, "injected 10"},
+		"no guard, an old event":      {func(c *cluster) { c.unguard(); c.report(5, injected("old")) }, "unknown 10"},
+		"the short guard":             {func(c *cluster) { c.pod().Spec.Containers[0].VolumeMounts[0].MountPath = spec.ShortGuardPath }, "injected 10"},
 		"the short guard, gVisor": {func(c *cluster) {
 			c.pod().Spec.Containers[0].VolumeMounts[0].MountPath, c.pod().Spec.RuntimeClassName = spec.ShortGuardPath, new("runsc")
 		}, "unknown 10"},
@@ -110,9 +118,11 @@ func TestStates(t *testing.T) {
 		"the validator": {func(c *cluster) {
 			c.app().State = waits("CreateContainerError", `required plugin "envfile" not present`)
 		}, "waiting 0 NRI's validator"},
-		"blocked":              {func(c *cluster) { c.app().State = blocked }, "waiting 20 the guard blocked"},
-		"blocked, in back-off": {func(c *cluster) { c.app().State, c.app().LastTerminationState = waits("CrashLoopBackOff", ""), blocked }, "waiting 20 the guard blocked"},
-		"not scheduled":        {func(c *cluster) { c.pod().Status = core.PodStatus{} }, "waiting 0 its pod has not started"},
+		"blocked":                       {func(c *cluster) { c.app().State = blocked }, "waiting 20 the guard blocked"},
+		"blocked, in back-off":          {func(c *cluster) { c.app().State, c.app().LastTerminationState = waits("CrashLoopBackOff", ""), blocked }, "waiting 20 the guard blocked"},
+		"blocked on CRI-O":              {func(c *cluster) { c.app().State = waits("CreateContainerError", crioBlocked) }, "waiting 0 the guard blocked"},
+		"blocked on CRI-O, in back-off": {func(c *cluster) { refusedAt(c, 21); c.events[0].Message = "Error: " + crioBlocked }, "waiting 20 the guard blocked"},
+		"not scheduled":                 {func(c *cluster) { c.pod().Status = core.PodStatus{} }, "waiting 0 its pod has not started"},
 		"evicted before a start": {func(c *cluster) {
 			c.app().State = core.ContainerState{Terminated: &core.ContainerStateTerminated{Reason: "ContainerStatusUnknown"}}
 		}, "waiting 0 ContainerStatusUnknown"},
@@ -184,6 +194,7 @@ func TestOnlyContainersThatGetVariablesAreListed(t *testing.T) {
 func TestTheForms(t *testing.T) {
 	c := newCluster(t)
 	c.report(10, injected("new"))
+	c.confirm()
 	job := c.add("job")
 	job.Spec.Volumes[0].VolumeSource = core.VolumeSource{CSI: &core.CSIVolumeSource{Driver: "envfile.nri"}}
 	job.Status.ContainerStatuses[0].ContainerID = "containerd://job"
@@ -231,7 +242,7 @@ func TestNoTextReachesTheTerminalAsControls(t *testing.T) {
 	const hostile = "\x1b[2J\r\n\t\x7f\u009b\u202e\a"
 	c := newCluster(t)
 	c.pod().Annotations[spec.Key("app")] = "config/\u202eapp.env"
-	c.report(10, notice.Notice{ContainerID: "new", Reason: notice.EnvInjected, Message: "got: A" + hostile + "; overridden: " + hostile})
+	c.report(10, notice.Notice{ContainerID: "new", Reason: notice.EnvInjected, Variables: &notice.Variables{Names: []string{hostile}, Overridden: []string{hostile}, Kept: []string{hostile}}})
 	c.report(30, notice.Notice{ContainerID: "new", Reason: notice.EnvOutdated, Message: hostile})
 	c.tell(31, notice.RestarterSource, "Pod/web-1", hostile, hostile)
 	c.add("waiting").Status.ContainerStatuses[0].State = core.ContainerState{Waiting: &core.ContainerStateWaiting{Reason: hostile}}
@@ -243,6 +254,7 @@ func TestNoTextReachesTheTerminalAsControls(t *testing.T) {
 
 func TestItSaysWhatItMayNotSee(t *testing.T) {
 	c := newCluster(t)
+	c.confirm()
 	c.forbidden = []string{"/api/v1/pods", "/api/v1/namespaces/kube-system/pods"}
 	if report := c.find(status.Query{}); report.Containers[0].State != "current" || !strings.Contains(fmt.Sprint(report.Notes), "cannot see the plugin's pods") {
 		t.Errorf("without the plugins: %s", bothForms(t, report))
@@ -251,6 +263,13 @@ func TestItSaysWhatItMayNotSee(t *testing.T) {
 	c.report(30, outdated("new"))
 	if report := c.find(status.Query{}); report.Containers[0].State != "injected" || !strings.Contains(fmt.Sprint(report.Notes), "cannot list events: forbidden") {
 		t.Errorf("without events: %s", bothForms(t, report))
+	}
+}
+
+func TestItListsEventsOnce(t *testing.T) {
+	c := newCluster(t)
+	if c.find(status.Query{AllNamespaces: true}); c.eventLists != 1 {
+		t.Errorf("%d lists", c.eventLists)
 	}
 }
 

@@ -3,9 +3,13 @@
 package events
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"sync"
 	"time"
@@ -36,6 +40,7 @@ type event struct {
 // A Recorder sends events in the order in which they were recorded.
 type Recorder struct {
 	node  string
+	salt  string // keeps the names of its events apart from those of other instances
 	queue chan event
 	// done is told of each event that was worth sending: nil, or why it was lost.
 	done func(error)
@@ -57,7 +62,7 @@ type topic struct {
 // NewRecorder returns a recorder that calls done with the outcome of each event that it does not
 // leave out as a repeat.
 func NewRecorder(node string, done func(error)) *Recorder {
-	return &Recorder{node: node, queue: make(chan event, queueLength), done: done, pods: map[string]*history{}}
+	return &Recorder{node: node, salt: rand.Text(), queue: make(chan event, queueLength), done: done, pods: map[string]*history{}}
 }
 
 // Record queues an event, unless its pod has had too many like it.
@@ -105,16 +110,17 @@ func (r *Recorder) allow(sandbox string, about topic) bool {
 	return isFirst || pod.repeats.Allow()
 }
 
-// Run sends the queued events until ctx ends. It tries each once.
-func (r *Recorder) Run(ctx context.Context, create func(ctx context.Context, namespace string, event []byte) error) {
+// Run sends the queued events until ctx ends. It tries each once. write replaces an event of the same name.
+func (r *Recorder) Run(ctx context.Context, write func(ctx context.Context, namespace, name string, event []byte) error) {
 	limiter := rate.NewLimiter(nodeRate, nodeBurst)
 	for limiter.Wait(ctx) == nil {
 		select {
 		case <-ctx.Done():
 		case e := <-r.queue:
-			body, err := json.Marshal(r.object(e))
+			object := r.object(e)
+			body, err := json.Marshal(object)
 			if err == nil {
-				err = create(ctx, e.pod.Namespace, body)
+				err = write(ctx, e.pod.Namespace, object.Metadata.Name, body)
 			}
 			r.finish(e, err)
 		}
@@ -124,8 +130,8 @@ func (r *Recorder) Run(ctx context.Context, create func(ctx context.Context, nam
 // An object is an Event of the core API.
 type object struct {
 	Metadata struct {
-		GenerateName string            `json:"generateName"`
-		Annotations  map[string]string `json:"annotations,omitempty"`
+		Name        string            `json:"name"`
+		Annotations map[string]string `json:"annotations,omitempty"`
 	} `json:"metadata"`
 	InvolvedObject struct {
 		APIVersion string `json:"apiVersion"`
@@ -148,15 +154,21 @@ type object struct {
 
 // object names the pod by the UID that the runtime knows. For a static pod that is not its mirror's,
 // but it is the one that kubectl describe looks for.
+//
+// A state that is repeated has the same name each time, so that it stays one event and does not expire.
 func (r *Recorder) object(e event) object {
 	now := time.Now().UTC().Truncate(time.Second)
 	o := object{Type: e.Reason.Type(), Reason: e.Reason, Message: e.Message, FirstTimestamp: now, LastTimestamp: now, Count: 1}
-	if !e.Since.IsZero() {
-		o.FirstTimestamp = e.Since.UTC().Truncate(time.Second)
-	}
-	o.Metadata.GenerateName = "envfile-"
+	since := cmp.Or(e.Since, time.Now())
+	o.FirstTimestamp = since.UTC().Truncate(time.Second)
+	digest := sha256.Sum256(fmt.Appendln(nil, r.salt, e.pod.Sandbox, e.Container, e.ContainerID, e.Reason, since.UnixNano()))
+	o.Metadata.Name = fmt.Sprintf("envfile-%x", digest[:12])
 	if e.ContainerID != "" {
 		o.Metadata.Annotations = map[string]string{spec.EventContainerID: e.ContainerID}
+	}
+	if e.Variables != nil && e.ContainerID != "" {
+		names, _ := json.Marshal(e.Variables) // If a file's time is out of JSON's range, status shows no names.
+		o.Metadata.Annotations[spec.EventVariables] = string(names)
 	}
 	o.Source.Component, o.Source.Host = notice.Source, r.node
 	pod := &o.InvolvedObject

@@ -17,7 +17,7 @@ func TestACrashLoopDoesNotFlood(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var created atomic.Int64
 		r := NewRecorder("node", func(error) {})
-		go r.Run(t.Context(), func(ctx context.Context, _ string, _ []byte) error { created.Add(1); return ctx.Err() })
+		go r.Run(t.Context(), func(ctx context.Context, _, _ string, _ []byte) error { created.Add(1); return ctx.Err() })
 		loop := func(pod string, says func(i int) notice.Notice) int64 {
 			for i := range 359 { // every 10 s, for just under an hour
 				r.Record(podview.Ref{Sandbox: pod}, says(i))
@@ -53,18 +53,35 @@ func TestTheEventNamesItsPodAndContainer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var got string
 		r := NewRecorder("node", func(error) {})
-		go r.Run(t.Context(), func(_ context.Context, namespace string, body []byte) error {
-			got = namespace + " " + string(body)
+		go r.Run(t.Context(), func(_ context.Context, namespace, name string, body []byte) error {
+			got = namespace + " " + strings.Replace(string(body), name, "NAME", 1)
 			return errQueueFull
 		})
 		var outcome error
 		r.Send(podview.Ref{Sandbox: "sandbox", Namespace: "shop", Name: "web", UID: "uid"}, notice.Notice{Reason: notice.EnvOutdated, ContainerID: "id", Since: time.Unix(0, 0)}, func(err error) { outcome = err })
 		synctest.Wait()
-		want := `shop {"metadata":{"generateName":"envfile-","annotations":{"status.envfile.nri/container-id":"id"}},` +
+		want := `shop {"metadata":{"name":"NAME","annotations":{"status.envfile.nri/container-id":"id"}},` +
 			`"involvedObject":{"apiVersion":"v1","kind":"Pod","namespace":"shop","name":"web","uid":"uid"},` +
 			`"source":{"component":"nri-envfile","host":"node"},"type":"Warning","reason":"EnvOutdated",`
 		if !strings.HasPrefix(got, want) || !strings.Contains(got, `"firstTimestamp":"1970-01-01T00:00:00Z","lastTimestamp":"2000-`) || outcome == nil {
 			t.Errorf("got  %s (%v)\nwant %s", got, outcome, want)
 		}
 	})
+}
+
+func TestARepeatedStateKeepsItsName(t *testing.T) {
+	r, state := NewRecorder("node", nil), notice.Notice{Reason: notice.EnvOutdated, ContainerID: "id", Since: time.Unix(1, 0)}
+	name := r.object(event{Notice: state}).Metadata.Name
+	if r.object(event{Notice: state}).Metadata.Name != name {
+		t.Error("the repeat has another name")
+	}
+	later, other, current := state, state, state
+	later.Since, other.ContainerID, current.Reason = time.Unix(1, 1), "other", notice.EnvCurrent
+	for _, o := range []object{
+		r.object(event{Notice: later}), r.object(event{Notice: other}), r.object(event{Notice: current}), NewRecorder("node", nil).object(event{Notice: state}),
+	} {
+		if o.Metadata.Name == name {
+			t.Errorf("%+v would replace the event", o)
+		}
+	}
 }

@@ -24,8 +24,7 @@ func trim(part *api.SynchronizeRequest) {
 		all := c.GetAnnotations()
 		c.Annotations = nil
 		if spec.IsMarked(all, c.GetId()) {
-			digests := spec.DigestsOf(all)
-			c.Annotations = map[string]string{spec.Mark: c.GetId(), spec.Digest: digests.Files, spec.OwnDigest: digests.Own}
+			c.Annotations = spec.DigestsOf(all).Annotations(c.GetId())
 		}
 		guards, podFiles := map[string]*api.Mount{}, []*api.Mount{}
 		for _, mount := range c.GetMounts() {

@@ -381,7 +381,7 @@ func TestTheClientFindsOutWhichRoleItHas(t *testing.T) {
 		api.ScopeToNode(step.asNode)
 		before := api.Requests("get") + api.Requests("list")
 		_, err := c.client.get(t.Context(), ref("a"))
-		err = errors.Join(err, c.client.Check(t.Context()), c.client.CreateEvent(t.Context(), "default", []byte("{}")))
+		err = errors.Join(err, c.client.Check(t.Context()), c.client.WriteEvent(t.Context(), "default", "a", []byte(`{"metadata": {"name": "a"}}`)))
 		if got := api.Requests("get") + api.Requests("list") - before; err != nil || got != step.requests {
 			t.Errorf("%+v: %d requests, %v", step, got, err)
 		}
@@ -405,5 +405,17 @@ func TestABurstOfPodsCostsFewRequests(t *testing.T) {
 	}
 	if gets, lists := api.Requests("get"), api.Requests("list"); lists == 0 || gets+lists > pods/3 {
 		t.Errorf("%d gets and %d lists", gets, lists)
+	}
+}
+
+func TestAnEventReplacesTheOneOfItsName(t *testing.T) {
+	c, api := newCache(t)
+	for _, e := range [][2]string{{"a", "first"}, {"b", "other"}, {"a", "second"}} {
+		if err := c.client.WriteEvent(t.Context(), "default", e[0], fmt.Appendf(nil, `{"metadata": {"name": %q}, "message": %q}`, e[0], e[1])); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := fmt.Sprint(api.Events()); got != "[{  second} {  other}]" {
+		t.Errorf("got %s", got)
 	}
 }

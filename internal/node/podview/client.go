@@ -1,6 +1,6 @@
 // Package podview reads the Pods of one node from the API server, for what NRI does not show.
 //
-// It has no watch: an idle node sends no request. Tenants choose what is in a Pod, so every answer is
+// It has no watch, so an idle node reads nothing. Tenants choose what is in a Pod, so every answer is
 // read in bounded pieces, and no error quotes one.
 package podview
 
@@ -45,9 +45,13 @@ type Client struct {
 // may be written after the plugin has started.
 func NewClient(node, kubeconfig string) *Client { return &Client{node: node, kubeconfig: kubeconfig} }
 
-// CreateEvent posts an Event, given in JSON.
-func (c *Client) CreateEvent(ctx context.Context, namespace string, event []byte) error {
-	response, err := c.send(ctx, http.MethodPost, url.URL{Path: path.Join("namespaces", namespace, "events")}, event, false)
+// WriteEvent creates an Event, given in JSON, or replaces the one that has its name.
+func (c *Client) WriteEvent(ctx context.Context, namespace, name string, event []byte) error {
+	events := path.Join("namespaces", namespace, "events")
+	response, err := c.send(ctx, http.MethodPost, url.URL{Path: events}, event, false)
+	if refusal, _ := errors.AsType[statusError](err); refusal.code == http.StatusConflict {
+		response, err = c.send(ctx, http.MethodPut, url.URL{Path: path.Join(events, name)}, event, false)
+	}
 	if err != nil {
 		return err
 	}

@@ -14,13 +14,14 @@ import (
 	"strings"
 
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
 	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// A digest stands for a container as it was created. The runtime stores it in two annotations, so
-// later versions of the plugin must go on reading both. [spec.Digest] is for the sources' variables:
+// A digest stands for a container as it was created. The runtime stores it in three annotations, so
+// later versions of the plugin must go on reading them. [spec.Digest] is for the sources' variables:
 //
 //	v1:SUM:UNSET:EMPTY
 //
@@ -39,10 +40,16 @@ import (
 // COUNT is how many variables the sources gave, and FACTS is the tags of the empty text and of its
 // [resolve.Facts], sorted and joined. A container lacks this annotation if it has over maxOwn
 // variables, or if 0.3.0 created it.
+//
+// [spec.EffectiveDigest] is for the variables that reach the container, as [resolve.Policy.Recheck] lists them:
+//
+//	v1:SUM
+//
+// It is empty if that is the SUM above, and a container that 0.4.0 created lacks it.
 type digest struct {
-	containerID              string
-	sum, unset, empty, facts string
-	count                    int
+	containerID                            string
+	sum, effectiveSum, unset, empty, facts string
+	count                                  int
 }
 
 const (
@@ -57,6 +64,10 @@ func parseDigest(containerID string, stored spec.Digests) (d digest, ok bool) {
 		return digest{}, false
 	}
 	d = digest{containerID: containerID, sum: files[1], unset: files[2], empty: files[3]}
+	d.effectiveSum = d.sum
+	if sum, found := strings.CutPrefix(stored.Effective, digestVersion+":"); found {
+		d.effectiveSum = sum
+	}
 	if len(own) == 3 && own[0] == digestVersion {
 		d.count, _ = strconv.Atoi(own[1])
 		d.facts = own[2]
@@ -81,6 +92,15 @@ func (d digest) tag(text string) string {
 }
 
 func (d digest) holds(fact string) bool { return strings.Contains(d.facts, d.tag(fact)) }
+
+// running returns what the digest tells of its container.
+func (d digest) running(name string, view podspec.View) resolve.Running {
+	running := resolve.Running{Name: name, View: view, Substitute: d.lookup}
+	if d.facts != "" {
+		running.Holds = d.holds
+	}
+	return running
+}
 
 // lookup is a [source.Lookup] that takes the place of the container's variables. The substitute is the
 // name's tag in base64, so that it also suits a source with decode: base64. Without facts, a name that
@@ -116,6 +136,13 @@ func Resolve(ctx context.Context, policy resolve.Policy, s *spec.Spec, volumes s
 		}
 		return value, found, err
 	}
+	view, needsPod := container.View, false
+	if view != nil {
+		container.View = func() (*podspec.Pod, error) {
+			needsPod = true
+			return view()
+		}
+	}
 	// The sum needs substitutes, so compose files take a read of their own. It comes first: if they change in
 	// between and a coarse clock hides that, the container seems outdated, and not current with old values.
 	var files *resolve.Files
@@ -130,20 +157,34 @@ func Resolve(ctx context.Context, policy resolve.Policy, s *spec.Spec, volumes s
 	if files = cmp.Or(files, result.Files); !files.Changed.Equal(result.Files.Changed) {
 		return resolve.Result{}, stored, fault.New(fault.UnsafeFile, "the files changed while they were read; the kubelet will try again")
 	}
-	used := files.Used()
 	join := func(tags map[string]bool) string { return strings.Join(slices.Sorted(maps.Keys(tags)), ",") }
-	stored.Files = strings.Join([]string{digestVersion, d.sumOf(used), join(unset), join(empty)}, ":")
-	if len(container.Env) <= maxOwn {
-		facts, err := resolve.Facts(ctx, container.Env, files)
-		if err != nil {
-			return resolve.Result{}, spec.Digests{}, err
-		}
-		tags := []string{d.tag("")} // so that a container without variables has facts too
-		for _, fact := range facts {
-			tags = append(tags, d.tag(fact))
-		}
-		slices.Sort(tags)
-		stored.Own = fmt.Sprintf("%s:%d:%s", digestVersion, len(used), strings.Join(tags, ""))
+	used := files.Used()
+	d.sum, d.unset, d.empty = d.sumOf(used), join(unset), join(empty)
+	stored.Files = strings.Join([]string{digestVersion, d.sum, d.unset, d.empty}, ":")
+	if len(container.Env) > maxOwn {
+		return result, stored, nil
+	}
+	if d.facts, err = d.tagFacts(ctx, container.Env, files); err != nil {
+		return resolve.Result{}, spec.Digests{}, err
+	}
+	stored.Own = fmt.Sprintf("%s:%d:%s", digestVersion, len(used), d.facts)
+	// A container that did not need its Pod, and has none of the files' names, gets all of their variables.
+	if !needsPod && !slices.ContainsFunc(result.Vars, func(v resolve.Var) bool { return !v.Effect.Changes() }) {
+		return result, stored, nil
+	}
+	// If this fails, as a substitute can make it, any change to the files counts.
+	if effective, err := policy.Recheck(s, files, d.running(container.Name, view)); err == nil && d.sumOf(effective) != d.sum {
+		stored.Effective = digestVersion + ":" + d.sumOf(effective)
 	}
 	return result, stored, nil
+}
+
+func (d digest) tagFacts(ctx context.Context, env []string, files *resolve.Files) (string, error) {
+	facts, err := resolve.Facts(ctx, env, files)
+	tags := []string{d.tag("")} // so that a container without variables has facts too
+	for _, fact := range facts {
+		tags = append(tags, d.tag(fact))
+	}
+	slices.Sort(tags)
+	return strings.Join(tags, ""), err
 }

@@ -59,6 +59,17 @@ func TestTheStoredFormat(t *testing.T) {
 	}
 }
 
+func TestTheStoredFormatOfTheEffectiveDigest(t *testing.T) {
+	plain := storedFormats()[0]
+	_, got, err := digestOf(t, "id", wholeFile+"\nonConflict: keep", plain.file+"\nKEPT=file", "KEPT=own")
+	if err != nil || got.Effective+"::" != plain.files || got.Files == plain.files {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	if _, got, err := digestOf(t, "id", wholeFile, plain.file, "OTHER=own"); err != nil || got.Effective != "" {
+		t.Errorf("with nothing left out: got %+v, %v", got, err)
+	}
+}
+
 func TestADigestIsBounded(t *testing.T) {
 	var file strings.Builder
 	for i := range maxTags {

@@ -9,7 +9,9 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 	"github.com/nri-envfile/nri-envfile/internal/rules/notice"
+	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
+	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
@@ -76,7 +78,7 @@ func (w *Watcher) poll(ctx context.Context, c *container) {
 		defer nriconn.Recover(&err, w.Log)
 		return w.read(ctx, c, before)
 	})
-	if fault.Is(err, fault.PodUnavailable) { // Only the Pod shows which keys of a stand-in count, so nothing is known.
+	if fault.Is(err, fault.PodUnavailable) { // Only the Pod shows which variables reach the container, so nothing is known.
 		return
 	}
 	if err != nil {
@@ -132,15 +134,28 @@ func (w *Watcher) read(ctx context.Context, c *container, before reading) (readi
 	case err != nil:
 		return reading{unreadable(err), fingerprint, 0}, nil
 	}
-	finding := Finding{State: notice.EnvCurrent}
 	used := files.Used()
-	if sum := c.digest.sumOf(used); sum != c.digest.sum {
-		finding = Finding{State: notice.EnvOutdated, Sources: wanted.Places(), Restart: wanted.OnChange == spec.OnChangeRestart, sum: sum}
-		if err := w.Policy.Recheck(wanted, files, next, c.digest.lookup, c.digest.holds); err != nil {
-			finding = unreadable(err)
-		}
+	finding, err := w.compare(c, wanted, files, used, next.View)
+	return reading{finding, fingerprint, len(used)}, err
+}
+
+// compare finds the state of a container whose files can be read. It fails if that takes the Pod, which
+// cannot be read now.
+func (w *Watcher) compare(c *container, wanted *spec.Spec, files *resolve.Files, used []source.Var, view podspec.View) (Finding, error) {
+	if c.digest.sumOf(used) == c.digest.sum {
+		return Finding{State: notice.EnvCurrent}, nil
 	}
-	return reading{finding, fingerprint, len(used)}, nil
+	effective, err := w.Policy.Recheck(wanted, files, c.digest.running(c.Name, view))
+	switch sum := c.digest.sumOf(effective); {
+	case fault.Is(err, fault.PodUnavailable) && view != nil:
+		return Finding{}, err
+	case err != nil:
+		return unreadable(err), nil
+	case sum == c.digest.effectiveSum:
+		return Finding{State: notice.EnvCurrent}, nil
+	default:
+		return Finding{State: notice.EnvOutdated, Sources: wanted.Places(), Restart: wanted.OnChange == spec.OnChangeRestart, Since: files.Changed, sum: sum}, nil
+	}
 }
 
 func unreadable(err error) Finding {

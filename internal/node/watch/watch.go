@@ -31,7 +31,7 @@ const (
 	cpuShare = 0.025
 	// A report is sent again after repeatAfter while it holds, and after retryAfter if it was lost. A
 	// file that keeps changing gets at most one report of each state in minGap.
-	repeatAfter, retryAfter, minGap = 30 * time.Minute, 15 * time.Second, time.Minute
+	repeatAfter, retryAfter, minGap = notice.RepeatAfter, 15 * time.Second, time.Minute
 )
 
 // A Finding is the result of a poll. It holds no value.
@@ -99,12 +99,13 @@ func New(options Options) *Watcher {
 }
 
 // Add starts to watch a container that is being created. It takes the place of any other of its name
-// in the pod, in case the runtime failed to create that one and did not say so.
-func (w *Watcher) Add(c Container) {
+// in the pod, in case the runtime failed to create that one and did not say so. If isAnnounced, an event
+// EnvInjected is on its way, and says for the first while that the container is current.
+func (w *Watcher) Add(c Container, isAnnounced bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	maps.DeleteFunc(w.containers, func(_ string, old *container) bool { return old.Pod.UID == c.Pod.UID && old.Name == c.Name })
-	w.addLocked(c, notice.EnvCurrent)
+	w.addLocked(c, isAnnounced)
 }
 
 // Reset makes these the only containers. What is known of those that were watched before is kept. The
@@ -118,21 +119,24 @@ func (w *Watcher) Reset(containers []Container) {
 		if old[c.ID] != nil {
 			w.containers[c.ID] = old[c.ID]
 		} else {
-			w.addLocked(c, "")
+			w.addLocked(c, false)
 		}
 	}
 }
 
-func (w *Watcher) addLocked(c Container, state notice.Reason) {
+func (w *Watcher) addLocked(c Container, isAnnounced bool) {
 	d, ok := parseDigest(c.ID, c.Digests)
 	if !ok && c.Digests.Files != "" {
 		w.Log.Warn("cannot follow the container's files, as a later version of the plugin created it", c.Pod.LogFields(c.Name)...)
 		return
 	}
-	w.containers[c.ID] = &container{
-		Container: c, digest: d, seed: maphash.MakeSeed(), history: history{vars: d.count},
-		confirmed: Finding{State: state}, reported: state, sentAt: map[notice.Reason]time.Time{},
+	added := &container{Container: c, digest: d, seed: maphash.MakeSeed(), history: history{vars: d.count}, sentAt: map[notice.Reason]time.Time{}}
+	if isAnnounced {
+		added.confirmed = Finding{State: notice.EnvCurrent, Since: time.Now()}
+		added.reported = notice.EnvCurrent
+		added.due = time.Now().Add(repeatAfter)
 	}
+	w.containers[c.ID] = added
 	select {
 	case w.added <- struct{}{}:
 	default:
@@ -203,7 +207,10 @@ func (w *Watcher) confirm(c *container, finding Finding) {
 	if finding.State == old.State && finding.Refusal == old.Refusal && finding.sum == old.sum {
 		return
 	}
-	finding.Since = time.Now()
+	// A change that an earlier instance may have reported keeps its time, or the restarter would take it for a new one.
+	if old.State != "" || finding.Since.IsZero() || finding.Since.After(time.Now()) {
+		finding.Since = time.Now()
+	}
 	c.confirmed, c.due = finding, c.sentAt[finding.State].Add(minGap)
 	if (c.reported == notice.EnvOutdated || c.reported == "") && finding.State != notice.EnvOutdated { // A restart may be waiting.
 		c.due = time.Time{}
@@ -222,12 +229,13 @@ func (w *Watcher) confirm(c *container, finding Finding) {
 	}
 }
 
-// reportIfDue reports EnvCurrent only to overrule another state, and the others for as long as they hold.
+// reportIfDue reports a state for as long as it holds. A container is said to be current only just after
+// a poll has found it so.
 func (w *Watcher) reportIfDue(c *container) {
 	w.mu.Lock()
 	finding, now := c.confirmed, time.Now()
-	isNews := finding.State != "" && (finding.State != notice.EnvCurrent || c.reported != notice.EnvCurrent)
-	isDue := isNews && !c.sending && !now.Before(c.due) && w.containers[c.ID] == c
+	isKnown := finding.State != "" && (finding.State != notice.EnvCurrent || now.Sub(c.currentAt) < minGap)
+	isDue := isKnown && !c.sending && !now.Before(c.due) && w.containers[c.ID] == c
 	if isDue {
 		c.sending, c.due, c.reported = true, now.Add(repeatAfter), finding.State
 	}

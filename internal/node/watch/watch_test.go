@@ -17,6 +17,7 @@ import (
 
 	"github.com/nri-envfile/nri-envfile/internal/node/podview"
 	"github.com/nri-envfile/nri-envfile/internal/node/volume"
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 	"github.com/nri-envfile/nri-envfile/internal/rules/notice"
 	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
@@ -30,20 +31,23 @@ type node struct {
 	t   *testing.T
 	dir string
 
-	state      sync.Mutex
-	reports    []string
-	reads      map[string]int           // by pod
-	cost       map[string]time.Duration // of each read, by pod
-	rounds     int
-	sendErr    error
-	readyErr   error
-	generation int
-	pod        *podspec.Pod // nil while the API server is down
+	state        sync.Mutex
+	reports      []string             // less the repeats of EnvCurrent
+	currentSince map[string]time.Time // by container, of the last EnvCurrent or the creation
+	repeats      int
+	since        time.Time                // of the last report
+	reads        map[string]int           // by pod
+	cost         map[string]time.Duration // of each read, by pod
+	rounds       int
+	sendErr      error
+	readyErr     error
+	generation   int
+	pod          *podspec.Pod // nil while the API server is down
 }
 
 func simulate(t *testing.T, test func(n *node)) {
 	synctest.Test(t, func(t *testing.T) {
-		n := &node{t: t, dir: t.TempDir(), reads: map[string]int{}, cost: map[string]time.Duration{}}
+		n := &node{t: t, dir: t.TempDir(), currentSince: map[string]time.Time{}, reads: map[string]int{}, cost: map[string]time.Duration{}}
 		n.Watcher = New(Options{Policy: resolve.Policy{Deny: resolve.DefaultDenied()}, View: n.view, Ready: n.ready, Report: n.report, Log: zap.NewNop()})
 		go n.Run(t.Context())
 		time.Sleep(time.Second)
@@ -68,7 +72,7 @@ func (n *node) volumes(uid string) volume.Pod {
 func (n *node) view(context.Context, podview.Ref, string) podspec.View {
 	return func() (pod *podspec.Pod, err error) {
 		if n.with(func() { pod = n.pod }); pod == nil {
-			err = errors.New("down")
+			err = fault.New(fault.PodUnavailable, "down")
 		}
 		return pod, err
 	}
@@ -82,9 +86,17 @@ func (n *node) ready() (err error) {
 func (n *node) report(c Container, f Finding, done func(error)) {
 	var err error
 	n.with(func() {
-		if err = n.sendErr; err == nil {
-			n.reports = append(n.reports, fmt.Sprint(c.Pod.UID, " "+strings.ToLower(strings.TrimPrefix(string(f.State), "Env"))+" ", f.Sources, f.Refusal))
+		if err = n.sendErr; err != nil {
+			return
 		}
+		if n.since = f.Since; f.State == notice.EnvCurrent {
+			if n.currentSince[c.ID].Equal(f.Since) {
+				n.repeats++
+				return
+			}
+			n.currentSince[c.ID] = f.Since
+		}
+		n.reports = append(n.reports, fmt.Sprint(c.Pod.UID, " "+strings.ToLower(strings.TrimPrefix(string(f.State), "Env"))+" ", f.Sources, f.Refusal))
 	})
 	done(err)
 }
@@ -107,9 +119,7 @@ func (n *node) write(pod, text string) {
 // create injects into a container as the plugin does, and has it watched.
 func (n *node) create(uid, annotation, file string, env ...string) Container {
 	n.write(uid, file)
-	if annotation += "\nonChange: restart"; !strings.Contains(annotation, "precedence") {
-		annotation += "\nprecedence: file"
-	}
+	annotation += "\nonChange: restart"
 	c := Container{ID: fmt.Sprint(uid, n.generation), Name: "app", Pod: podview.Ref{UID: uid}, Volumes: n.volumes(uid), Annotations: map[string]string{spec.PodKey: annotation}}
 	wanted, err := spec.Parse(spec.PodKey, annotation)
 	if err == nil {
@@ -118,8 +128,20 @@ func (n *node) create(uid, annotation, file string, env ...string) Container {
 	if err != nil {
 		n.t.Fatal(err)
 	}
-	n.Add(c)
+	n.with(func() { n.currentSince[c.ID] = time.Now() })
+	n.Add(c, true)
 	return c
+}
+
+// setPod has the API server hold a Pod whose app has the items of env, given as NAME=value. The
+// container's other variables are from its image or its envFrom.
+func (n *node) setPod(env ...string) {
+	app := podspec.Container{Name: "app", EnvFrom: []podspec.EnvFrom{{}}}
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		app.Env = append(app.Env, podspec.EnvVar{Name: name, Value: value})
+	}
+	n.with(func() { n.pod = &podspec.Pod{Containers: []podspec.Container{app}} })
 }
 
 // expect lets time pass, and then wants one report for each prefix.
@@ -153,6 +175,7 @@ func TestWhatCountsAsAChange(t *testing.T) {
 		oneKey   = "env: [{name: P, valueFrom: {fileKeyRef: {volumeName: v, path: a, key: A}}}]"
 		optional = "envFrom: [{fileRef: {volumeName: v, path: a, optional: true}}]"
 		upper    = "envFrom: [{uppercase: true, fileRef: {volumeName: v, path: a}}]"
+		fileWins = "\nprecedence: file"
 		outdated = "pod outdated [v/a]"
 		refused  = "pod unreadable []envfile: "
 	)
@@ -173,7 +196,7 @@ func TestWhatCountsAsAChange(t *testing.T) {
 		"a value that is too long":        {wholeFile, "A=1", "A=" + strings.Repeat("x", 200_000), refused + "TooLarge"},
 		"an optional file is gone":        {optional, "A=1", "-", outdated},
 		"an optional file appears":        {optional, "-", "A=1", outdated},
-		"references to the container":     {composeSource, "SET=${SET}:${UNSET:-1}:${EMPTY:-2}", "# new\nSET=${SET}:${UNSET:-1}:${EMPTY:-2}", ""},
+		"references to the container":     {composeSource + fileWins, "SET=${SET}:${UNSET:-1}:${EMPTY:-2}", "# new\nSET=${SET}:${UNSET:-1}:${EMPTY:-2}", ""},
 		"a default that is not used":      {composeSource, "A=${SET:-1}", "A=${SET:-2}", ""},
 		"a default for an unset name":     {composeSource, "A=${SET}${UNSET:-1}", "A=${SET}${UNSET:-2}", outdated},
 		"a default for an empty name":     {composeSource, "A=${EMPTY:-1}", "A=${EMPTY:-2}", outdated},
@@ -183,16 +206,33 @@ func TestWhatCountsAsAChange(t *testing.T) {
 		"a new reference":                 {composeSource, "A=1", "A=${SET}", outdated},
 		"a blank file":                    {wholeFile, "A=1", "\n", refused + "FileEmpty"},
 		"a denied name":                   {wholeFile, "A=1", "A=1\nNVIDIA_VISIBLE_DEVICES=s3cret", refused + "Denied: v/a:2"},
-		"a denied name as the pod has it": {wholeFile, "A=1", "A=1\nAMD_VISIBLE_DEVICES=0", outdated},
-		"a denied name that is kept":      {wholeFile + "\nonConflict: keep", "A=1", "A=1\nAMD_VISIBLE_DEVICES=all", outdated},
+		"a denied name as the pod has it": {wholeFile, "A=1", "A=2\nAMD_VISIBLE_DEVICES=0", outdated},
+		"a denied name that is kept":      {wholeFile + "\nonConflict: keep", "A=1", "A=2\nAMD_VISIBLE_DEVICES=all", outdated},
 		"a conflict":                      {wholeFile + "\nonConflict: fail", "OTHER=2", "OTHER=3", refused + "Conflict: v/a:1"},
 		"no conflict":                     {composeSource + "\nonConflict: fail", "OTHER=2\nSET=$SET\nA=1", "OTHER=2\nSET=$SET\nA=2", outdated},
 		"a name of the image and the pod": {wholeFile, "A=1", "A=1\nTWICE=s3cret", refused + "Unsupported: v/a:2: both the image and the pod set TWICE"},
 		"an unset name loses its default": {composeSource, "A=${UNSET:-1}", "A=${UNSET}", refused + "ParseError"},
+
+		"a value that env overrides":        {wholeFile, "A=1\nSET=1", "A=1\nSET=2", ""},
+		"a new name that env overrides":     {wholeFile, "A=1", "A=1\nSET=2", ""},
+		"an overridden name that goes":      {wholeFile, "A=1\nSET=1", "A=1", ""},
+		"a value beside an overridden one":  {wholeFile, "A=1\nSET=1", "A=2\nSET=1", outdated},
+		"a value that env extends":          {wholeFile, "OPTS=1", "OPTS=2", outdated},
+		"a new name that env extends":       {wholeFile, "A=1", "A=1\nOPTS=2", outdated},
+		"a value that beats envFrom":        {wholeFile, "OTHER=3", "OTHER=4", outdated},
+		"a value that is envFrom's again":   {wholeFile, "OTHER=3", "OTHER=2", outdated},
+		"a value that was envFrom's":        {wholeFile, "OTHER=2", "OTHER=3", outdated},
+		"a new name with envFrom's value":   {wholeFile, "A=1", "A=1\nOTHER=2", ""},
+		"a selected key that beats env":     {strings.Replace(oneKey, "P,", "SET,", 1), "A=1", "A=2", outdated},
+		"a file that beats env":             {wholeFile + fileWins, "SET=1", "SET=2", outdated},
+		"a value that the container keeps":  {wholeFile + "\nonConflict: keep", "A=1\nOTHER=3", "A=1\nOTHER=4", ""},
+		"the same value, which expand sees": {wholeFile + "\nexpand: true", "A=1", "A=1\nOTHER=2", outdated},
+		"a compose file's overridden value": {composeSource, "A=${OTHER}\nSET=1", "A=${OTHER}\nSET=2", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(n *node) {
-				n.create("pod", c.annotation, c.before, "SET=s3cret", "OTHER=2", "EMPTY=", "AMD_VISIBLE_DEVICES=0", "TWICE=image", "TWICE=pod")
+				n.setPod("SET=s3cret", "EMPTY=", "OPTS=$(OPTS) -v")
+				n.create("pod", c.annotation, c.before, "SET=s3cret", "OPTS=$(OPTS) -v", "OTHER=2", "EMPTY=", "AMD_VISIBLE_DEVICES=0", "TWICE=image", "TWICE=pod")
 				n.expect(time.Minute)
 				n.write("pod", c.after)
 				if c.want == "" {
@@ -248,25 +288,77 @@ func TestARefusalThatDependsOnThePodOrThePlaceholder(t *testing.T) {
 		after, want string
 		podsEnv     string // "-" while the API server is down
 	}{
-		"the pod's env wins":            {"PW=1\n" + inEnv + "=all", "pod outdated", inEnv},
+		"the pod's env wins":            {"PW=2\n" + inEnv + "=all", "pod outdated", inEnv},
 		"the file beats envFrom":        {"PW=1\n" + inEnv + "=all", denied, "OTHER"},
-		"there is no telling":           {"PW=1\n" + inEnv + "=all", "pod outdated", "-"},
+		"no Pod is needed":              {"PW=2", "pod outdated", "-"},
 		"the placeholder is replaced":   {"PW=2", "pod outdated", "PW"},
 		"the placeholder would be left": {"PASSWORD=1", "pod unreadable []envfile: KeyNotFound: one of the container's variables: it holds the placeholder", "PW"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(n *node) {
 				if c.podsEnv != "-" {
-					n.with(func() {
-						n.pod = &podspec.Pod{Containers: []podspec.Container{{Name: "app", Env: []podspec.EnvVar{{Name: c.podsEnv}}}}}
-					})
+					n.setPod(c.podsEnv)
 				}
-				n.create("pod", wholeFile+"\nprecedence: kubernetes", "PW=1", "PW="+spec.Placeholder+"-7f3a", inEnv+"=0")
+				n.create("pod", wholeFile, "PW=1", "PW="+spec.Placeholder+"-7f3a", inEnv+"=0")
 				n.write("pod", c.after)
 				n.expect(twoPolls, c.want)
 			})
 		})
 	}
+}
+
+func TestNothingIsSaidWhileOnlyThePodCouldTell(t *testing.T) {
+	simulate(t, func(n *node) {
+		n.setPod("KEPT=own")
+		n.create("pod", wholeFile, "A=1\nKEPT=1", "KEPT=own")
+		n.with(func() { n.pod = nil })
+		n.write("pod", "A=2\nKEPT=2")
+		if n.expect(time.Hour); n.repeats != 0 {
+			t.Errorf("it was said to be current %d times", n.repeats)
+		}
+		n.setPod("KEPT=own")
+		n.expect(twoPolls, "pod outdated")
+	})
+}
+
+// Without its facts, a container's placeholder cannot be told from a value that wins over the files.
+func TestEveryChangeCountsForAContainerWithTooManyVariables(t *testing.T) {
+	simulate(t, func(n *node) {
+		n.setPod("PW")
+		n.create("pod", wholeFile, "PW=1", append(slices.Repeat([]string{"B="}, maxOwn), "PW="+spec.Placeholder)...)
+		n.write("pod", "PW=2")
+		n.expect(twoPolls, "pod outdated")
+	})
+}
+
+func TestCurrentIsRepeatedWithinTenMinutes(t *testing.T) {
+	simulate(t, func(n *node) {
+		n.create("pod", wholeFile, "A=1")
+		for repeats := 1; repeats < 4; repeats++ {
+			if n.expect(9 * time.Minute); n.repeats != repeats {
+				t.Fatalf("%d repeats, want %d", n.repeats, repeats)
+			}
+		}
+	})
+}
+
+// The restarter repeats an undone restart only for values that are newer than it.
+func TestANewInstanceDatesAChangeByItsFile(t *testing.T) {
+	simulate(t, func(n *node) {
+		c := n.create("pod", wholeFile, "A=1")
+		n.Reset(nil)
+		n.write("pod", "A=2")
+		files, err := resolve.Load(t.Context(), &spec.Spec{List: source.List{EnvFrom: []source.FileEnvSource{{File: source.File{Volume: "v", Path: "a"}}}}},
+			c.Volumes, resolve.Container{}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(time.Until(files.Changed) + time.Hour) // The kernel's clock is decades ahead of the simulated one.
+		n.Reset([]Container{c})
+		if n.expect(twoPolls, "pod outdated"); !n.since.Equal(files.Changed) {
+			t.Errorf("outdated since %v, and the file is from %v", n.since, files.Changed)
+		}
+	})
 }
 
 // It closes the file after each line, so only the missing variables show that it is not done.
@@ -373,7 +465,7 @@ func TestRepeatsAndRetries(t *testing.T) {
 		n.expect(5 * time.Minute)
 		n.with(func() { n.sendErr = nil })
 		n.expect(retryAfter+interval, "pod outdated")
-		n.expect(29 * time.Minute)
+		n.expect(7 * time.Minute)
 		n.expect(2*time.Minute, "pod outdated")
 
 		time.Sleep(time.Second) // No write falls together with a poll.
@@ -389,7 +481,7 @@ func TestRepeatsAndRetries(t *testing.T) {
 
 func TestAnIdleNodeDoesNothing(t *testing.T) {
 	simulate(t, func(n *node) {
-		n.Add(Container{Digests: spec.Digests{Files: "v2:later::"}})
+		n.Add(Container{Digests: spec.Digests{Files: "v2:later::"}}, true)
 		n.expect(time.Hour)
 		c := n.create("pod", wholeFile, "A=1")
 		n.expect(time.Hour + time.Second)
@@ -408,7 +500,7 @@ func TestAChangeWhileThePluginIsAway(t *testing.T) {
 	simulate(t, func(n *node) {
 		var containers []Container
 		for _, uid := range []string{"same", "changed", "ended"} {
-			containers = append(containers, n.create(uid, composeSource, "A=${A}1", "A=own"))
+			containers = append(containers, n.create(uid, composeSource+"\nprecedence: file", "A=${A}1", "A=own"))
 		}
 		n.Reset(nil)
 		n.write("changed", "A=${A}2")
@@ -422,7 +514,7 @@ func TestAChangeWhileThePluginIsAway(t *testing.T) {
 		n.with(func() { n.readyErr = nil })
 		n.expectInAnyOrder(twoPolls, "changed outdated", "same current")
 		n.Reset(containers) // The runtime restarts.
-		n.expect(10 * time.Minute)
+		n.expect(repeatAfter - time.Minute)
 	})
 }
 

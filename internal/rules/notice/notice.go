@@ -38,6 +38,10 @@ const (
 	EnvNotRestarted   Reason = "EnvNotRestarted"
 )
 
+// RepeatAfter is how often a node says again what state a container is in. The API server drops an
+// event after its --event-ttl, and with ten minutes or more it then always has one.
+const RepeatAfter = 8 * time.Minute
+
 // Type returns the type of the events that have the reason.
 func (r Reason) Type() string {
 	if r == EnvInjected || r == EnvCurrent || r == EnvRestarted {
@@ -66,15 +70,13 @@ type Notice struct {
 	Container   string
 	Reason      Reason
 	Message     string
-	ContainerID string    // the runtime's; the pod's earlier containers of that name had others
-	Since       time.Time // since when that state has held; zero for now
+	ContainerID string     // the runtime's; the pod's earlier containers of that name had others
+	Since       time.Time  // since when that state has held; zero for now
+	Variables   *Variables // only for EnvInjected
 }
 
-// The labels of the parts that may end the message of EnvInjected.
-const overriddenLabel, keptLabel, changedLabel = "; overridden: ", "; kept as they were: ", "; last changed at "
-
 // Injected lists a container's sources and the names that they define, and says when the newest
-// source was changed. [ParseInjected] reads its message.
+// source was changed.
 func Injected(container, id string, sources []string, result resolve.Result) Notice {
 	var set, overridden, kept names
 	for i := range result.Vars {
@@ -94,11 +96,15 @@ func Injected(container, id string, sources []string, result resolve.Result) Not
 		noun = "variable"
 	}
 	head := fmt.Sprintf("Container %s got %d %s from %s", container, set.count, noun, list(sources, len(sources), maxSideList))
-	tail := overridden.after(overriddenLabel, maxSideList) + kept.after(keptLabel, maxSideList)
+	v := &Variables{}
+	tail := overridden.list("; overridden: ", maxSideList, &v.Overridden) + kept.list("; kept as they were: ", maxSideList, &v.Kept)
 	if result.Files != nil && !result.Files.Changed.IsZero() {
-		tail += changedLabel + result.Files.Changed.UTC().Format("2006-01-02T15:04:05.000Z")
+		v.Changed = result.Files.Changed.UTC().Truncate(time.Millisecond)
+		tail += "; last changed at " + v.Changed.Format("2006-01-02T15:04:05.000Z")
 	}
-	return Notice{Container: container, ContainerID: id, Reason: EnvInjected, Message: head + set.after(": ", maxMessage-len(head+": "+tail)) + tail}
+	message := head + set.list(": ", maxMessage-len(head+": "+tail), &v.Names) + tail
+	v.Partial = len(v.Names)+len(v.Overridden)+len(v.Kept) < set.count+overridden.count+kept.count
+	return Notice{Container: container, ContainerID: id, Reason: EnvInjected, Message: message, Variables: v}
 }
 
 // Variables is what EnvInjected says of a container's variables. Its JSON form is public.
@@ -108,29 +114,6 @@ type Variables struct {
 	Kept       []string  `json:"kept,omitempty"`
 	Partial    bool      `json:"partial,omitempty"` // the event leaves out some names
 	Changed    time.Time `json:"changed,omitzero"`  // when the newest source was
-}
-
-// ParseInjected reads the message of [Injected].
-func ParseInjected(message string) *Variables {
-	v := &Variables{}
-	cutNames := func(label string) []string {
-		at := strings.LastIndex(message, label)
-		if at < 0 {
-			return nil
-		}
-		names, isPartial := strings.CutSuffix(message[at+len(label):], " not shown")
-		message, v.Partial = message[:at], v.Partial || isPartial
-		if isPartial {
-			names = names[:max(strings.LastIndex(names, " and "), 0)]
-		}
-		return strings.Fields(strings.ReplaceAll(names, ", ", " "))
-	}
-	_ = v.Changed.UnmarshalText([]byte(strings.Join(cutNames(changedLabel), ""))) // It stays zero if no source exists.
-	v.Kept, v.Overridden = cutNames(keptLabel), cutNames(overriddenLabel)
-	if !strings.Contains(message, " got 0 variables from ") {
-		v.Names = cutNames(": ")
-	}
-	return v
 }
 
 // Missed says that a container was created without the plugin.
@@ -157,6 +140,7 @@ type Next string
 const (
 	NoRestart   Next = "replace the pod to give it the new ones, or set onChange: restart"
 	Restart     Next = "the restarter will roll its workload, or say why it cannot"
+	MayRestart  Next = "the restarter will roll its workload, or say why it cannot; if it says nothing, set the chart's restarter.enabled and restarter.namespaces"
 	NoRestarter Next = "nothing is restarted, as no restarter serves this namespace; replace the pod, and set the chart's restarter.enabled and restarter.namespaces"
 )
 
@@ -193,36 +177,41 @@ type names struct {
 }
 
 // add leaves out the name of a variable whose value is empty or only "=": a bare token parses as that.
-// It also leaves out a name that holds a blank or ends in a colon, which would make a list ambiguous.
 func (n *names) add(v *resolve.Var) {
 	n.count++
-	if len(n.shown) < maxListed && strings.Trim(v.Value, "=") != "" && !strings.Contains(v.Name, " ") && !strings.HasSuffix(v.Name, ":") {
+	if len(n.shown) < maxListed && strings.Trim(v.Value, "=") != "" {
 		n.shown = append(n.shown, fault.Clip(v.Name))
 	}
 }
 
-func (n *names) after(label string, room int) string {
+// list returns the label and as many names as fit the room, and stores those names in listed.
+func (n *names) list(label string, room int, listed *[]string) string {
 	if n.count == 0 {
 		return ""
 	}
+	*listed = fitting(n.shown, room)
 	return label + list(n.shown, n.count, room)
 }
 
 // list joins as many items as fit the room, and says how many of the total are left out.
 func list(items []string, total, room int) string {
-	const longestRest = len(" and 1000000 not shown")
-	fit, size := 0, longestRest
-	for ; fit < len(items); fit++ {
-		size += len(items[fit]) + len(", ")
-		if size > room {
-			break
-		}
-	}
-	switch fit {
+	items = fitting(items, room)
+	switch len(items) {
 	case total:
 		return strings.Join(items, ", ")
 	case 0:
 		return fmt.Sprintf("%d not shown", total)
 	}
-	return fmt.Sprintf("%s and %d not shown", strings.Join(items[:fit], ", "), total-fit)
+	return fmt.Sprintf("%s and %d not shown", strings.Join(items, ", "), total-len(items))
+}
+
+// fitting returns the first items, as many as a list of the room's size can hold.
+func fitting(items []string, room int) []string {
+	size := len(" and 1000000 not shown")
+	for i, item := range items {
+		if size += len(item) + len(", "); size > room {
+			return items[:i]
+		}
+	}
+	return items
 }

@@ -1,13 +1,12 @@
 package notice
 
 import (
-	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
 )
@@ -27,32 +26,22 @@ func TestInjectedNamesWhatIsSafeToName(t *testing.T) {
 	}
 }
 
-func TestParseInjectedReadsWhatInjectedWrote(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	pieces := []string{"A", "b", ",", ";", ":", " ", ", ", ": ", "and", " and 1 not shown", overriddenLabel, keptLabel}
-	for range 2000 {
-		want := Variables{Changed: time.UnixMilli(random.Int64N(1 << 40)).UTC()}
-		result := resolve.Result{Files: &resolve.Files{Changed: want.Changed}}
-		for range random.IntN(5) {
-			v := resolve.Var{Value: "v", Effect: []resolve.Effect{resolve.Added, resolve.Overrides, resolve.Kept}[random.IntN(3)]}
-			for range 1 + random.IntN(2) {
-				v.Name += pieces[random.IntN(len(pieces))]
-			}
-			result.Vars = append(result.Vars, v)
-			switch {
-			case strings.Contains(v.Name, " ") || strings.HasSuffix(v.Name, ":"):
-				want.Partial = true
-			case v.Effect == resolve.Kept:
-				want.Kept = append(want.Kept, v.Name)
-			case v.Effect == resolve.Overrides:
-				want.Overridden, want.Names = append(want.Overridden, v.Name), append(want.Names, v.Name)
-			default:
-				want.Names = append(want.Names, v.Name)
-			}
-		}
-		message := Injected("app", "id", []string{"v/a: b", "v/c"}, result).Message
-		if diff := cmp.Diff(&want, ParseInjected(message), cmpopts.EquateEmpty()); diff != "" {
-			t.Fatalf("%s\n%s", message, diff)
+func TestInjectedListsTheNamesOfItsMessage(t *testing.T) {
+	changed := time.UnixMilli(1 << 40).UTC()
+	result := resolve.Result{Files: &resolve.Files{Changed: changed.Add(time.Microsecond)}, Vars: []resolve.Var{
+		{Name: "a, b: c", Value: "v", Effect: resolve.Added}, {Name: "OLD", Value: "v", Effect: resolve.Overrides}, {Name: "OWN", Value: "v", Effect: resolve.Kept},
+	}}
+	want := &Variables{Names: []string{"a, b: c", "OLD"}, Overridden: []string{"OLD"}, Kept: []string{"OWN"}, Changed: changed}
+	if diff := cmp.Diff(want, Injected("app", "id", []string{"v/a"}, result).Variables); diff != "" {
+		t.Error(diff)
+	}
+	for name, more := range map[string][]resolve.Var{
+		"a bare token":   {{Name: "c2VjcmV0", Effect: resolve.Added}},
+		"too many names": slices.Repeat([]resolve.Var{{Name: "ANOTHER", Value: "v", Effect: resolve.Added}}, 500),
+	} {
+		n := Injected("app", "id", []string{"v/a"}, resolve.Result{Vars: slices.Concat(result.Vars, more)})
+		if names := strings.Join(n.Variables.Names, ", "); !n.Variables.Partial || !strings.Contains(n.Message, ": "+names+" and ") {
+			t.Errorf("%s: got %+v for %s", name, n.Variables, n.Message)
 		}
 	}
 }

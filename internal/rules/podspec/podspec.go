@@ -140,7 +140,8 @@ type View func() (*Pod, error)
 // Find returns a Pod that has the named container, and that container's kind. A nil View has none.
 func (v View) Find(container string) (*Pod, Kind, error) {
 	if v == nil {
-		return nil, Absent, fault.New(fault.PodUnavailable, "the plugin does not read Pods; run it with --node-name (the chart's podAPI.enabled)")
+		return nil, Absent, fault.New(fault.PodUnavailable, "the plugin does not read Pods; run it with --node-name (the chart's podAPI.enabled), "+
+			"or if the runtime launches it, wait for the DaemonSet beside it")
 	}
 	pod, err := v()
 	if err != nil {

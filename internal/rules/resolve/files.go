@@ -101,7 +101,8 @@ func afterStandIns(lookup source.Lookup, standIns *kubeenv.Places) source.Lookup
 	}
 }
 
-// Used returns the variables whose change is a change to the container. A name may occur twice.
+// Used returns all the variables of the container's own annotation, and those that it uses of its
+// stand-ins. A name may occur twice.
 func (f *Files) Used() []source.Var {
 	if f.standIns == nil {
 		return f.own.Vars

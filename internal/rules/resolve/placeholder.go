@@ -35,20 +35,25 @@ func PlaceholderAdvice(container string) string {
 
 // checkPlaceholder refuses a result that leaves [spec.Placeholder] in the container.
 func (c *change) checkPlaceholder() error {
-	way := "have a file define the variable that the placeholder was given to, under exactly that name"
-	if c.Files.standIns != nil {
-		way = "have the stand-in's files define each key of the Secret of placeholders, and give each other such Secret a stand-in"
-	} else if c.spec.Precedence == spec.FilePrecedence {
-		way += "; if it came here by $(NAME), set precedence: kubernetes in place of any onConflict and expand"
-	}
 	args := c.Args
 	if args == nil {
 		args = c.container.Args
 	}
 	if place := findPlaceholder(c.container.Env, args, c.Vars, holdsPlaceholder); place != "" {
-		return placeholderFault(place, way)
+		return placeholderFault(place, c.adviceForPlaceholder())
 	}
 	return nil
+}
+
+func (c *change) adviceForPlaceholder() string {
+	const way = "have a file define the variable that the placeholder was given to, under exactly that name"
+	switch {
+	case c.Files.standIns != nil:
+		return "have the stand-in's files define each key of the Secret of placeholders, and give each other such Secret a stand-in"
+	case c.spec.Precedence == spec.FilePrecedence:
+		return way + "; if it came here by $(NAME), set precedence: kubernetes in place of any onConflict and expand"
+	}
+	return way
 }
 
 // findPlaceholder names a variable or an argument whose text passes the test, or returns "". It looks

@@ -3,10 +3,12 @@ package resolve
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strconv"
 
 	"github.com/nri-envfile/nri-envfile/internal/rules/compat"
 	"github.com/nri-envfile/nri-envfile/internal/rules/kubeenv"
+	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
 	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
@@ -37,60 +39,116 @@ func Facts(ctx context.Context, env []string, files *Files) (facts []string, err
 	return facts, err
 }
 
-// Recheck returns the refusal that a container's next start would meet with these files, unless that
-// depends on what a $(NAME) expands to. holds says whether a statement is among the container's
-// [Facts]. substitute gives a text in the place of each value. Of container it uses Name and View.
-func (p Policy) Recheck(s *spec.Spec, files *Files, container Container, substitute source.Lookup, holds func(fact string) bool) error {
-	container.Runtime = compat.Current()
-	c := &change{spec: s, container: container, Result: Result{Files: files}, own: ownVars{map[string]string{}, map[string]bool{}}}
-	replaced := 0
-	if files.standIns != nil {
-		c.sources = files.standIns.Vars
-		replaced += c.recallOwn(substitute, holds)
-		replay := kubeenv.New(files.standIns, c.own.values)
-		if err := cmp.Or(replay.CheckPlaces(), c.addFiles(replay.Keeps)); err != nil {
-			return err
-		}
-		for _, v := range c.Vars {
-			if v.Effect.Changes() {
-				c.own.values[v.Name] = v.Value
-			}
-		}
-	}
-	c.sources = files.own
-	replaced += c.recallOwn(substitute, holds)
-	if holds("placeholders > " + strconv.Itoa(replaced)) {
-		c.container.Env = []string{"one of the container's variables=" + spec.Placeholder}
-	}
-	isKept := c.isKept
-	if s.Precedence == spec.KubernetesPrecedence && len(c.own.values) > 0 {
-		isKept = c.conflicts // Without the Pod, suppose that its env wins, which refuses nothing.
-		if inPod, err := container.inPod(); err == nil {
-			isKept = kubeenv.New(kubeenv.OwnPlaces(inPod, files.own, c.own.values), c.own.values).Keeps
-		}
-	}
-	if err := cmp.Or(c.checkConflicts(), c.addFiles(isKept)); err != nil {
-		return err
-	}
-	return cmp.Or(p.Deny.check(c.Vars), c.checkRuntime(), c.checkPlaceholder())
+// A Running is what is known of a container whose variables are no longer at hand.
+type Running struct {
+	Name string
+	View podspec.View
+	// Holds says whether a statement is among the container's [Facts]. It is nil if those were not kept.
+	Holds func(fact string) bool
+	// Substitute gives a text in the place of each of the container's values.
+	Substitute source.Lookup
 }
 
-// recallOwn adds what the facts say of the container's own variables that have the sources' names. It
-// returns how many of those hold a placeholder.
-func (c *change) recallOwn(substitute source.Lookup, holds func(fact string) bool) (placeholders int) {
-	for _, v := range c.sources.Vars {
-		switch _, isKnown := c.own.values[v.Name]; {
-		case isKnown || !holds("set "+v.Name):
-			continue
-		case holds("is " + v.Name + "=" + spec.Placeholder):
-			c.own.values[v.Name] = spec.Placeholder
-			placeholders++
-		case holds("is " + v.Name + "=" + v.Value):
-			c.own.values[v.Name] = v.Value
-		default:
-			c.own.values[v.Name], _, _ = substitute(v.Name)
-		}
-		c.own.repeated[v.Name] = holds("twice " + v.Name)
+// Recheck says what a container's next start would make of these files. It returns the variables that
+// would reach the container, which leaves out those that its own win over. Running containers keep a digest of
+// that list. Where it cannot tell, it lists a variable too many rather than one too few.
+//
+// The error is the refusal that the start would meet, unless that depends on what a $(NAME) expands to.
+func (p Policy) Recheck(s *spec.Spec, files *Files, running Running) (effective []source.Var, _ error) {
+	r := recheck{running: running, change: &change{
+		spec: s, Result: Result{Files: files}, own: ownVars{map[string]string{}, map[string]bool{}},
+		container: Container{Name: running.Name, View: running.View, Runtime: compat.Current()},
+	}}
+	if err := r.addStandIns(); err != nil {
+		return nil, err
 	}
-	return placeholders
+	own, err := r.addOwn()
+	if err := cmp.Or(err, p.Deny.check(r.Vars), r.checkRuntime(), r.checkPlaceholder()); err != nil {
+		return nil, err
+	}
+	if r.holds("placeholders > " + strconv.Itoa(r.placeholders)) {
+		return nil, placeholderFault("one of the container's variables", r.adviceForPlaceholder())
+	}
+	switch {
+	case running.Holds == nil: // A placeholder would then pass for a value that wins over the files.
+		return files.Used(), nil
+	case files.standIns == nil:
+		return own, nil
+	}
+	isReplaced := map[string]bool{}
+	for _, v := range own {
+		isReplaced[v.Name] = files.own.Has(v.Name) // It is not the value of a reference.
+	}
+	fromStandIns := slices.DeleteFunc(files.standIns.Used(), func(v source.Var) bool { return isReplaced[v.Name] })
+	return append(fromStandIns, own...), nil
+}
+
+// A recheck is a change whose container is known only by its facts.
+type recheck struct {
+	*change
+	running      Running
+	placeholders int // how many the files replace
+}
+
+func (r *recheck) holds(fact string) bool { return r.running.Holds != nil && r.running.Holds(fact) }
+
+// addStandIns leaves the stand-ins' values among the container's own, for its own annotation to meet.
+func (r *recheck) addStandIns() error {
+	if r.Files.standIns == nil {
+		return nil
+	}
+	r.recall(r.Files.standIns.Vars)
+	replay := kubeenv.New(r.Files.standIns, r.own.values)
+	if err := cmp.Or(replay.CheckPlaces(), r.addFiles(replay.Keeps)); err != nil {
+		return err
+	}
+	for _, v := range r.Vars {
+		if v.Effect.Changes() {
+			r.own.values[v.Name] = v.Value
+		}
+	}
+	return nil
+}
+
+// addOwn returns the variables of the container's own annotation that would make a difference to it.
+func (r *recheck) addOwn() ([]source.Var, error) {
+	r.recall(r.Files.own)
+	used, isKept := slices.Clone(r.sources.Vars), r.isKept
+	if r.spec.Precedence == spec.KubernetesPrecedence && len(used) > 0 {
+		switch inPod, err := r.container.inPod(); {
+		case err == nil:
+			if r.Files.standIns != nil {
+				inPod = new(r.Files.standIns.Filled())
+			}
+			places := kubeenv.OwnPlaces(inPod, r.sources, r.own.values)
+			used, isKept = places.Used(), kubeenv.New(places, r.own.values).Keeps
+		case r.hasFileNames():
+			return nil, err
+		}
+	}
+	used = slices.DeleteFunc(used, func(v source.Var) bool {
+		// With expand, a value that the container has already still replaces a $(NAME).
+		return r.isKept(&v) || r.effect(&v) == Same && !r.spec.Expand
+	})
+	return used, cmp.Or(r.checkConflicts(), r.addFiles(isKept))
+}
+
+// recall makes the set the one that is being merged, and adds what the facts say of the container's own
+// variables of the same names.
+func (r *recheck) recall(set *source.Set) {
+	r.sources = set
+	for _, v := range set.Vars {
+		switch _, isKnown := r.own.values[v.Name]; {
+		case isKnown || !r.holds("set "+v.Name):
+			continue
+		case r.holds("is " + v.Name + "=" + spec.Placeholder):
+			r.own.values[v.Name] = spec.Placeholder
+			r.placeholders++
+		case r.holds("is " + v.Name + "=" + v.Value):
+			r.own.values[v.Name] = v.Value
+		default:
+			r.own.values[v.Name], _, _ = r.running.Substitute(v.Name)
+		}
+		r.own.repeated[v.Name] = r.holds("twice " + v.Name)
+	}
 }

@@ -203,21 +203,25 @@ func (c *change) apply(ctx context.Context, replay *kubeenv.Replay) error {
 // A name that has the placeholder loses wherever it was set. It matters only if a reference has
 // copied the placeholder to another text.
 func (c *change) needsPod(files expander) bool {
-	hasPlaceholder := false
-	for _, value := range c.own.values {
-		if !spec.IsPlaceholder(value) {
-			return true
-		}
-		hasPlaceholder = true
-	}
-	if len(spec.ExtendedPlaceholders(c.own.values)) > 0 {
+	if c.hasFileNames() || len(spec.ExtendedPlaceholders(c.own.values)) > 0 {
 		return true
 	}
+	hasPlaceholder := len(c.own.values) > 0
 	refers := func(text string) bool { return files.changes(text) || hasPlaceholder && holdsPlaceholder(text) }
 	return slices.ContainsFunc(c.container.Args, refers) || slices.ContainsFunc(c.container.Env, func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
 		return refers(value) && !c.sources.Has(name)
 	})
+}
+
+// hasFileNames reports whether the container has a name of the files, with another value than a placeholder.
+func (c *change) hasFileNames() bool {
+	for _, value := range c.own.values {
+		if !spec.IsPlaceholder(value) {
+			return true
+		}
+	}
+	return false
 }
 
 // expand is expand: true. It replaces $(NAME), for the names that the files set, in the container's

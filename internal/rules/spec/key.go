@@ -21,6 +21,8 @@ const (
 	Digest = "status." + PodKey + "/digest"
 	// OwnDigest is the same for the container's own variables.
 	OwnDigest = "status." + PodKey + "/own-digest"
+	// EffectiveDigest is the same for the variables that reach the container, if those are not all that its files give.
+	EffectiveDigest = "status." + PodKey + "/effective-digest"
 	// MaxDigestBytes is the most that their values have together.
 	MaxDigestBytes = 40 << 10
 	// MaxWatchedKeys is how many of the plugin's keys a pod with onChange may have.
@@ -28,6 +30,8 @@ const (
 
 	// EventContainerID is the annotation of an event that gives the runtime's ID of the container.
 	EventContainerID = "status." + PodKey + "/container-id"
+	// EventVariables is the annotation of the event EnvInjected that gives the variables' names, in JSON.
+	EventVariables = "status." + PodKey + "/variables"
 )
 
 // Key returns the pod annotation of a container.
@@ -81,15 +85,25 @@ func IsMarked(annotations map[string]string, id string) bool {
 	return id != "" && annotations[Mark] == id
 }
 
-// Digests are the values of [Digest] and [OwnDigest].
-type Digests struct{ Files, Own string }
+// Digests are the values of [Digest], [OwnDigest] and [EffectiveDigest].
+type Digests struct{ Files, Own, Effective string }
 
 // DigestsOf returns the digests in the annotations of a container that is marked, if it has any.
 func DigestsOf(annotations map[string]string) Digests {
-	if d := (Digests{annotations[Digest], annotations[OwnDigest]}); len(d.Files)+len(d.Own) <= MaxDigestBytes {
-		return d
+	d := Digests{annotations[Digest], annotations[OwnDigest], annotations[EffectiveDigest]}
+	if len(d.Files)+len(d.Own)+len(d.Effective) > MaxDigestBytes {
+		return Digests{}
 	}
-	return Digests{}
+	return d
+}
+
+// Annotations returns the mark and the digests of a container. With any digest it has all three keys,
+// since on CRI-O a pod could otherwise supply the missing one.
+func (d Digests) Annotations(containerID string) map[string]string {
+	if d.Files == "" {
+		return map[string]string{Mark: containerID}
+	}
+	return map[string]string{Mark: containerID, Digest: d.Files, OwnDigest: d.Own, EffectiveDigest: d.Effective}
 }
 
 // CheckKeys reports whether a pod has any key of this plugin's. A key that can name no container and

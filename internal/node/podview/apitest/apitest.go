@@ -1,4 +1,4 @@
-// Package apitest is an API server for tests that have no cluster. It serves the three requests of
+// Package apitest is an API server for tests that have no cluster. It serves the four requests of
 // the Pod view on the loopback address, and can be made slow or refusing.
 package apitest
 
@@ -28,25 +28,27 @@ type Server struct {
 	*httptest.Server
 	Kubeconfig string
 
-	mu       sync.Mutex
-	pods     map[string]json.RawMessage // by name
-	events   []Event
-	requests map[string]int
-	status   int
-	retry    string // the Retry-After of a refusal
-	stalled  bool
-	asNode   bool // only requests that impersonate the node may read
-	skew     time.Duration
+	mu         sync.Mutex
+	pods       map[string]json.RawMessage // by name
+	events     []Event
+	eventIndex map[string]int // into events, by name
+	requests   map[string]int
+	status     int
+	retry      string // the Retry-After of a refusal
+	stalled    bool
+	asNode     bool // only requests that impersonate the node may read
+	skew       time.Duration
 }
 
 // New starts a server that lasts until the test ends.
 func New(t testing.TB) *Server {
 	t.Helper()
-	s := &Server{Kubeconfig: filepath.Join(t.TempDir(), "kubeconfig"), pods: map[string]json.RawMessage{}, requests: map[string]int{}}
+	s := &Server{Kubeconfig: filepath.Join(t.TempDir(), "kubeconfig"), pods: map[string]json.RawMessage{}, eventIndex: map[string]int{}, requests: map[string]int{}}
 	mux := http.NewServeMux()
 	mux.Handle("GET /api/v1/namespaces/{namespace}/pods/{name}", s.handle("get", s.get))
 	mux.Handle("GET /api/v1/pods", s.handle("list", s.list))
-	mux.Handle("POST /api/v1/namespaces/{namespace}/events", s.handle("create", s.create))
+	mux.Handle("POST /api/v1/namespaces/{namespace}/events", s.handle("create", s.writeEvent))
+	mux.Handle("PUT /api/v1/namespaces/{namespace}/events/{name}", s.handle("update", s.writeEvent))
 	s.Server = httptest.NewServer(mux)
 	t.Cleanup(func() { s.Stall(false); s.Close() })
 	config := fmt.Appendf(nil, `{current-context: a, contexts: [{name: a, context: {cluster: a}}], clusters: [{name: a, cluster: {server: %q}}]}`, s.URL)
@@ -116,7 +118,7 @@ func (s *Server) Stall(stalled bool) { s.with(func() { s.stalled = stalled }) }
 // Skew sets the server's clock ahead.
 func (s *Server) Skew(ahead time.Duration) { s.with(func() { s.skew = ahead }) }
 
-// Requests counts the requests with a verb: get, list or create.
+// Requests counts the requests with a verb: get, list, create or update.
 func (s *Server) Requests(verb string) (count int) {
 	s.with(func() { count = s.requests[verb] })
 	return count
@@ -150,7 +152,7 @@ func (s *Server) handle(verb string, answer http.HandlerFunc) http.HandlerFunc {
 			w.WriteHeader(s.status)
 			return
 		}
-		if want := map[bool]string{true: "system:node:" + Node}[s.asNode && verb != "create"]; r.Header.Get("Impersonate-User") != want {
+		if want := map[bool]string{true: "system:node:" + Node}[s.asNode && r.Method == http.MethodGet]; r.Header.Get("Impersonate-User") != want {
 			w.WriteHeader(http.StatusForbidden)
 			return
 		}
@@ -178,12 +180,22 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprintf(w, `{"kind": "PodList", "metadata": {"resourceVersion": "1", "shardInfo": {}}, "items": %s}`, encoded)
 }
 
-func (s *Server) create(w http.ResponseWriter, r *http.Request) {
-	var event Event
-	if json.NewDecoder(r.Body).Decode(&event) != nil {
-		w.WriteHeader(http.StatusBadRequest)
-		return
+func (s *Server) writeEvent(w http.ResponseWriter, r *http.Request) {
+	var event struct {
+		Event
+		Metadata struct{ Name string }
 	}
-	s.events = append(s.events, event)
-	w.WriteHeader(http.StatusCreated)
+	err := json.NewDecoder(r.Body).Decode(&event)
+	switch i, exists := s.eventIndex[event.Metadata.Name]; {
+	case err != nil:
+		w.WriteHeader(http.StatusBadRequest)
+	case exists && r.PathValue("name") != event.Metadata.Name:
+		w.WriteHeader(http.StatusConflict)
+	case exists:
+		s.events[i] = event.Event
+	default:
+		s.eventIndex[event.Metadata.Name] = len(s.events)
+		s.events = append(s.events, event.Event)
+		w.WriteHeader(http.StatusCreated)
+	}
 }

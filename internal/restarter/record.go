@@ -1,0 +1,103 @@
+package restarter
+
+import (
+	"encoding/json"
+	"hash/crc32"
+	"maps"
+	"time"
+
+	core "k8s.io/api/core/v1"
+
+	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
+	"github.com/nri-envfile/nri-envfile/internal/rules/notice"
+)
+
+const (
+	// restartedAt is the annotation of a pod template that kubectl rollout restart sets:
+	// https://github.com/kubernetes/kubectl/blob/v0.37.2/pkg/polymorphichelpers/objectrestarter.go
+	restartedAt = "kubectl.kubernetes.io/restartedAt"
+	// lastRestart is the annotation of the restarter's events that holds a record, in JSON.
+	lastRestart = "status.envfile.nri/last-restart"
+
+	// atOnce is how soon after its start a container must be outdated, to count as never having been up to date.
+	atOnce   = time.Minute
+	maxPause = time.Hour
+	// maxRepeats is far more than it takes to reach maxPause.
+	maxRepeats = 99
+	// maxClockSkew is how far in the future a restart may be dated. A later date would put off all
+	// restarts until then, so it is ignored.
+	maxClockSkew = time.Minute
+)
+
+// A record is what the restarter must know of a workload's last restart. Each of its events about the
+// workload carries one, so every instance finds it, and it outlasts a restart that is undone.
+type record struct {
+	At time.Time `json:"at"` // in whole seconds
+	// Repeats is how many restarts in a row, up to this one, were needed at once after the one before.
+	Repeats int `json:"repeats,omitempty"`
+	// Template is the hashOf the template that was restarted. The repeats end when someone changes that.
+	Template int `json:"template,omitempty"`
+	// Revision is Argo's hash of the pods that a Rollout was restarted from.
+	Revision string `json:"revision,omitempty"`
+}
+
+// hashOf returns a number for a template, apart from its restartedAt.
+func hashOf(template core.PodTemplateSpec) int {
+	template.Annotations = maps.Clone(template.Annotations)
+	delete(template.Annotations, restartedAt)
+	encoded, _ := json.Marshal(template) // It was decoded from JSON.
+	return int(crc32.ChecksumIEEE(encoded) % 1e7)
+}
+
+// parseRestartedAt returns the record for a value of restartedAt, or the zero record.
+func parseRestartedAt(value string) record {
+	at, _ := time.Parse(time.RFC3339, value)
+	// 0.4.0 stored the template's hash and the repeats as the nanoseconds.
+	return record{At: at.Truncate(time.Second), Template: at.Nanosecond() / 100, Repeats: at.Nanosecond() % 100}.checked()
+}
+
+// recordIn returns the record in an event's annotations, or the zero record.
+func recordIn(annotations map[string]string) (r record) {
+	if json.Unmarshal([]byte(annotations[lastRestart]), &r) != nil {
+		return parseRestartedAt(annotations[restartedAt])
+	}
+	return r.checked()
+}
+
+// checked bounds what a tenant can write.
+func (r record) checked() record {
+	if time.Until(r.At) > maxClockSkew {
+		return record{}
+	}
+	r.Repeats = min(max(r.Repeats, 0), maxRepeats)
+	r.Revision = fault.Clip(r.Revision)
+	return r
+}
+
+// annotations returns the record as an event carries it. restartedAt is there for a rollback to 0.4.0.
+func (r record) annotations() map[string]string {
+	if r.At.IsZero() {
+		return nil
+	}
+	encoded, _ := json.Marshal(r) // A time that was parsed, or is the present, always can be.
+	return map[string]string{lastRestart: string(encoded), restartedAt: formatTime(r.At)}
+}
+
+// next returns the record of a restart now, for a container that started then, and when it is due.
+//
+// It is a repeat if the container started in the wake of this restart, and was missed or was outdated
+// at once. Each repeat after the first doubles the pause.
+func (r record) next(template core.PodTemplateSpec, started time.Time, need state, least time.Duration) (_ record, due time.Time) {
+	next := record{At: time.Now().UTC().Truncate(time.Second), Template: hashOf(template)}
+	if r.Template != next.Template {
+		r.Repeats = 0
+	}
+	pause := least
+	if started.Sub(r.At) < maxPause && (need.reason == notice.EnvMissed || need.first.Sub(started) < atOnce) {
+		next.Repeats = r.Repeats + 1
+		for range r.Repeats {
+			pause = min(2*pause, max(least, maxPause))
+		}
+	}
+	return next, r.At.Add(pause)
+}
