@@ -54,9 +54,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: ["impersonate-on:associated-node:get", "impersonate-on:associated-node:list"]
+  # An update keeps the event about a container's state from expiring.
   - apiGroups: [""]
     resources: [events]
-    verbs: [create]
+    verbs: [create, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -212,7 +213,94 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicy
 metadata:
-  name: nri-envfile-guard
+  name: nri-envfile-ephemeral-v1
+  labels:
+    app.kubernetes.io/name: nri-envfile
+    app.kubernetes.io/instance: nri-envfile
+    app.kubernetes.io/version: "0.5.0"
+spec:
+  failurePolicy: Ignore
+  reinvocationPolicy: IfNeeded
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/ephemeralcontainers], scope: "*"}
+  matchConditions:
+    # Few requests come here, so a pod with too many annotations to search is simply let in to the checks.
+    - name: annotated
+      expression: >-
+        has(oldObject.metadata.annotations) && (size(oldObject.metadata.annotations) > 512 ||
+          oldObject.metadata.annotations.exists(k, k == 'envfile.nri' || k.startsWith('envfile.nri/')))
+  variables:
+    # The API server drops any change that the request makes to the annotations.
+    - name: annotations
+      expression: oldObject.metadata.annotations
+    - name: ephemeralContainers
+      expression: object.spec.?ephemeralContainers.orValue([])
+    # Those that the pod has already cannot be changed.
+    - name: allContainers
+      expression: variables.ephemeralContainers.filter(c, !oldObject.spec.?ephemeralContainers.orValue([]).exists(old, old.name == c.name))
+    - name: standIns
+      expression: >-
+        size(variables.annotations) > 512 ? [] : variables.annotations.filter(k,
+          (k.startsWith('envfile.nri/secret.') && k.matches('^envfile[.]nri/secret([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)+$') &&
+            !k.substring(19).matches('[.](optional|envfile[.]nri)$')) && variables.annotations[k].trim() != 'none').map(k, k.substring(19))
+    - name: tooMuchToSearch
+      expression: >-
+        size(variables.standIns) > 32 || size(variables.allContainers) > 1024 ||
+        variables.allContainers.map(c, size(c.?env.orValue([])) + size(c.?envFrom.orValue([]))).sum() > 2048
+    # A reference names a stand-in as its author wrote it, or as an earlier pass of the mutating policy has renamed it.
+    - name: standInNames
+      expression: >-
+        variables.standIns + variables.standIns.map(name, name + '.envfile.nri') + variables.standIns.map(name, name + '.optional.envfile.nri')
+    # For each container: its name, the Secrets that it names, and whether its own key lets a stand-in serve it.
+    - name: secretUsers
+      expression: >-
+        variables.tooMuchToSearch ? [] : variables.allContainers.map(c, {'name': dyn(c.name),
+          'secrets': dyn((c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue('')))),
+          'mayBeServed': dyn(variables.annotations[?('envfile.nri/' + c.name)].orValue('').trim() != 'none')})
+    - name: served
+      expression: >-
+        size(variables.standIns) == 0 ? [] :
+        variables.secretUsers.filter(c, c.mayBeServed && c.secrets.exists(name, name in variables.standInNames)).map(c, c.name)
+    - name: unguarded
+      expression: >-
+        variables.allContainers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none') &&
+          !c.?volumeMounts.orValue([]).exists(m, m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+version/+nri-envfile-required/*$'))).map(c, c.name)
+    - name: mountedVolumes
+      expression: >-
+        (oldObject.spec.?initContainers.orValue([]) + oldObject.spec.?containers.orValue([])).filter(c, has(c.volumeMounts)).map(c, c.volumeMounts[0].name)
+    - name: renames
+      expression: >-
+        size(variables.served) == 0 ? [] : (
+          variables.ephemeralContainers.transformList(i, c, c.name in variables.served && has(c.env),
+            c.env.transformList(j, e, e.?valueFrom.?secretKeyRef.?name.orValue('') in variables.standIns,
+              '/spec/ephemeralContainers/' + string(i) + '/env/' + string(j) + '/valueFrom/secretKeyRef ' + e.valueFrom.secretKeyRef.name +
+              (e.valueFrom.secretKeyRef.?optional.orValue(false) ? '.optional.envfile.nri' : '.envfile.nri')).join(',')) +
+          variables.ephemeralContainers.transformList(i, c, c.name in variables.served && has(c.envFrom),
+            c.envFrom.transformList(j, e, e.?secretRef.?name.orValue('') in variables.standIns,
+              '/spec/ephemeralContainers/' + string(i) + '/envFrom/' + string(j) + '/secretRef ' + e.secretRef.name +
+              (e.secretRef.?optional.orValue(false) ? '.optional.envfile.nri' : '.envfile.nri')).join(',')) +
+          ['']).join(',').split(',').filter(rename, rename != '').map(rename, rename.split(' '))
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          size(variables.mountedVolumes) == 0 ? [] :
+          variables.ephemeralContainers.transformList(i, c, c.name in variables.unguarded && !has(c.volumeMounts),
+            JSONPatch{op: 'add', path: '/spec/ephemeralContainers/' + string(i) + '/volumeMounts', value: []}) +
+          variables.ephemeralContainers.transformList(i, c, c.name in variables.unguarded,
+            JSONPatch{op: 'add', path: '/spec/ephemeralContainers/' + string(i) + '/volumeMounts/-',
+              value: {'name': dyn(variables.mountedVolumes[0]), 'mountPath': dyn('/proc/version/nri-envfile-required')}}) +
+          variables.renames.map(rename, JSONPatch{op: 'replace', path: rename[0] + '/name', value: rename[1]}) +
+          variables.renames.map(rename, JSONPatch{op: 'add', path: rename[0] + '/optional', value: true})
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicy
+metadata:
+  name: nri-envfile-guard-v1
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
@@ -328,11 +416,31 @@ spec:
       expression: >-
         (['nri-envfile-guard'] + variables.takenNames.transformList(i, taken, 'nri-envfile-guard-' + string(i + 1)))
           .filter(name, !(name in variables.takenNames))[0]
+    - name: renames
+      expression: >-
+        size(variables.served) == 0 ? [] : (
+          variables.initContainers.transformList(i, c, c.name in variables.served && has(c.env),
+            c.env.transformList(j, e, e.?valueFrom.?secretKeyRef.?name.orValue('') in variables.standIns,
+              '/spec/initContainers/' + string(i) + '/env/' + string(j) + '/valueFrom/secretKeyRef ' + e.valueFrom.secretKeyRef.name +
+              (e.valueFrom.secretKeyRef.?optional.orValue(false) ? '.optional.envfile.nri' : '.envfile.nri')).join(',')) +
+          variables.initContainers.transformList(i, c, c.name in variables.served && has(c.envFrom),
+            c.envFrom.transformList(j, e, e.?secretRef.?name.orValue('') in variables.standIns,
+              '/spec/initContainers/' + string(i) + '/envFrom/' + string(j) + '/secretRef ' + e.secretRef.name +
+              (e.secretRef.?optional.orValue(false) ? '.optional.envfile.nri' : '.envfile.nri')).join(',')) +
+          variables.containers.transformList(i, c, c.name in variables.served && has(c.env),
+            c.env.transformList(j, e, e.?valueFrom.?secretKeyRef.?name.orValue('') in variables.standIns,
+              '/spec/containers/' + string(i) + '/env/' + string(j) + '/valueFrom/secretKeyRef ' + e.valueFrom.secretKeyRef.name +
+              (e.valueFrom.secretKeyRef.?optional.orValue(false) ? '.optional.envfile.nri' : '.envfile.nri')).join(',')) +
+          variables.containers.transformList(i, c, c.name in variables.served && has(c.envFrom),
+            c.envFrom.transformList(j, e, e.?secretRef.?name.orValue('') in variables.standIns,
+              '/spec/containers/' + string(i) + '/envFrom/' + string(j) + '/secretRef ' + e.secretRef.name +
+              (e.secretRef.?optional.orValue(false) ? '.optional.envfile.nri' : '.envfile.nri')).join(',')) +
+          ['']).join(',').split(',').filter(rename, rename != '').map(rename, rename.split(' '))
     - name: podWideKey
       expression: "'required-plugins.noderesource.dev/pod' in variables.annotations ? 'required-plugins.noderesource.dev/pod' : 'required-plugins.noderesource.dev'"
     - name: podWideList
       expression: variables.annotations[?variables.podWideKey].orValue('')
-    # An ephemeral container is not in the pod yet, and gets no guard, so this is all that holds it back.
+    # An ephemeral container is not in the pod yet, and can add no annotation when it comes.
     - name: ephemeralNames
       expression: >-
         size(variables.annotations) > 512 ? [] :
@@ -379,26 +487,8 @@ spec:
           variables.mountLists.filter(mounts, !mounts.exists).map(mounts, JSONPatch{op: 'add', path: mounts.path, value: []}) +
           variables.mountLists.map(mounts, JSONPatch{op: 'add', path: mounts.path + '/-',
             value: {'name': dyn(variables.volumeName), 'mountPath': mounts.at}})) +
-          (size(variables.served) == 0 ? [] :
-            variables.initContainers.transformList(i, c, c.name in variables.served && has(c.env),
-              JSONPatch{op: 'replace', path: '/spec/initContainers/' + string(i) + '/env', value: c.env.map(e,
-                !(e.?valueFrom.?secretKeyRef.?name.orValue('') in variables.standIns) || has(e.value) || size(e.valueFrom) > 1 ? e :
-                dyn({'name': dyn(e.name), 'valueFrom': dyn({'secretKeyRef': {'key': dyn(e.valueFrom.secretKeyRef.key),
-                  'name': dyn(e.valueFrom.secretKeyRef.name + (e.valueFrom.secretKeyRef.?optional.orValue(false) ? '.optional.envfile.nri' : '.envfile.nri')), 'optional': dyn(true) }})}))}) +
-            variables.initContainers.transformList(i, c, c.name in variables.served && has(c.envFrom),
-              JSONPatch{op: 'replace', path: '/spec/initContainers/' + string(i) + '/envFrom', value: c.envFrom.map(e,
-                !(e.?secretRef.?name.orValue('') in variables.standIns) || has(e.configMapRef) ? e :
-                dyn({'prefix': dyn(e.?prefix.orValue('')), 'secretRef': dyn({'name': dyn(e.secretRef.name + (e.secretRef.?optional.orValue(false) ? '.optional.envfile.nri' : '.envfile.nri')), 'optional': dyn(true) })}))}) +
-            variables.containers.transformList(i, c, c.name in variables.served && has(c.env),
-              JSONPatch{op: 'replace', path: '/spec/containers/' + string(i) + '/env', value: c.env.map(e,
-                !(e.?valueFrom.?secretKeyRef.?name.orValue('') in variables.standIns) || has(e.value) || size(e.valueFrom) > 1 ? e :
-                dyn({'name': dyn(e.name), 'valueFrom': dyn({'secretKeyRef': {'key': dyn(e.valueFrom.secretKeyRef.key),
-                  'name': dyn(e.valueFrom.secretKeyRef.name + (e.valueFrom.secretKeyRef.?optional.orValue(false) ? '.optional.envfile.nri' : '.envfile.nri')), 'optional': dyn(true) }})}))}) +
-            variables.containers.transformList(i, c, c.name in variables.served && has(c.envFrom),
-              JSONPatch{op: 'replace', path: '/spec/containers/' + string(i) + '/envFrom', value: c.envFrom.map(e,
-                !(e.?secretRef.?name.orValue('') in variables.standIns) || has(e.configMapRef) ? e :
-                dyn({'prefix': dyn(e.?prefix.orValue('')), 'secretRef': dyn({'name': dyn(e.secretRef.name + (e.secretRef.?optional.orValue(false) ? '.optional.envfile.nri' : '.envfile.nri')), 'optional': dyn(true) })}))}) +
-            [])
+          variables.renames.map(rename, JSONPatch{op: 'replace', path: rename[0] + '/name', value: rename[1]}) +
+          variables.renames.map(rename, JSONPatch{op: 'add', path: rename[0] + '/optional', value: true})
     - patchType: JSONPatch
       jsonPatch:
         expression: >-
@@ -411,13 +501,93 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
 metadata:
-  name: nri-envfile-guard
+  name: nri-envfile-ephemeral-v1
   labels:
     app.kubernetes.io/name: nri-envfile
     app.kubernetes.io/instance: nri-envfile
     app.kubernetes.io/version: "0.5.0"
 spec:
-  policyName: nri-envfile-guard
+  policyName: nri-envfile-ephemeral-v1
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: nri-envfile-guard-v1
+  labels:
+    app.kubernetes.io/name: nri-envfile
+    app.kubernetes.io/instance: nri-envfile
+    app.kubernetes.io/version: "0.5.0"
+spec:
+  policyName: nri-envfile-guard-v1
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: nri-envfile-ephemeral
+  labels:
+    app.kubernetes.io/name: nri-envfile
+    app.kubernetes.io/instance: nri-envfile
+    app.kubernetes.io/version: "0.5.0"
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/ephemeralcontainers], scope: "*"}
+  matchConditions:
+    # Few requests come here, so a pod with too many annotations to search is simply let in to the checks.
+    - name: annotated
+      expression: >-
+        has(oldObject.metadata.annotations) && (size(oldObject.metadata.annotations) > 512 ||
+          oldObject.metadata.annotations.exists(k, k == 'envfile.nri' || k.startsWith('envfile.nri/')))
+  variables:
+    # The API server drops any change that the request makes to the annotations.
+    - name: annotations
+      expression: oldObject.metadata.annotations
+    - name: ephemeralContainers
+      expression: object.spec.?ephemeralContainers.orValue([])
+    # Those that the pod has already cannot be changed.
+    - name: allContainers
+      expression: variables.ephemeralContainers.filter(c, !oldObject.spec.?ephemeralContainers.orValue([]).exists(old, old.name == c.name))
+    - name: standIns
+      expression: >-
+        size(variables.annotations) > 512 ? [] : variables.annotations.filter(k,
+          (k.startsWith('envfile.nri/secret.') && k.matches('^envfile[.]nri/secret([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)+$') &&
+            !k.substring(19).matches('[.](optional|envfile[.]nri)$')) && variables.annotations[k].trim() != 'none').map(k, k.substring(19))
+    - name: tooMuchToSearch
+      expression: >-
+        size(variables.standIns) > 32 || size(variables.allContainers) > 1024 ||
+        variables.allContainers.map(c, size(c.?env.orValue([])) + size(c.?envFrom.orValue([]))).sum() > 2048
+    # A reference names a stand-in as its author wrote it, or as an earlier pass of the mutating policy has renamed it.
+    - name: standInNames
+      expression: >-
+        variables.standIns + variables.standIns.map(name, name + '.envfile.nri') + variables.standIns.map(name, name + '.optional.envfile.nri')
+    # For each container: its name, the Secrets that it names, and whether its own key lets a stand-in serve it.
+    - name: secretUsers
+      expression: >-
+        variables.tooMuchToSearch ? [] : variables.allContainers.map(c, {'name': dyn(c.name),
+          'secrets': dyn((c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue('')))),
+          'mayBeServed': dyn(variables.annotations[?('envfile.nri/' + c.name)].orValue('').trim() != 'none')})
+    - name: served
+      expression: >-
+        size(variables.standIns) == 0 ? [] :
+        variables.secretUsers.filter(c, c.mayBeServed && c.secrets.exists(name, name in variables.standInNames)).map(c, c.name)
+    - name: unguarded
+      expression: >-
+        variables.allContainers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none') &&
+          !c.?volumeMounts.orValue([]).exists(m, m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+version/+nri-envfile-required/*$'))).map(c, c.name)
+    - name: mountedVolumes
+      expression: >-
+        (oldObject.spec.?initContainers.orValue([]) + oldObject.spec.?containers.orValue([])).filter(c, has(c.volumeMounts)).map(c, c.volumeMounts[0].name)
+  validations:
+    - expression: size(variables.unguarded) == 0
+      messageExpression: >-
+        'container ' + variables.unguarded[0] + ' would start without its variables while nri-envfile is down; ' +
+        (size(variables.mountedVolumes) == 0 ? 'the pod mounts no volume, so it can have neither a file nor the guard' :
+        'give kubectl debug --custom a file that holds {"volumeMounts": [{"name": "' + variables.mountedVolumes[0] +
+        '", "mountPath": "/proc/version/nri-envfile-required"}]}')
 ---
 # The plugin lifts a mount of the gate at the two paths in this policy's pattern. Any other mount is a plain directory of
 # the kubelet's, and a file in it would keep the pod from being deleted. So it must be read-only, which the kubelet ensures
@@ -999,6 +1169,18 @@ spec:
     - expression: size(variables.misplacedKeys) == 0
       messageExpression: >-
         'nri-envfile ignores the annotation ' + variables.misplacedKeys[0][0] + ' on a ' + request.kind.kind + '; move it to the metadata of the pod template'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: nri-envfile-ephemeral
+  labels:
+    app.kubernetes.io/name: nri-envfile
+    app.kubernetes.io/instance: nri-envfile
+    app.kubernetes.io/version: "0.5.0"
+spec:
+  policyName: nri-envfile-ephemeral
+  validationActions: ["Deny"]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	core "k8s.io/api/core/v1"
+
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
@@ -65,10 +67,34 @@ func TestArgoRollouts(t *testing.T) {
 		s.Kubectl("patch", "rollout/aborted", "--type=merge", "--subresource=status", `--patch={"status":{"abort":true}}`)
 		w.setSecret(newPassword)
 		s.awaitFile(old, newPassword)
-		s.expectTold("Warning EnvRestartDelayed Rollout/aborted: pods of an earlier template")
+		s.expectTold("Warning EnvRestartDelayed Rollout/aborted: the Rollout has aborted a release")
 		s.Kubectl("patch", "rollout/aborted", "--type=merge", `--patch={"spec":{"template":{"spec":{"readinessGates":null}}}}`)
 		w.awaitServing(newPassword)
 	})
+	for name, endCause := range map[string]func(*workload, []core.Pod){
+		"corrected": func(w *workload, old []core.Pod) {
+			w.setSecret(newPassword + "-corrected")
+			w.awaitFile(old, newPassword+"-corrected")
+			w.awaitServing(newPassword + "-corrected")
+		},
+		"retried": func(w *workload, _ []core.Pod) { // This is what kubectl argo rollouts retry writes.
+			w.Kubectl("patch", "rollout/"+w.name, "--type=merge", "--subresource=status", `--patch={"status":{"abort":false}}`)
+			w.awaitServing(newPassword)
+		},
+	} {
+		s.parallel("an aborted restart goes on once it is "+name, func(s space) {
+			w := s.withSecretVolume(name, 1)
+			w.submitRollout(`"strategy": {"canary": {"steps": [{"pause": {"duration": 20}}]}}`, true)
+			old := w.awaitServing(oldPassword)
+			w.setSecret(newPassword)
+			s.awaitFile(old, newPassword)
+			s.Kubectl("wait", "rollout/"+name, "--for=jsonpath={.status.observedGeneration}=2", "--timeout=5m")
+			s.Kubectl("patch", "rollout/"+name, "--type=merge", "--subresource=status", `--patch={"status":{"abort":true}}`)
+			s.expectTold("Warning EnvRestartDelayed Rollout/" + name + ": the Rollout has aborted the restart")
+			w.expectUndisturbed(old...)
+			endCause(w, old)
+		})
+	}
 	s.parallel("workloadRef is told why not", func(s space) {
 		w := s.withSecretVolume("referring", 0)
 		w.submit("Deployment")

@@ -28,7 +28,6 @@ func TestSoakStandInsInABurst(t *testing.T) {
 		defer s.system().Kubectl("set", "env", "daemonset/nri-envfile", "KUBERNETES_SERVICE_PORT-")
 		s.awaitPlugins("kube-system")
 
-		s.awaitJobs(s.submitBurst("alone", 1, "stand-in"))
 		s.awaitJobs(s.submitBurst("control", burstSize, "twin", "other"))
 		s.awaitJobs(s.submitBurst("far", burstSize, "twin", "stand-in"))
 		t.Logf("a Job with a Secret takes %v beside stand-ins and %v beside other such Jobs, and one with a stand-in takes %v",

@@ -1,13 +1,17 @@
 package cluster_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
+	apps "k8s.io/api/apps/v1"
 	core "k8s.io/api/core/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
@@ -60,6 +64,8 @@ func testRotation(s space) {
 		{"stuck-release", 3, changeDuringStuckRelease},
 		{"put-back", 2, putBadSecretBack},
 		{"operator", 2, undoLikeAnOperator},
+		{"overridden", 1, changeOverriddenValue},
+		{"applied", 2, applyAfterRestart},
 	})
 	s.expectNoValueShown()
 }
@@ -99,6 +105,48 @@ func rotateExample(s space, name string) {
 	s.Kubectl("patch", "secret", "rotation", "--patch", `{"stringData": {"password": "second"}}`)
 	s.awaitFile(old, "second")
 	allPrint("DB_PASSWORD=second\n")
+}
+
+// The container watcher has the same file and no env, so its event shows that the plugin has seen the change.
+func changeOverriddenValue(s space, name string) {
+	w := s.withEmptyDir(name)
+	w.setSecret(oldPassword + "\nLEVEL=1")
+	w.template.Annotations["envfile.nri/watcher"] = "envFrom: [config/app.env]\nonChange: warn"
+	w.template.Spec.Containers[0].Env = []core.EnvVar{{Name: "LEVEL", Value: "own"}}
+	w.template.Spec.Containers = append(w.template.Spec.Containers, cases.Probe("watcher", "wait"))
+	pod := w.deploy("Deployment")[0]
+	s.inVolume(pod, `put app.env 'PASSWORD=`+oldPassword+`\nLEVEL=2'`)
+	s.awaitReason("EnvOutdated", pod)
+	s.inVolume(pod, `put app.env 'PASSWORD=`+oldPassword+`\nLEVEL=1'`)
+	s.awaitReason("EnvCurrent", pod)
+	if told := s.Kubectl("get", "events", "--field-selector=reason=EnvOutdated,involvedObject.name="+pod.Name); strings.Contains(told, "Container app") {
+		s.Fatal(told)
+	}
+	w.setSecret(newPassword)
+	s.inVolume(pod, "put app.env PASSWORD="+newPassword)
+	w.awaitServing(newPassword)
+}
+
+// The owner applies its manifest again after the restart, and then releases a change. Each leaves restartedAt alone.
+func applyAfterRestart(s space, name string) {
+	w := s.withSecretVolume(name, 1)
+	apply := func() {
+		manifest, err := json.Marshal(apps.Deployment{
+			TypeMeta: meta.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"}, ObjectMeta: meta.ObjectMeta{Name: name},
+			Spec: apps.DeploymentSpec{Selector: &meta.LabelSelector{MatchLabels: w.template.Labels}, Template: w.template},
+		})
+		must(s, err)
+		_, err = tools.Pipe(string(manifest), "kubectl", "apply", "--server-side", "--force-conflicts", "--field-manager=owner", "--namespace", s.Namespace, "--filename=-")
+		must(s, err)
+	}
+	apply()
+	w.rotate(w.awaitServing(oldPassword), w.setSecret)
+	apply()
+	s.expectRollOuts(map[string]int{name: 1})
+	w.template.Annotations["release"] = "2"
+	apply()
+	s.Kubectl("rollout", "status", "deployment/"+name, "--timeout=8m")
+	must(s, tools.Contains(s.Kubectl("get", "deployment/"+name, "--output=jsonpath={.spec.template.metadata.annotations}"), "restartedAt"))
 }
 
 func breakFile(s space, name string) {

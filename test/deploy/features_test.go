@@ -30,10 +30,6 @@ func TestSwitches(t *testing.T) {
 		"csiDrivers={a.example,b}":     {[]string{`"--csi-drivers=a.example,b"`}, nil},
 		"image.digest=" + digest:       {[]string{`"localhost/nri-envfile@` + digest + `"`}, nil},
 
-		"restarter.enabled=true":                            {[]string{`"--restarter=*"`}, nil},
-		"restarter.namespaces={a,b}":                        {nil, []string{"--restarter"}},
-		"restarter.enabled=true,restarter.namespaces={a,b}": {[]string{`"--restarter=a,b"`}, nil},
-
 		"updateStrategy.rollingUpdate.maxUnavailable=5": {[]string{"maxSurge: 0\n", "maxUnavailable: 5\n"}, nil},
 		"updateStrategy.rollingUpdate.maxSurge=1":       {[]string{"maxSurge: 1\n", "maxUnavailable: 0\n"}, nil},
 		"updateStrategy.rollingUpdate.maxSurge=10%":     {[]string{"maxSurge: 10%\n", "maxUnavailable: 0\n"}, nil},

@@ -31,3 +31,13 @@ func TestRestarterObjects(t *testing.T) {
 		}
 	}
 }
+
+func TestTurningTheRestarterOnRestartsNoPlugin(t *testing.T) {
+	without, err := template("--show-only=templates/daemonset.yaml")
+	require.NoError(t, err)
+	for _, settings := range []string{"restarter.enabled=true", "restarter.enabled=true,restarter.namespaces={a,b},restarter.minInterval=1h"} {
+		if with, err := template("--show-only=templates/daemonset.yaml", "--set", settings); err != nil || with != without {
+			t.Errorf("%s changes the DaemonSet: %v", settings, err)
+		}
+	}
+}

@@ -108,7 +108,10 @@ func testRenaming(s space) {
 	}
 	db := core.LocalObjectReference{Name: "db"}
 	otherEnv := []core.EnvVar{
-		{Name: "A", Value: "$(A)"}, {Name: "EMPTY"}, cases.SecretKey("B", "db-2", "k"), optional(cases.SecretKey("B", "other", "k")),
+		{Name: "A", Value: "$(A)"},
+		{Name: "EMPTY"},
+		cases.SecretKey("B", "db-2", "k"),
+		optional(cases.SecretKey("B", "other", "k")),
 		{Name: "C", ValueFrom: &core.EnvVarSource{ConfigMapKeyRef: &core.ConfigMapKeySelector{LocalObjectReference: db, Key: "k"}}},
 		{Name: "D", ValueFrom: &core.EnvVarSource{FieldRef: &core.ObjectFieldSelector{APIVersion: "v1", FieldPath: "metadata.name"}}},
 		{Name: "E", ValueFrom: &core.EnvVarSource{ResourceFieldRef: &core.ResourceFieldSelector{Resource: "limits.cpu", Divisor: resource.MustParse("1m")}}},

@@ -67,7 +67,7 @@ func TestDoctor(t *testing.T) {
 
 	runtime, validator := `ok +runtime +containerd `, `warn +NRI validator +off in .*\n +fix: +set enable = true`
 	if !isModern() {
-		runtime, validator = `warn +runtime +containerd .* cannot expand arguments`, `warn +NRI validator +this runtime has none`
+		runtime, validator = `warn +runtime +containerd .* cannot expand arguments, so a container is refused if a \$\(NAME\) in its command or args`, `warn +NRI validator +this runtime has none`
 	} else if r.Validator {
 		validator = validatorOn()
 	}

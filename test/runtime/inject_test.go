@@ -169,3 +169,12 @@ func TestDenyEnv(t *testing.T) {
 	write(t, pod.Path("config/a.env"), "ROLE="+cases.Canary)
 	expect(t, pod, cases.Case{Refusal: "envfile: Denied: config/a.env:1: APP_ROLE"})
 }
+
+// NRI cannot send such a text to any plugin, so a runtime that passed it on would fail the container.
+func TestAVariableThatIsNotUTF8StopsNoContainer(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.plugin(t)
+	c := cases.Case{Env: []core.EnvVar{{Name: "BINARY", Value: "a\xffb"}, {Name: "A", Value: "1"}}, Want: map[string]string{"A": "1"}}
+	expect(t, r.withFiles(t, c), c)
+}

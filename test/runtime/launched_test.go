@@ -6,6 +6,10 @@ import (
 	"syscall"
 	"testing"
 
+	core "k8s.io/api/core/v1"
+
+	"github.com/nri-envfile/nri-envfile/internal/node/gate"
+	"github.com/nri-envfile/nri-envfile/internal/node/podview/apitest"
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/node"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
@@ -44,6 +48,31 @@ func TestLaunchedByTheRuntime(t *testing.T) {
 	r.plugin(t) // A DaemonSet's instance can run beside it.
 	b.expectServed(t)
 	checkLog(t, "the plugin", log())
+}
+
+func TestALaunchedPluginLeavesToTheDaemonSetWhatNeedsThePod(t *testing.T) {
+	t.Parallel()
+	r := stoppedRig(t, node.Options{})
+	r.api = apitest.New(t)
+	r.install(t, "kubelet-dir: "+r.KubeletDir)
+	must(t, errors.Join(os.MkdirAll(r.KubeletDir+"/plugins_registry", 0o700), r.Start()))
+	needingItsPod := func(name, refusal string) {
+		c := cases.Case{
+			Name: name, Annotation: "config/a", Files: map[string]string{"a": "A=file\nB=file"}, Env: []core.EnvVar{{Name: "A", Value: "own"}},
+			Want: map[string]string{"A": "own", "B": "file"}, Refusal: refusal,
+		}
+		expect(t, r.guarded(t, c), c)
+	}
+	const alone = "wait for the DaemonSet beside it"
+	needingItsPod("before", alone)
+	daemonSet := r.plugin(t, append(r.api.Flags(), "--gate")...)
+	must(t, tools.Until(func() error {
+		_, err := gate.Probe(t.Context(), r.KubeletDir)
+		return err
+	}))
+	needingItsPod("beside", "")
+	daemonSet.Stop(syscall.SIGKILL)
+	needingItsPod("after", alone)
 }
 
 func TestLaunchedWithBadSettings(t *testing.T) {

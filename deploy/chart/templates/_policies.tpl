@@ -31,6 +31,38 @@ spec:
 {{- end }}
 
 {{/*
+The name of a mutating policy and of its binding. Takes the chart's context and the policy's own part of the name.
+
+It ends in the API version. Helm 4.0.0 to 4.1.0 take an object whose apiVersion changes for two, so they update it
+and then delete it: https://github.com/helm/helm/issues/31656
+*/}}
+{{- define "nri-envfile.mutatingName" -}}
+{{ include "nri-envfile.name" (first .) }}-{{ last . }}-{{ include "nri-envfile.mutatingAPI" (first .) | base }}
+{{- end }}
+
+{{/* The start of a mutating policy, up to its spec. Takes the chart's context and the name. */}}
+{{- define "nri-envfile.mutatingPolicy" -}}
+apiVersion: {{ include "nri-envfile.mutatingAPI" (first .) }}
+kind: MutatingAdmissionPolicy
+metadata:
+  name: {{ last . }}
+  labels:
+    {{- include "nri-envfile.labels" (first .) | nindent 4 }}
+{{- end }}
+
+{{/* The binding of a mutating policy. Takes the same. */}}
+{{- define "nri-envfile.mutatingBinding" -}}
+apiVersion: {{ include "nri-envfile.mutatingAPI" (first .) }}
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: {{ last . }}
+  labels:
+    {{- include "nri-envfile.labels" (first .) | nindent 4 }}
+spec:
+  policyName: {{ last . }}
+{{- end }}
+
+{{/*
 The API server fills in these fields of matchConstraints, and each rule's scope. It treats matchConstraints as one
 value, so a tool such as Argo CD would see a lasting difference if the chart left them out.
 */}}
@@ -131,6 +163,8 @@ and is one of the author's containers.
   expression: >-
     [dyn(variables.pod).?metadata.?managedFields.orValue([])].map(all, size(all) > 32 ? [] :
       all.map(entry, entry.?fieldsV1[?'f:spec'][?'f:containers'].orValue({})).filter(keys, size(keys) > 0))[0]
+- name: allContainers
+  expression: variables.initContainers + variables.containers
 {{ include "nri-envfile.standInVariables" . }}
 - name: injected
   expression: >-

@@ -26,10 +26,8 @@
   {{ include "nri-envfile.secretNames" . }}.exists(name, ('envfile.nri/secret.' + name) in {{ .annotations }})))
 {{- end }}
 
-{{/* CEL variables for a pod's stand-ins. They are a part of the podVariables. */}}
+{{/* CEL variables for a pod's stand-ins. They follow the variables annotations and allContainers. */}}
 {{- define "nri-envfile.standInVariables" -}}
-- name: allContainers
-  expression: variables.initContainers + variables.containers
 - name: standIns
   expression: >-
     size(variables.annotations) > {{ include "nri-envfile.maxKeys" . }} ? [] : variables.annotations.filter(k,
@@ -86,25 +84,32 @@
 {{- end }}
 
 {{/*
+The CEL variable for the renamePatch: the JSON path and the new name of each reference to a stand-in. It takes the names
+of the lists of containers. The CEL of Kubernetes 1.34 cannot flatten a list of lists, so they are joined as texts and split.
+*/}}
+{{- define "nri-envfile.renameVariables" -}}
+- name: renames
+  expression: >-
+    size(variables.served) == 0 ? [] : (
+    {{- range $list := . }}
+    {{- range $field, $ref := dict "env" "valueFrom.secretKeyRef" "envFrom" "secretRef" }}
+      variables.{{ $list }}.transformList(i, c, c.name in variables.served && has(c.{{ $field }}),
+        c.{{ $field }}.transformList(j, e, e.?{{ replace "." ".?" $ref }}.?name.orValue('') in variables.standIns,
+          '/spec/{{ $list }}/' + string(i) + '/{{ $field }}/' + string(j) + '/{{ replace "." "/" $ref }} ' + e.{{ $ref }}.name +
+          (e.{{ $ref }}.?optional.orValue(false) ? '.optional.envfile.nri' : '.envfile.nri')).join(',')) +
+    {{- end }}
+    {{- end }}
+      ['']).join(',').split(',').filter(rename, rename != '').map(rename, rename.split(' '))
+{{- end }}
+
+{{/*
 The mutation that keeps the kubelet from waiting for a stand-in's Secret. It makes each reference optional, and gives it a
-name that no Secret has and that tells the plugin what the author wrote. This CEL cannot flatten a list of lists, so each
-patch replaces a container's whole env or envFrom.
+name that no Secret has and that tells the plugin what the author wrote. It cannot replace a whole env in one patch, since
+Kubernetes 1.37 fails on a patch whose value holds a part of the object.
 */}}
 {{- define "nri-envfile.renamePatch" -}}
-{{- $renamed := "'name': dyn(%[1]s.name + (%[1]s.?optional.orValue(false) ? '.optional.envfile.nri' : '.envfile.nri')), 'optional': dyn(true)" }}
-(size(variables.served) == 0 ? [] :
-{{- range $list := list "initContainers" "containers" }}
-  variables.{{ $list }}.transformList(i, c, c.name in variables.served && has(c.env),
-    JSONPatch{op: 'replace', path: '/spec/{{ $list }}/' + string(i) + '/env', value: c.env.map(e,
-      !(e.?valueFrom.?secretKeyRef.?name.orValue('') in variables.standIns) || has(e.value) || size(e.valueFrom) > 1 ? e :
-      dyn({'name': dyn(e.name), 'valueFrom': dyn({'secretKeyRef': {'key': dyn(e.valueFrom.secretKeyRef.key),
-        {{ printf $renamed "e.valueFrom.secretKeyRef" }} }})}))}) +
-  variables.{{ $list }}.transformList(i, c, c.name in variables.served && has(c.envFrom),
-    JSONPatch{op: 'replace', path: '/spec/{{ $list }}/' + string(i) + '/envFrom', value: c.envFrom.map(e,
-      !(e.?secretRef.?name.orValue('') in variables.standIns) || has(e.configMapRef) ? e :
-      dyn({'prefix': dyn(e.?prefix.orValue('')), 'secretRef': dyn({ {{- printf $renamed "e.secretRef" }} })}))}) +
-{{- end }}
-  [])
+variables.renames.map(rename, JSONPatch{op: 'replace', path: rename[0] + '/name', value: rename[1]}) +
+variables.renames.map(rename, JSONPatch{op: 'add', path: rename[0] + '/optional', value: true})
 {{- end }}
 
 {{/*

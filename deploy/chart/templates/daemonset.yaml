@@ -20,6 +20,14 @@ spec:
     {{- $unavailable := toString .Values.updateStrategy.rollingUpdate.maxUnavailable }}
     {{- /* The API server wants exactly one of them to be zero. This lets either be set on its own. */}}
     {{- if regexMatch "^[0%]+$" (print $surge $unavailable) }}{{ $unavailable = 1 }}{{ end }}
+    {{- /*
+    A node whose plugin never turns ready counts as unavailable for good, and would halt the upgrade of all others. So those
+    that are unavailable now come on top. A new version that fails on a node that was served still halts the upgrade.
+    */}}
+    {{- if regexMatch "^[1-9][0-9]*$" (toString $unavailable) }}
+    {{- $installed := lookup "apps/v1" "DaemonSet" .Release.Namespace (include "nri-envfile.name" .) }}
+    {{- $unavailable = add $unavailable (dig "status" "numberUnavailable" 0 $installed) }}
+    {{- end }}
     rollingUpdate:
       maxSurge: {{ $surge }}
       maxUnavailable: {{ $unavailable }}
@@ -69,9 +77,6 @@ spec:
             {{- end }}
             {{- if $gate }}
             - --gate
-            {{- end }}
-            {{- if include "nri-envfile.restarter" . }}
-            - "--restarter={{ .Values.restarter.namespaces | join "," | default "*" }}"
             {{- end }}
             {{- if $podAPI }}
             - --node-name=$(NODE_NAME)

@@ -1,10 +1,6 @@
-{{- with $api := include "nri-envfile.mutatingAPI" . }}
-apiVersion: {{ $api }}
-kind: MutatingAdmissionPolicy
-metadata:
-  name: {{ include "nri-envfile.name" $ }}-guard
-  labels:
-    {{- include "nri-envfile.labels" $ | nindent 4 }}
+{{- if include "nri-envfile.mutatingAPI" . }}
+{{- $name := include "nri-envfile.mutatingName" (list . "guard") }}
+{{ include "nri-envfile.mutatingPolicy" (list . $name) }}
 spec:
   # An error here must not refuse a valid pod. The validating policies notice a missing guard.
   failurePolicy: Ignore
@@ -22,6 +18,7 @@ spec:
   variables:
     {{- include "nri-envfile.podVariables" "object" | nindent 4 }}
     {{- include "nri-envfile.guardPatchVariables" $ | nindent 4 }}
+    {{- include "nri-envfile.renameVariables" (list "initContainers" "containers") | nindent 4 }}
     {{- include "nri-envfile.requiredVariables" $ | nindent 4 }}
   # JSON patches, because an apply configuration fails on a valid pod that repeats a name in env.
   # There are two, so that an error in the second leaves the guard in place. A reference is never renamed without the guard.
@@ -30,19 +27,12 @@ spec:
       jsonPatch:
         expression: >-
           ({{ include "nri-envfile.guardPatch" $ | indent 10 | trim }}) +
-          {{- include "nri-envfile.renamePatch" $ | trim | nindent 10 }}
+          {{- include "nri-envfile.renamePatch" $ | nindent 10 }}
     - patchType: JSONPatch
       jsonPatch:
         expression: >-
           ({{ include "nri-envfile.requiredPatch" $ | indent 10 | trim }}) +
           {{- include "nri-envfile.noStandInPatch" $ | nindent 10 }}
 ---
-apiVersion: {{ $api }}
-kind: MutatingAdmissionPolicyBinding
-metadata:
-  name: {{ include "nri-envfile.name" $ }}-guard
-  labels:
-    {{- include "nri-envfile.labels" $ | nindent 4 }}
-spec:
-  policyName: {{ include "nri-envfile.name" $ }}-guard
+{{ include "nri-envfile.mutatingBinding" (list . $name) }}
 {{- end }}

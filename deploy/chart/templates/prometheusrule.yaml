@@ -16,7 +16,7 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: {{`No plugin is connected to the runtime of {{ $labels.node }}.`}}
-        # A wait of a few minutes is normal. A longer one holds up the upgrade of every other node.
+        # A wait of a few minutes is normal. A longer one holds up the upgrade that is under way.
         - alert: NriEnvfileRegistrationWaiting
           expr: max by (node) (nri_envfile_registration_waiting) == 1
           for: 15m

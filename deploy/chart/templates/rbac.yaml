@@ -28,9 +28,10 @@ rules:
     resources: [pods]
     verbs: [get, list]
   {{- end }}
+  # An update keeps the event about a container's state from expiring.
   - apiGroups: [""]
     resources: [events]
-    verbs: [create]
+    verbs: [create, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -41,9 +41,17 @@ func localMain(run func(Cluster) int, extraTools []string) {
 	})
 }
 
+// FaultyHelm is a tool that [APIServerMain] installs beside a Kubernetes that is built from source. It deletes
+// an object whose apiVersion an upgrade changes.
+const FaultyHelm = "helm-4.1.0"
+
 // APIServerMain starts etcd and an API server with no node, calls run with KUBECONFIG set, and exits with its code.
 func APIServerMain(what string, run func() int) {
-	seal.Main(what, func() error { return tools.Install("kubernetes", kubernetesTool(), "kubectl", "helm") }, func() int {
+	needed := []string{"kubernetes", "kubectl", "helm"}
+	if sourceVersion() != "" {
+		needed = append(needed, kubernetesTool(), FaultyHelm)
+	}
+	seal.Main(what, func() error { return tools.Install(needed...) }, func() int {
 		return tools.Code(what, func() (int, error) {
 			l := &local{processes: map[string]*tools.Process{}}
 			if err := l.boot(l.startAPIServer, apiServerAnswers); err != nil {
@@ -114,7 +122,7 @@ func (l *local) start(program string, args ...string) (err error) {
 func (l *local) startControllers() error {
 	client := []string{"--kubeconfig=" + os.Getenv("KUBECONFIG"), "--leader-elect=false", "--secure-port=0"}
 	return errors.Join(
-		l.start("kube-controller-manager", append(client, "--root-ca-file="+dir+"/certs/apiserver.crt", "--flex-volume-plugin-dir="+dir+"/volume-plugins")...),
+		l.start("kube-controller-manager", append(client, controlPlaneGates(), "--root-ca-file="+dir+"/certs/apiserver.crt", "--flex-volume-plugin-dir="+dir+"/volume-plugins")...),
 		l.start("kube-scheduler", client...))
 }
 

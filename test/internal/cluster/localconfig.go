@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
@@ -23,8 +24,8 @@ const (
 
 const dir, criSocket = "/run/cluster", "/run/containerd/containerd.sock"
 
-// sourceVersion returns the Kubernetes to build from source, which is new enough to need no feature
-// gate. It is empty for conda-forge's.
+// sourceVersion returns the Kubernetes to build from source, which serves the mutating policy without a
+// feature gate. It is empty for conda-forge's.
 func sourceVersion() string { return os.Getenv("NRI_ENVFILE_KUBERNETES") }
 
 // kubernetesTool names the tool that has the control plane and the kubelet.
@@ -50,10 +51,16 @@ func apiServerFlags() []string {
 		--service-account-key-file=DIR/sa.key --service-account-signing-key-file=DIR/sa.key --service-account-issuer=https://cluster.test
 		--service-cluster-ip-range=10.96.0.0/24 --kubelet-preferred-address-types=InternalIP --advertise-address=`+nodeIP+`
 		--secure-port=443 --allow-privileged`, "DIR", dir))
+	// A cluster that has been upgraded may serve both versions of the mutating policy.
+	return append(flags, controlPlaneGates(), "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+		"--event-ttl="+cmp.Or(os.Getenv("NRI_ENVFILE_EVENT_TTL"), "1h"))
+}
+
+func controlPlaneGates() string {
 	if sourceVersion() != "" {
-		return flags
+		return "--feature-gates=StatefulSetRecreateStrategy=true"
 	}
-	return append(flags, "--feature-gates=ContainerRestartRules=true,EnvFiles=true,MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true")
+	return "--feature-gates=ContainerRestartRules=true,EnvFiles=true,MutatingAdmissionPolicy=true"
 }
 
 func writeCredentials(kubeconfig string) error {
