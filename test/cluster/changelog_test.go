@@ -3,6 +3,7 @@
 package cluster_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -12,7 +13,9 @@ import (
 	core "k8s.io/api/core/v1"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
+	"github.com/nri-envfile/nri-envfile/test/internal/cluster"
 	"github.com/nri-envfile/nri-envfile/test/internal/kube"
+	"github.com/nri-envfile/nri-envfile/test/internal/require"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
@@ -94,6 +97,18 @@ func TestUpgradeFromReleaseStepByStep(t *testing.T) {
 
 	s.changeAndRestart(all, func(a affected) cases.Case { return a.before }, s.rollBack)
 	s.expectAfterRestart(lastNode(), cases.Basic("newer"))
+}
+
+func TestUpgradeFromReleaseStepByStepWithThePlainManifest(t *testing.T) {
+	s := newSpace(t)
+	release, err := cluster.BuildRelease()
+	require.Available(t, err)
+	policy := run(t, "helm", "template", "nri-envfile", release.Chart, "--kube-version=1.36.0", "--show-only=templates/mutating-policy.yaml")
+	_, err = tools.Pipe(policy, "kubectl", "create", "--filename=-")
+	must(t, errors.Join(err, inCheckout(s.block("The mutating policy has a new name"))))
+	if left, err := tools.Pipe(policy, "kubectl", "get", "--ignore-not-found", "--filename=-"); err != nil || left != "" {
+		t.Errorf("this is left of the release's policy: %s %v", left, err)
+	}
 }
 
 // changeAndRestart checks that a change of the plugin's version restarts no app. It then restarts those
