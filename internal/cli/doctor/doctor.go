@@ -110,8 +110,9 @@ func checkRuntime(r compat.Runtime) Finding {
 	case !r.LiftsGuard():
 		return Finding{Fail, "runtime", r.String() + " cannot lift the guard", "upgrade to " + compat.NeedsForGuard}
 	case !r.SetsArgs():
-		return Finding{Warn, "runtime", r.String() + " injects, but cannot expand arguments, so a container is refused if a $(NAME) in its command or args depends on a file",
-			"have the app read the variable instead, or upgrade to " + compat.NeedsForArgs}
+		const refused = "a container is refused if a $(NAME) in its command or args depends on a file"
+		const fix = "have the app read the variable instead, or upgrade to " + compat.NeedsForArgs
+		return Finding{Warn, "runtime", r.String() + " injects, but cannot expand arguments, so " + refused, fix}
 	}
 	return Finding{OK, "runtime", r.String(), ""}
 }
