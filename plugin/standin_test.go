@@ -127,6 +127,17 @@ func TestStandIns(t *testing.T) {
 	awaitEvent(t, server, "{Normal EnvInjected Container app got 1 variable from v/a: USER; last changed at 20")
 }
 
+// The container had no such variable, so nothing of its own is overridden.
+func TestAKeyThatWinsOverAStandInIsReportedOnce(t *testing.T) {
+	n, server := newNode(t), apitest.New(t)
+	n.plugin(withView(server))
+	r := n.standInPod(server, "a", "USER=stand-in", wholeDB)
+	r.Pod.Annotations["envfile.nri/app"] = "v/b"
+	n.write("a", "b", "USER=own")
+	n.expect(r, "[USER=own] [/app] marked")
+	awaitEvent(t, server, "{Normal EnvInjected Container app got 1 variable from v/a, v/b: USER; last changed at 20")
+}
+
 func standIns(count int) map[string]string {
 	annotations := map[string]string{}
 	for i := range count {
@@ -184,24 +195,30 @@ func TestRotationOfAStandIn(t *testing.T) {
 	n, server := newNode(t), apitest.New(t)
 	first := n.plugin(withView(server))
 	user := keyRef("USER", "db.envfile.nri", "user")
+	ownKeys := map[string]string{"strongest": "{onChange: restart, envFrom: [v/b]}", "outranked": "{precedence: file, envFrom: [v/b]}", "outranking": "v/b"}
 	for name, c := range map[string]struct{ app, after string }{
-		"used":      {envOf(user), "user=new\nother=1"},
-		"whole":     {wholeDB, "user=u\nother=1\nadded=1"},
-		"appears":   {envOf(keyRef("PORT", "db.optional.envfile.nri", "port")), "user=u\nother=1\nport=1"},
-		"strongest": {envOf(user), "user=new\nother=1"},
-		"unused":    {envOf(user), "user=u\nother=2\nadded=1"},
-		"replaced":  {envOf(keyRef("other", "db.envfile.nri", "other"), user, keyRef("other", "db.envfile.nri", "user")), "user=u\nother=2"},
-		"lost":      {envOf(user), "other=1"},
-		"denied":    {wholeDB, "user=u\nother=1\nNVIDIA_VISIBLE_DEVICES=all"},
+		"used":       {envOf(user), "user=new\nother=1"},
+		"whole":      {wholeDB, "user=u\nother=1\nadded=1"},
+		"appears":    {envOf(keyRef("PORT", "db.optional.envfile.nri", "port")), "user=u\nother=1\nport=1"},
+		"strongest":  {envOf(user), "user=new\nother=1"},
+		"unused":     {envOf(user), "user=u\nother=2\nadded=1"},
+		"replaced":   {envOf(keyRef("other", "db.envfile.nri", "other"), user, keyRef("other", "db.envfile.nri", "user")), "user=u\nother=2"},
+		"outranked":  {envOf(user), "user=new\nother=1"},
+		"outranking": {envOf(user), "user=u\nother=1"},
+		"lost":       {envOf(user), "other=1"},
+		"denied":     {wholeDB, "user=u\nother=1\nNVIDIA_VISIBLE_DEVICES=all"},
 	} {
 		r := n.standInPod(server, name, "user=u\nother=1", c.app)
 		r.Pod.Annotations[dbKey] = long("onChange: warn")
-		if name == "strongest" {
-			n.write(name, "b", "B=1")
-			r.Pod.Annotations["envfile.nri/app"] = "{onChange: restart, envFrom: [v/b]}"
+		if own := ownKeys[name]; own != "" {
+			r.Pod.Annotations["envfile.nri/app"] = own
 		}
+		n.write(name, "b", "USER=own")
 		n.start(r)
 		n.write(name, "a", c.after)
+		if name == "outranking" {
+			n.write(name, "b", "USER=changed")
+		}
 	}
 	missed := n.pod("missed", "", "A=1")
 	missed.Pod.Annotations[dbKey] = "v/a"
@@ -214,7 +231,7 @@ func TestRotationOfAStandIn(t *testing.T) {
 	awaitEvent(t, server, "its next start would be refused: envfile: KeyNotFound: v/a: no key user, which the variable USER takes from the Secret db")
 	awaitEvent(t, server, "its next start would be refused: envfile: Denied: v/a:3")
 	until(t, func() error { // The second instance says so of each container that is current.
-		return has(fmt.Sprint(strings.Count(fmt.Sprint(server.Events()), "EnvCurrent")), "2")
+		return has(fmt.Sprint(strings.Count(fmt.Sprint(server.Events()), "EnvCurrent")), "4")
 	})
 	second.awaitMetric("missed_containers", 1)
 	for _, p := range []*instance{first, second} {

@@ -43,6 +43,13 @@ func TestOneEvent(t *testing.T) {
 		c.pod.Spec.InitContainers, c.pod.Spec.Containers = c.pod.Spec.Containers, nil
 		c.pod.Status.InitContainerStatuses, c.pod.Status.ContainerStatuses = c.pod.Status.ContainerStatuses, nil
 	}
+	standIn := func(named string) func(*scene) {
+		return func(c *scene) {
+			c.deployment.Spec.Template.Annotations = map[string]string{spec.StandInKey("db"): asksToRestart}
+			c.rollOut()
+			c.pod.Spec.Containers[0].EnvFrom = []core.EnvFromSource{{SecretRef: &core.SecretEnvSource{LocalObjectReference: core.LocalObjectReference{Name: named}}}}
+		}
+	}
 	byWebhook := func(c *scene) {
 		delete(c.deployment.Spec.Template.Annotations, appKey)
 		delete(c.replicaSet.Spec.Template.Annotations, appKey)
@@ -67,6 +74,8 @@ func TestOneEvent(t *testing.T) {
 		{"outdated", daemonSet, func(*scene) {}, restarted(daemonSet)},
 		{"missed", deployment, func(c *scene) { c.event.Reason = "EnvMissed" }, restarted(deployment) + "container app of pod web-1 started without its variables"},
 		{"the pod's key", deployment, podKey, restarted(deployment)},
+		{"a stand-in", deployment, standIn("db.envfile.nri"), restarted(deployment)},
+		{"a stand-in that the container does not name", deployment, standIn("other"), ""},
 		{"a sidecar", deployment, sidecar, restarted(deployment)},
 		{"a last restart in the future", statefulSet, func(c *scene) { c.statefulSet.Spec.Template.Annotations[restartedAt] = "2001-01-01T00:00:00Z" }, restarted(statefulSet)},
 		{"a last restart that is no time", statefulSet, func(c *scene) { c.statefulSet.Spec.Template.Annotations[restartedAt] = canary }, restarted(statefulSet)},
