@@ -239,3 +239,18 @@ func TestRotationOfAStandIn(t *testing.T) {
 		p.awaitMetric("unreadable_containers", 2)
 	}
 }
+
+// All keys are held at once, so they count even if the container takes few of them.
+func TestTheStandInsOfAContainerShareTheLimitOnKeys(t *testing.T) {
+	n, server := newNode(t), apitest.New(t)
+	n.plugin(withView(server))
+	for keys, want := range map[int]string{5000: "[A=1 B=1] [/app] marked", 5001: "TooLarge: envfile.nri/secret.api: over the limit of 10,000 variables"} {
+		var file strings.Builder
+		for i := range keys {
+			fmt.Fprintf(&file, "k%d=1\n", i)
+		}
+		r := n.standInPod(server, fmt.Sprint(keys), file.String(), envOf(keyRef("A", "db.envfile.nri", "k0"), keyRef("B", "api.envfile.nri", "k0")))
+		r.Pod.Annotations["envfile.nri/secret.api"] = "v/a"
+		n.expect(r, want)
+	}
+}

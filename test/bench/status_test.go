@@ -65,17 +65,18 @@ func serveCluster(b *testing.B, pods int) string {
 	annotated, err := json.Marshal(pod)
 	must(b, err)
 	plain := strings.NewReplacer("envfile.nri/", "example.com/", cases.GuardPath, "/data").Replace(string(annotated))
-	const event = `{"metadata": {"annotations": {"status.envfile.nri/container-id": "%d"}}, "source": {"component": "nri-envfile"},
+	const event = `{"metadata": {"annotations": {"status.envfile.nri/container-id": "%d", "status.envfile.nri/variables": %q}}, "source": {"component": "nri-envfile"},
 		"reason": %q, "message": %q, "lastTimestamp": "2000-01-01T00:00:00Z"}`
 	message := "Container app got 70 variables from config/app.env: " + strings.Repeat("VARIABLE_XX, ", 69) + "LAST"
+	names := `{"variables": [` + strings.Repeat(`"VARIABLE_XX", `, 69) + `"LAST"]}`
 
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		query, total := r.URL.Query(), 0
 		item := func(i int) string {
-			return fmt.Sprintf(event, i/2*10, []string{"EnvInjected", "EnvOutdated"}[i%2], message)
+			return fmt.Sprintf(event, i/2*10, []string{names, ""}[i%2], []string{"EnvInjected", "EnvOutdated"}[i%2], message)
 		}
 		switch {
-		case query.Get("fieldSelector") == "source=nri-envfile":
+		case r.URL.Path == "/api/v1/events":
 			total = pods / 10 * 2
 		case r.URL.Path == "/api/v1/pods" && query.Get("labelSelector") == "":
 			total, item = pods, func(i int) string {

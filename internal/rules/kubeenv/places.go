@@ -157,17 +157,18 @@ func (s Secret) lacks(ref podspec.SecretRef) error {
 		s.Place, fault.Clip(ref.Key), fault.Clip(ref.Variable), ref.Secret, s.Keys.DidYouMean(ref.Key))
 }
 
-// Filled returns the container with the files' values written into the items whose places they take.
-func (p *Places) Filled() podspec.Container {
-	filled := *p.container
-	filled.Env = make([]podspec.EnvVar, len(p.env))
+// WithSecrets returns the container as it would be beside real Secrets: it has no item whose key is missing,
+// and each other reference is sure to set its variable.
+func (p *Places) WithSecrets() podspec.Container {
+	container := *p.container
+	container.Env = make([]podspec.EnvVar, len(p.env))
 	for i, item := range p.env {
-		filled.Env[i] = item.EnvVar
+		container.Env[i] = item.EnvVar
 		if item.file != nil {
-			filled.Env[i] = podspec.EnvVar{Name: item.Name, Value: strings.ReplaceAll(item.file.Value, "$", "$$")}
+			container.Env[i] = podspec.EnvVar{Name: item.Name, ValueFrom: &podspec.ValueFrom{}}
 		}
 	}
-	return filled
+	return container
 }
 
 // Used returns what the container takes from the files, so that a change to any other key can be

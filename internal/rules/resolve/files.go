@@ -59,9 +59,13 @@ func Load(ctx context.Context, s *spec.Spec, volumes source.Volumes, container C
 func loadStandIns(ctx context.Context, s *spec.Spec, loader *source.Loader, lookup source.Lookup, inPod *podspec.Container, trace bool) (*kubeenv.Places, error) {
 	var failures []error
 	secrets := map[string]kubeenv.Secret{}
+	count := 0
 	for _, standIn := range s.StandIns {
 		switch keys, err := loader.Load(ctx, standIn.List, lookup); {
+		case err == nil && count+len(keys.Vars) > source.MaxVars:
+			return nil, source.TooMany(spec.StandInKey(standIn.Secret))
 		case err == nil:
+			count += len(keys.Vars)
 			secrets[standIn.Secret] = kubeenv.Secret{Keys: keys, Place: standIn.Files()[0].String()}
 		case trace:
 			failures = append(failures, err)

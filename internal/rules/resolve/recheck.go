@@ -118,7 +118,7 @@ func (r *recheck) addOwn() ([]source.Var, error) {
 		switch inPod, err := r.container.inPod(); {
 		case err == nil:
 			if r.Files.standIns != nil {
-				inPod = new(r.Files.standIns.Filled())
+				inPod = new(r.Files.standIns.WithSecrets())
 			}
 			places := kubeenv.OwnPlaces(inPod, r.sources, r.own.values)
 			used, isKept = places.Used(), kubeenv.New(places, r.own.values).Keeps

@@ -38,7 +38,7 @@ func (c *change) byStandIns(ctx context.Context) error {
 	if len(c.Files.own.Vars) == 0 {
 		return nil
 	}
-	next := &change{spec: c.spec, container: c.changedContainer(places.Filled()), Result: Result{Files: c.Files}, size: c.size}
+	next := &change{spec: c.spec, container: c.changedContainer(places.WithSecrets()), Result: Result{Files: c.Files}, size: c.size}
 	if err := next.byOwnKey(ctx); err != nil {
 		return err
 	}
