@@ -12,6 +12,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/compat"
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 	"github.com/nri-envfile/nri-envfile/internal/rules/notice"
+	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
@@ -116,7 +117,7 @@ func (e *explainer) inject(ctx context.Context, t *target, wanted *spec.Spec) er
 	result, err := e.Resolve(ctx, wanted, e.Volumes, resolve.Container{Name: t.Name, Env: env, Args: args, View: t.view, Trace: true})
 	c.CannotKnow = unknowns(t, wanted, result)
 	for _, v := range result.Vars {
-		c.Variables = append(c.Variables, e.variable(v))
+		c.Variables = append(c.Variables, e.variable(v, result.Refs[v.Name]))
 	}
 	if e.ShowValues && result.Args != nil {
 		c.Args = result.Args[len(args)-len(declared.Command)-len(declared.Args):]
@@ -128,11 +129,12 @@ func (e *explainer) inject(ctx context.Context, t *target, wanted *spec.Spec) er
 	return err
 }
 
-func (o Options) variable(v resolve.Var) Variable {
+// variable returns the row of a variable. ref is zero unless a stand-in sets the name.
+func (o Options) variable(v resolve.Var, ref podspec.SecretRef) Variable {
 	row := Variable{Name: v.Name, Source: v.Origin.String(), Effect: v.Effect}
-	if v.Ref != nil {
-		row.Secret = v.Ref.Secret
-		row.Key = cmp.Or(v.Ref.Key, strings.TrimPrefix(v.Name, v.Ref.Variable))
+	if ref.Secret != "" && v.Effect != resolve.Expanded {
+		row.Secret = ref.Secret
+		row.Key = cmp.Or(ref.Key, strings.TrimPrefix(v.Name, ref.Variable))
 	}
 	for _, origin := range v.Shadows {
 		row.Overrides = append(row.Overrides, origin.String())

@@ -25,7 +25,7 @@ type Container struct {
 	View    podspec.View   // called only if the result depends on the Pod
 	Runtime compat.Runtime // the zero value stands for [compat.Current]
 	Static  bool           // its pod is a static pod, so View gives a mirror, which admission may have changed
-	Trace   bool           // fill in [Var.Shadows] and [Var.Ref], and report each failure of the stand-ins; this can take megabytes
+	Trace   bool           // fill in [Var.Shadows] and [Result.Refs], and report each failure of the stand-ins; this can take megabytes
 }
 
 // inPod returns the container as its Pod has it.
@@ -40,6 +40,8 @@ type Result struct {
 	Vars  []Var    // those of the files, then those that are Expanded
 	Args  []string // nil if they stay as they are
 	Files *Files   // what the files gave, before the merge with the container
+	// Refs has, by name, the reference of each variable that a stand-in gives, if traced.
+	Refs map[string]podspec.SecretRef
 
 	replaced map[string]bool // for StaleReferences
 }
@@ -48,9 +50,8 @@ type Result struct {
 type Var struct {
 	Name, Value string
 	Effect      Effect
-	Origin      source.Origin      // zero if Expanded
-	Shadows     []source.Origin    // the earlier sources' definitions that it won over, if traced
-	Ref         *podspec.SecretRef // by which a stand-in gives it, if traced
+	Origin      source.Origin   // zero if Expanded
+	Shadows     []source.Origin // the earlier sources' definitions that it won over, if traced
 }
 
 // An Effect is what a variable does to the container.
@@ -258,7 +259,9 @@ func (c *change) expand(ctx context.Context) error {
 
 // addFiles puts the files' variables into the result.
 func (c *change) addFiles(isKept func(*source.Var) bool) error {
-	c.Vars = slices.Grow(c.Vars, len(c.sources.Vars))
+	if c.Vars == nil {
+		c.Vars = make([]Var, 0, len(c.sources.Vars))
+	}
 	for i := range c.sources.Vars {
 		v, effect := &c.sources.Vars[i], Kept
 		if !isKept(v) {

@@ -28,13 +28,7 @@ func (c *change) byStandIns(ctx context.Context) error {
 	if err := c.apply(ctx, kubeenv.New(places, c.own.values)); err != nil {
 		return err
 	}
-	if c.container.Trace {
-		for i := range c.Vars {
-			if v := &c.Vars[i]; v.Effect != Expanded {
-				v.Ref = new(places.Refs[v.Name])
-			}
-		}
-	}
+	c.Refs = places.Refs
 	if len(c.Files.own.Vars) == 0 {
 		return nil
 	}
@@ -77,8 +71,9 @@ func (c *change) merge(ctx context.Context, later *change) error {
 			if c.Vars[i].Effect == Added {
 				v.Effect = Added
 			}
-			if c.container.Trace && c.Vars[i].Ref != nil {
+			if _, isTraced := c.Refs[v.Name]; isTraced {
 				v.Shadows = append(v.Shadows, c.Vars[i].Origin)
+				delete(c.Refs, v.Name)
 			}
 			c.Vars[i] = v
 		}
