@@ -89,7 +89,7 @@ func TestRestarterThatCouldNotAct(t *testing.T) {
 }
 
 func TestRole(t *testing.T) {
-	events := rbac.PolicyRule{APIGroups: []string{""}, Resources: []string{"events"}, Verbs: []string{"create"}}
+	events := rbac.PolicyRule{APIGroups: []string{""}, Resources: []string{"events"}, Verbs: []string{"create", "update"}}
 	cluster := []rbac.PolicyRule{{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get", "list"}}, events}
 	node := []rbac.PolicyRule{
 		{APIGroups: []string{"authentication.k8s.io"}, Resources: []string{"nodes"}, Verbs: []string{"impersonate:associated-node"}},
