@@ -60,7 +60,7 @@ priorityClassName: system-node-critical
 # Without a surge an upgrade needs no room, and annotated pods wait while their node has
 # no plugin; a maxUnavailable of 0 then counts as 1. With maxSurge: 1 the new plugin is
 # ready before the old one stops, but on a full node it preempts another pod.
-# Helm adds the nodes that have no ready plugin to a maxUnavailable that is a number.
+# If maxUnavailable is a number, Helm raises it by one for each node that has no ready plugin.
 updateStrategy:
   type: RollingUpdate
   rollingUpdate:

@@ -223,7 +223,7 @@ spec:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/ephemeralcontainers], scope: "*"}
   matchConditions:
-    # Few requests come here, so a pod with too many annotations to search is simply let in to the checks.
+    # A pod with too many annotations to search counts as annotated. That costs little, since such requests are rare.
     - name: annotated
       expression: >-
         has(oldObject.metadata.annotations) && (size(oldObject.metadata.annotations) > 512 ||
@@ -234,7 +234,7 @@ spec:
       expression: oldObject.metadata.annotations
     - name: ephemeralContainers
       expression: object.spec.?ephemeralContainers.orValue([])
-    # Those that the pod has already cannot be changed.
+    # Only the new ephemeral containers, since the earlier ones cannot be changed.
     - name: allContainers
       expression: variables.ephemeralContainers.filter(c, !oldObject.spec.?ephemeralContainers.orValue([]).exists(old, old.name == c.name))
     - name: standIns
@@ -565,7 +565,7 @@ spec:
     - expression: request.operation != 'CREATE' || size(variables.unserved) == 0
       messageExpression: >-
         'a reference of the container ' + variables.unserved[0].name + ' was renamed for a stand-in, but the pod lacks that annotation or ' +
-        'leaves the container alone; restore the annotation, or take .envfile.nri off the name of the Secret and restore its optional'
+        'sets the key of the container to none; restore the annotation, or undo the renaming: remove the suffix from the name, and the optional: true that came with it'
     - expression: request.operation != 'CREATE' || size(variables.badVolumes) == 0
       message: "an envfile.nri annotation names a volume that is missing, or is not of type emptyDir"
       messageExpression: >-

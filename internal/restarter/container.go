@@ -26,6 +26,7 @@ type container struct {
 	id, name  string
 	started   time.Time
 	pod       *core.Pod
+	spec      podspec.Pod          // the pod's spec, as package spec reads it
 	reference core.ObjectReference // to the Pod
 }
 
@@ -48,10 +49,11 @@ func (r *restarter) findContainer(ctx context.Context, req *request) (*container
 		}
 		return nil, errObsolete
 	}
-	c := &container{req.containerID, status.Name, status.State.Running.StartedAt.Time, pod, core.ObjectReference{
+	c := &container{id: req.containerID, name: status.Name, started: status.State.Running.StartedAt.Time, pod: pod, reference: core.ObjectReference{
 		APIVersion: "v1", Kind: "Pod", Namespace: req.namespace, Name: req.pod, UID: req.uid,
 	}}
-	if !c.asksForRestart(pod.Annotations) {
+	encoded, err := json.Marshal(pod.Spec) // The two types have the same JSON form.
+	if err != nil || json.Unmarshal(encoded, &c.spec) != nil || !c.asksForRestart(pod.Annotations) {
 		return nil, errObsolete
 	}
 	return c, nil
@@ -70,12 +72,7 @@ func runningStatus(pod *core.Pod, containerID string) *core.ContainerStatus {
 // asksForRestart reports whether the annotations, of the Pod or of a template, give the container
 // onChange: restart.
 func (c *container) asksForRestart(annotations map[string]string) bool {
-	var pod podspec.Pod // It has the JSON form of a Pod's spec.
-	encoded, err := json.Marshal(c.pod.Spec)
-	if err != nil || json.Unmarshal(encoded, &pod) != nil {
-		return false
-	}
-	decision, err := spec.Decide(annotations, c.name, spec.NoGuard, func() (*podspec.Pod, error) { return &pod, nil })
+	decision, err := spec.Decide(annotations, c.name, spec.NoGuard, func() (*podspec.Pod, error) { return &c.spec, nil })
 	if err != nil || decision.Action != spec.Inject {
 		return false
 	}

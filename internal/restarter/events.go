@@ -15,7 +15,8 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// repeatAfter is half of the shortest --event-ttl under which the restarter's records last.
+// repeatAfter is how often the restarter repeats a Warning that still holds. Each repeat carries the
+// workload's record, so an --event-ttl of twice this time never loses that.
 const repeatAfter = 5 * time.Minute
 
 // A report is an event of the restarter's. As an error, it says why a container gets no restart.
@@ -69,7 +70,8 @@ func (r *restarter) readState(ctx context.Context, c *container) (state, error) 
 	return states[c.id], nil
 }
 
-// lastRecord returns the newest restart of a workload that the restarter's own events tell of.
+// lastRecord returns the newest restart of a workload that the restarter's own events tell of. Of two
+// records of one restart, it prefers one that has the template's hash.
 func (r *restarter) lastRecord(ctx context.Context, w *workload) (last record, _ error) {
 	err := r.api.listEvents(ctx, w.reference, notice.RestarterSource, func(event *core.Event) {
 		if told := recordIn(event.Annotations); told.At.After(last.At) || told.At.Equal(last.At) && told.Template != 0 {
@@ -85,11 +87,10 @@ func (r *restarter) tell(ctx context.Context, told *report) {
 	about, now := told.about, meta.Now()
 	digest := sha256.Sum256(fmt.Append(nil, about.UID, told.reason, told.message, now.Truncate(repeatAfter).Unix()))
 	event := &core.Event{
-		ObjectMeta:     meta.ObjectMeta{Namespace: about.Namespace, Name: fmt.Sprintf("envfile-%x", digest[:12])},
+		ObjectMeta:     meta.ObjectMeta{Namespace: about.Namespace, Name: fmt.Sprintf("envfile-%x", digest[:12]), Annotations: told.last.annotations()},
 		InvolvedObject: about, Source: core.EventSource{Component: notice.RestarterSource},
 		Type: told.reason.Type(), Reason: string(told.reason), Message: told.message, FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}
-	event.Annotations = told.last.annotations()
 	err := r.api.createEvent(ctx, event)
 	if apierrors.IsAlreadyExists(err) {
 		return

@@ -172,6 +172,13 @@ func (s *server) stage(c *scene) {
 	s.put(c.deployment, c.replicaSet, c.statefulSet, c.daemonSet, c.rollout, c.pod)
 }
 
+// stageOutdated stages a scene whose node reports its event now, and keeps reporting it.
+func (s *server) stageOutdated(c *scene) {
+	s.stage(c)
+	s.send(c.event)
+	s.keepReporting(c.event)
+}
+
 // rotate replaces the Deployment's pod, whose node reports it with the reason after a while.
 func (s *server) rotate(c *scene, reason string, after time.Duration) {
 	s.edit(func() {

@@ -156,9 +156,7 @@ func TestARestartOfTheReleaseThatWasUndoneIsNotRepeated(t *testing.T) {
 			ObjectMeta:     meta.ObjectMeta{Namespace: "a", CreationTimestamp: meta.Now(), Annotations: map[string]string{restartedAt: releasedStamp}},
 			InvolvedObject: core.ObjectReference{UID: c.deployment.UID}, Source: core.EventSource{Component: "nri-envfile-restarter"},
 		}
-		s.stage(c)
-		s.send(c.event)
-		s.keepReporting(c.event)
+		s.stageOutdated(c)
 		s.start()
 		time.Sleep(3 * time.Hour)
 		s.expectRestarts()

@@ -35,7 +35,7 @@ type record struct {
 	At time.Time `json:"at"` // in whole seconds
 	// Repeats is how many restarts in a row, up to this one, were needed at once after the one before.
 	Repeats int `json:"repeats,omitempty"`
-	// Template is the hashOf the template that was restarted. The repeats end when someone changes that.
+	// Template is the hash of the template that was restarted. If someone changes the template, Repeats starts again at zero.
 	Template int `json:"template,omitempty"`
 	// Revision is Argo's hash of the pods that a Rollout was restarted from.
 	Revision string `json:"revision,omitempty"`

@@ -103,7 +103,7 @@ func (r *restarter) findObstacle(a *attempt) error {
 	w := a.workload
 	// Replicas notice one change at different times, so only a change that comes well after a restart is new.
 	hasNewValues := !a.need.since.Before(a.last.At.Add(min(r.minInterval, atOnce)))
-	// Another restart would also release again whatever else was aborted with it.
+	// If someone's release was aborted too, another restart would release that again.
 	onlyRestartAborted := !a.undone && a.last.Template == hashOf(w.Spec.Template) && a.last.Revision == a.pod.Labels[rolloutHashLabel]
 	switch {
 	case w.Status.Abort && !w.current && onlyRestartAborted && hasNewValues:

@@ -108,9 +108,7 @@ func TestAChangeOutlastsWhatHindersIt(t *testing.T) {
 			simulate(t, func(s *server) {
 				c := newScene("a", test.kind)
 				test.hinder(c, true)
-				s.stage(c)
-				s.send(c.event)
-				s.keepReporting(c.event)
+				s.stageOutdated(c)
 				s.start()
 				time.Sleep(5*time.Hour + 10*time.Minute)
 				s.expectRestarts()
@@ -208,9 +206,7 @@ func TestABadSecretThatIsPutBackCausesNoFurtherRestart(t *testing.T) {
 func TestAnUndoLongAfterTheRestartIsNotRepeated(t *testing.T) {
 	simulate(t, func(s *server) {
 		c := newScene("a", "Deployment")
-		s.stage(c)
-		s.send(c.event)
-		s.keepReporting(c.event)
+		s.stageOutdated(c)
 		s.start()
 		time.Sleep(3 * time.Hour) // The roll-out is stuck, and EnvRestarted expires.
 		s.undo(c)
@@ -232,9 +228,7 @@ func TestAnAbortedRollout(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(s *server) {
 				c := newScene("a", "Rollout")
-				s.stage(c)
-				s.send(c.event)
-				s.keepReporting(c.event)
+				s.stageOutdated(c)
 				s.start()
 				s.awaitRestart(1)
 				s.edit(func() {

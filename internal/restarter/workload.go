@@ -152,8 +152,8 @@ func (c *controller) strategy() string {
 	return cmp.Or(c.Spec.Strategy.Type, c.Spec.UpdateStrategy.Type, rollingUpdate)
 }
 
-// isBeingRestarted reports whether a recent restart is under way, so that the pod's turn will come. One
-// that is aborted or takes longer is told of, which also keeps its record from expiring.
+// isBeingRestarted reports whether a recent restart is under way, so that the pod's turn will come. A
+// restart that is aborted or slow gets a Warning instead, which also keeps its record from expiring.
 func (w *workload) isBeingRestarted(pod *core.Pod) bool {
 	value := w.Spec.Template.Annotations[restartedAt]
 	isRecent := time.Since(parseRestartedAt(value).At) < repeatAfter

@@ -111,7 +111,7 @@ func TestDoctorAsksThePlugin(t *testing.T) {
 	start(t, pod)
 	api.Put("early", `{"metadata": {"uid": "`+pod.UID+`"}, "spec": {"containers": [{"name": "app"}]}}`)
 	must(t, os.Mkdir(r.KubeletDir+"/plugins_registry", 0o700))
-	r.doctor(t, "+all", nil, 0, `warn +injection +unknown: of default/early/app, `)
+	r.doctor(t, "+all", nil, 0, `warn +injection +unknown: each of default/early/app missed injection if `)
 
 	plugin := r.plugin(t, append(api.Flags(), "--gate")...)
 	r.awaitDoctor(t, plugin, `ok +Pod view`, `FAIL +injection +1 of default/early/app missed injection`,

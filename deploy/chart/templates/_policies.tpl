@@ -33,8 +33,8 @@ spec:
 {{/*
 The name of a mutating policy and of its binding. Takes the chart's context and the policy's own part of the name.
 
-It ends in the API version. Helm 4.0.0 to 4.1.0 take an object whose apiVersion changes for two, so they update it
-and then delete it: https://github.com/helm/helm/issues/31656
+It ends in the API version. If only an object's apiVersion changes, Helm 4.0.0 to 4.1.0 see a new object and an
+old one, so they update it and then delete it: https://github.com/helm/helm/issues/31656
 */}}
 {{- define "nri-envfile.mutatingName" -}}
 {{ include "nri-envfile.name" (first .) }}-{{ last . }}-{{ include "nri-envfile.mutatingAPI" (first .) | base }}

@@ -12,7 +12,7 @@ list that applied to it before. Other containers do not wait.
   expression: "'{{ $key }}/pod' in variables.annotations ? '{{ $key }}/pod' : '{{ $key }}'"
 - name: podWideList
   expression: variables.annotations[?variables.podWideKey].orValue('')
-# An ephemeral container is not in the pod yet, and can add no annotation when it comes.
+# The request that adds an ephemeral container cannot change annotations, so each must be listed now, by its key.
 - name: ephemeralNames
   expression: >-
     size(variables.annotations) > {{ include "nri-envfile.maxKeys" . }} ? [] :

@@ -4,7 +4,7 @@
 {{- define "nri-envfile.maxStandIns" }}32{{ end }}
 {{- define "nri-envfile.maxEnvItems" }}2048{{ end }}
 
-{{/* CEL: the key k is a stand-in's. A Secret whose name ends as the renamed references do could be mixed up with another. */}}
+{{/* CEL: the key k is a stand-in's. A name that ends in .optional or .envfile.nri is left out, since it would be ambiguous once renamed. */}}
 {{- define "nri-envfile.isStandInKey" -}}
 (k.startsWith('envfile.nri/secret.') && k.matches('^envfile[.]nri/secret([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)+$') &&
   !k.substring(19).matches('[.](optional|envfile[.]nri)$'))
@@ -114,7 +114,7 @@ variables.renames.map(rename, JSONPatch{op: 'add', path: rename[0] + '/optional'
 
 {{/*
 The mutation that lists the containers which name no stand-in, so that the plugin starts them without reading the Pod.
-A list that is too long is left out, which costs only that. It follows the requiredVariables.
+A list that is too long is left out, and those containers then wait for the Pod. Include this after requiredVariables.
 */}}
 {{- define "nri-envfile.noStandInPatch" -}}
 (size(variables.served) == 0 || !variables.listsFit ? [] :

@@ -21,8 +21,8 @@ spec:
     {{- /* The API server wants exactly one of them to be zero. This lets either be set on its own. */}}
     {{- if regexMatch "^[0%]+$" (print $surge $unavailable) }}{{ $unavailable = 1 }}{{ end }}
     {{- /*
-    A node whose plugin never turns ready counts as unavailable for good, and would halt the upgrade of all others. So those
-    that are unavailable now come on top. A new version that fails on a node that was served still halts the upgrade.
+    A node whose plugin never turns ready counts as unavailable for good, and would halt the upgrade of all others. So the
+    nodes that are unavailable now are added to maxUnavailable. A new version that fails on a node that was served still halts the upgrade.
     */}}
     {{- if regexMatch "^[1-9][0-9]*$" (toString $unavailable) }}
     {{- $installed := lookup "apps/v1" "DaemonSet" .Release.Namespace (include "nri-envfile.name" .) }}

@@ -1,6 +1,7 @@
 {{/*
 The guard for ephemeral containers. They are added through a subresource, which the other policies do not see, and
-which can add no volume. So the guard mounts one that another container has. Any will do, since it is never mounted.
+which can add no volume. So the guard names a volume that another container mounts. Any volume will do, since the
+plugin removes the mount, and without the plugin it fails.
 */}}
 
 {{/* What both policies match, and the start of their variables. */}}
@@ -10,7 +11,7 @@ matchConstraints:
   resourceRules:
     - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/ephemeralcontainers], scope: "*"}
 matchConditions:
-  # Few requests come here, so a pod with too many annotations to search is simply let in to the checks.
+  # A pod with too many annotations to search counts as annotated. That costs little, since such requests are rare.
   - name: annotated
     expression: >-
       has(oldObject.metadata.annotations) && (size(oldObject.metadata.annotations) > {{ include "nri-envfile.maxKeys" . }} ||
@@ -21,7 +22,7 @@ variables:
     expression: oldObject.metadata.annotations
   - name: ephemeralContainers
     expression: object.spec.?ephemeralContainers.orValue([])
-  # Those that the pod has already cannot be changed.
+  # Only the new ephemeral containers, since the earlier ones cannot be changed.
   - name: allContainers
     expression: variables.ephemeralContainers.filter(c, !oldObject.spec.?ephemeralContainers.orValue([]).exists(old, old.name == c.name))
   {{- include "nri-envfile.standInVariables" . | nindent 2 }}

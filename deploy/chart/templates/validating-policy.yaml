@@ -72,7 +72,7 @@ spec:
     - expression: request.operation != 'CREATE' || size(variables.unserved) == 0
       messageExpression: >-
         'a reference of the container ' + variables.unserved[0].name + ' was renamed for a stand-in, but the pod lacks that annotation or ' +
-        'leaves the container alone; restore the annotation, or take .envfile.nri off the name of the Secret and restore its optional'
+        'sets the key of the container to none; restore the annotation, or undo the renaming: remove the suffix from the name, and the optional: true that came with it'
     - expression: request.operation != 'CREATE' || size(variables.badVolumes) == 0
       message: "an envfile.nri annotation names a volume that is missing, or is not of type {{ $allowed }}"
       messageExpression: >-

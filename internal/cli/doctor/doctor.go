@@ -196,7 +196,7 @@ func checkMissed(ctx context.Context, containers []container, plugins []plugin) 
 		names := strings.Join(unsure, ", ")
 		switch count, known := countMissed(ctx, plugins); {
 		case !known:
-			report = append(report, Finding{Warn, check, "unknown: of " + names + ", those that the key envfile.nri or a stand-in covers missed injection", "for those: " + fix})
+			report = append(report, Finding{Warn, check, "unknown: each of " + names + " missed injection if the key envfile.nri or a stand-in covers it", "for those: " + fix})
 		case count > certain:
 			report = append(report, Finding{Fail, check, fmt.Sprintf("%d of %s missed injection; nri-envfile status -A says which", count-certain, names), fix})
 		}

@@ -99,7 +99,7 @@ func TestPluginSettlesThePodsKey(t *testing.T) {
 	for address, want := range map[string]string{
 		pages(t, 200, 200, 1): "",
 		pages(t, 200, 200, 2): "\nFAIL 1 of ns/b/app, ns/c/app missed injection; .*",
-		pages(t, 200, 503, 1): "\nwarn unknown: of ns/b/app, ns/c/app, .*",
+		pages(t, 200, 503, 1): "\nwarn unknown: each of ns/b/app, ns/c/app missed injection if .*",
 		pages(t, 503, 200, 1): "\nwarn unknown: .*",
 	} {
 		own, podWide := fakePod{annotations: map[string]string{"envfile.nri/app": "v/a"}}, fakePod{annotations: map[string]string{"envfile.nri": "v/a"}}

@@ -9,7 +9,8 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// A secretIndex has, by a Secret's name, where the input stands in for it and where the input holds it.
+// A secretIndex lists, by a Secret's name, the namespaces in which the input has a stand-in for it, and
+// those in which it has the Secret itself.
 type secretIndex struct {
 	standIns map[string][]standIn
 	real     map[string][]string // the namespaces; a Secret of placeholders is not real

@@ -63,6 +63,7 @@ func (s survey) judge(c *Container) {
 	}
 	last, isReported := s.events[topic{namespace: c.Namespace, stateOf: id}]
 	isRunning := run == c.status.State.Running
+	isConfirmed := time.Since(start.LastTimestamp) <= maxAge || last.Reason == notice.EnvCurrent && time.Since(last.LastTimestamp) <= maxAge
 	c.State, c.Since = injected, run.StartedAt
 	switch {
 	case last.Reason == notice.EnvMissed:
@@ -78,7 +79,7 @@ func (s survey) judge(c *Container) {
 		c.Message = "only events tell whether its files have changed"
 	case s.reporting != nil && !s.reporting[c.node]:
 		c.Message = "changes go unreported: the node " + c.node + " has no plugin pod that is ready and has the Pod view"
-	case time.Since(start.LastTimestamp) > maxAge && (last.Reason != notice.EnvCurrent || time.Since(last.LastTimestamp) > maxAge):
+	case !isConfirmed:
 		c.Message = "no recent event tells whether its files have changed; if that stays so, check its node's plugin, and that the API server's --event-ttl is 10m or more"
 	default:
 		c.State = current

@@ -128,7 +128,7 @@ func readEvents(ctx context.Context, api *rest.RESTClient, namespace string) (ma
 		}
 	}
 	// The API server has no cache of events, so each list reads all of them from etcd, whatever it selects.
-	// A selector cannot name several sources. This one only spares the network the most common other events.
+	// A selector cannot name several sources. This one leaves out the most common events of others, to save traffic.
 	const selector = "reason!=Scheduled,reason!=Pulling,reason!=Pulled,reason!=Created,reason!=Started,reason!=Killing"
 	if err := list(ctx, api, selection{resource: "events", namespace: namespace, fields: selector}, keep); err != nil {
 		return nil, err

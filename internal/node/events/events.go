@@ -157,18 +157,20 @@ type object struct {
 //
 // A state that is repeated has the same name each time, so that it stays one event and does not expire.
 func (r *Recorder) object(e event) object {
-	now := time.Now().UTC().Truncate(time.Second)
-	o := object{Type: e.Reason.Type(), Reason: e.Reason, Message: e.Message, FirstTimestamp: now, LastTimestamp: now, Count: 1}
-	since := cmp.Or(e.Since, time.Now())
-	o.FirstTimestamp = since.UTC().Truncate(time.Second)
+	now := time.Now()
+	since := cmp.Or(e.Since, now)
+	o := object{
+		Type: e.Reason.Type(), Reason: e.Reason, Message: e.Message, Count: 1,
+		FirstTimestamp: since.UTC().Truncate(time.Second), LastTimestamp: now.UTC().Truncate(time.Second),
+	}
 	digest := sha256.Sum256(fmt.Appendln(nil, r.salt, e.pod.Sandbox, e.Container, e.ContainerID, e.Reason, since.UnixNano()))
 	o.Metadata.Name = fmt.Sprintf("envfile-%x", digest[:12])
 	if e.ContainerID != "" {
 		o.Metadata.Annotations = map[string]string{spec.EventContainerID: e.ContainerID}
-	}
-	if e.Variables != nil && e.ContainerID != "" {
-		names, _ := json.Marshal(e.Variables) // If a file's time is out of JSON's range, status shows no names.
-		o.Metadata.Annotations[spec.EventVariables] = string(names)
+		if e.Variables != nil {
+			names, _ := json.Marshal(e.Variables) // If a file's time is out of JSON's range, status shows no names.
+			o.Metadata.Annotations[spec.EventVariables] = string(names)
+		}
 	}
 	o.Source.Component, o.Source.Host = notice.Source, r.node
 	pod := &o.InvolvedObject

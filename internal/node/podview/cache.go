@@ -211,8 +211,8 @@ func (c *Cache) fetchLocked(e *entry, container string) {
 
 // getInTurn waits for one of the maxFetches, and sends no request for a pod that is forgotten by then.
 //
-// If it had to wait, many pods are starting at once or the API server is slow. One list then brings all
-// the Pods that are waited for, where a request for each would keep the last of them waiting for seconds.
+// If it had to wait, many pods are starting at once or the API server is slow. It then lists all the node's
+// Pods, since with one request for each the last of them would wait for seconds.
 func (c *Cache) getInTurn(e *entry, container string) (*podspec.Pod, error) {
 	hadToWait := len(c.fetches) == maxFetches
 	c.fetches <- struct{}{}
@@ -225,7 +225,7 @@ func (c *Cache) getInTurn(e *entry, container string) (*podspec.Pod, error) {
 	switch {
 	case !wanted:
 		return nil, errors.New("its sandbox is gone")
-	case spec != nil && container == "", hasContainer(spec, container):
+	case spec != nil && (container == "" || hasContainer(spec, container)):
 		return spec, nil
 	}
 	return c.client.get(c.ctx, e.ref)

@@ -169,14 +169,24 @@ func Resolve(ctx context.Context, policy resolve.Policy, s *spec.Spec, volumes s
 	}
 	stored.Own = fmt.Sprintf("%s:%d:%s", digestVersion, len(used), d.facts)
 	// A container that did not need its Pod, and has none of the files' names, gets all of their variables.
-	if !needsPod && !slices.ContainsFunc(result.Vars, func(v resolve.Var) bool { return !v.Effect.Changes() }) {
-		return result, stored, nil
-	}
-	// If this fails, as a substitute can make it, any change to the files counts.
-	if effective, err := policy.Recheck(s, files, d.running(container.Name, view)); err == nil && d.sumOf(effective) != d.sum {
-		stored.Effective = digestVersion + ":" + d.sumOf(effective)
+	if needsPod || slices.ContainsFunc(result.Vars, func(v resolve.Var) bool { return !v.Effect.Changes() }) {
+		stored.Effective = d.effectiveDigest(policy, s, files, d.running(container.Name, view))
 	}
 	return result, stored, nil
+}
+
+// effectiveDigest returns the value of [spec.EffectiveDigest]. Recheck sees substitutes in place of the
+// container's values, and so may refuse what Resolve accepted. The digest is then empty, and any change to
+// the files counts.
+func (d digest) effectiveDigest(policy resolve.Policy, s *spec.Spec, files *resolve.Files, running resolve.Running) string {
+	effective, err := policy.Recheck(s, files, running)
+	if err != nil {
+		return ""
+	}
+	if sum := d.sumOf(effective); sum != d.sum {
+		return digestVersion + ":" + sum
+	}
+	return ""
 }
 
 func (d digest) tagFacts(ctx context.Context, env []string, files *resolve.Files) (string, error) {

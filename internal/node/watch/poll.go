@@ -139,23 +139,24 @@ func (w *Watcher) read(ctx context.Context, c *container, before reading) (readi
 	return reading{finding, fingerprint, len(used)}, err
 }
 
-// compare finds the state of a container whose files can be read. It fails if that takes the Pod, which
-// cannot be read now.
+// compare finds the state of a container whose files can be read. It fails if it needs the Pod and
+// cannot read that now.
 func (w *Watcher) compare(c *container, wanted *spec.Spec, files *resolve.Files, used []source.Var, view podspec.View) (Finding, error) {
 	if c.digest.sumOf(used) == c.digest.sum {
 		return Finding{State: notice.EnvCurrent}, nil
 	}
 	effective, err := w.Policy.Recheck(wanted, files, c.digest.running(c.Name, view))
-	switch sum := c.digest.sumOf(effective); {
+	switch {
 	case fault.Is(err, fault.PodUnavailable) && view != nil:
 		return Finding{}, err
 	case err != nil:
 		return unreadable(err), nil
-	case sum == c.digest.effectiveSum:
-		return Finding{State: notice.EnvCurrent}, nil
-	default:
-		return Finding{State: notice.EnvOutdated, Sources: wanted.Places(), Restart: wanted.OnChange == spec.OnChangeRestart, Since: files.Changed, sum: sum}, nil
 	}
+	sum := c.digest.sumOf(effective)
+	if sum == c.digest.effectiveSum {
+		return Finding{State: notice.EnvCurrent}, nil
+	}
+	return Finding{State: notice.EnvOutdated, Sources: wanted.Places(), Restart: wanted.OnChange == spec.OnChangeRestart, Since: files.Changed, sum: sum}, nil
 }
 
 func unreadable(err error) Finding {

@@ -99,8 +99,8 @@ func New(options Options) *Watcher {
 }
 
 // Add starts to watch a container that is being created. It takes the place of any other of its name
-// in the pod, in case the runtime failed to create that one and did not say so. If isAnnounced, an event
-// EnvInjected is on its way, and says for the first while that the container is current.
+// in the pod, in case the runtime failed to create that one and did not say so. isAnnounced means that the
+// caller sends EnvInjected, so the first EnvCurrent is not due until repeatAfter has passed.
 func (w *Watcher) Add(c Container, isAnnounced bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

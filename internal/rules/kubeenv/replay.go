@@ -137,7 +137,8 @@ func (r *Replay) CheckPlaces() error {
 			return err
 		}
 	}
-	// A Secret of placeholders can do no harm, since a container that would keep one is refused.
+	// An optional key that the files lack may have come from the Secret itself. If that Secret holds
+	// placeholders, it can do no harm, since a container that would keep one is refused.
 	for _, value := range r.shown {
 		if spec.IsPlaceholder(value) {
 			return nil

@@ -42,9 +42,9 @@ func Load(ctx context.Context, s *spec.Spec, volumes source.Volumes, container C
 			if files.standIns, err = loadStandIns(ctx, s, loader, lookup, inPod, container.Trace); err != nil {
 				return err
 			}
-		}
-		if inPod != nil && s.HasCompose() {
-			ownLookup = afterStandIns(lookup, files.standIns)
+			if s.HasCompose() {
+				ownLookup = afterStandIns(lookup, files.standIns)
+			}
 		}
 		files.own, err = loader.Load(ctx, s.List, ownLookup)
 		return err
@@ -55,7 +55,7 @@ func Load(ctx context.Context, s *spec.Spec, volumes source.Volumes, container C
 	return files, nil
 }
 
-// loadStandIns goes on after a file that fails if it traces, and then joins the errors.
+// loadStandIns reads each stand-in and places its keys. With trace it goes on after a file that fails, and joins the errors.
 func loadStandIns(ctx context.Context, s *spec.Spec, loader *source.Loader, lookup source.Lookup, inPod *podspec.Container, trace bool) (*kubeenv.Places, error) {
 	var failures []error
 	secrets := map[string]kubeenv.Secret{}
@@ -80,7 +80,7 @@ func loadStandIns(ctx context.Context, s *spec.Spec, loader *source.Loader, look
 	return places, err
 }
 
-// withoutReferences keeps a compose file from a variable that a stand-in may yet change through a $(NAME).
+// withoutReferences refuses to look up a variable that has a $(NAME) in the pod's env, since a stand-in may yet change it.
 func withoutReferences(lookup source.Lookup, inPod *podspec.Container) source.Lookup {
 	return func(name string) (string, bool, error) {
 		if slices.ContainsFunc(inPod.Env, func(v podspec.EnvVar) bool { return v.Name == name && strings.Contains(v.Value, "$(") }) {

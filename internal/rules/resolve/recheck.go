@@ -77,7 +77,7 @@ func (p Policy) Recheck(s *spec.Spec, files *Files, running Running) (effective 
 	}
 	isReplaced := map[string]bool{}
 	for _, v := range own {
-		isReplaced[v.Name] = files.own.Has(v.Name) // It is not the value of a reference.
+		isReplaced[v.Name] = files.own.Has(v.Name) // This is false for the entries that Used adds for a $(NAME).
 	}
 	fromStandIns := slices.DeleteFunc(files.standIns.Used(), func(v source.Var) bool { return isReplaced[v.Name] })
 	return append(fromStandIns, own...), nil
@@ -92,7 +92,7 @@ type recheck struct {
 
 func (r *recheck) holds(fact string) bool { return r.running.Holds != nil && r.running.Holds(fact) }
 
-// addStandIns leaves the stand-ins' values among the container's own, for its own annotation to meet.
+// addStandIns merges the stand-ins. Their values then count as the container's own, since its own annotation applies after them.
 func (r *recheck) addStandIns() error {
 	if r.Files.standIns == nil {
 		return nil

@@ -215,7 +215,7 @@ func (c *change) needsPod(files expander) bool {
 	})
 }
 
-// hasFileNames reports whether the container has a name of the files, with another value than a placeholder.
+// hasFileNames reports whether the container already sets a name that the files set too. A placeholder does not count.
 func (c *change) hasFileNames() bool {
 	for _, value := range c.own.values {
 		if !spec.IsPlaceholder(value) {

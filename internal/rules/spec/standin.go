@@ -71,9 +71,11 @@ func IsLeftAlone(annotations map[string]string, container string) bool {
 // findStandIns returns the stand-ins that a container names, in the order of their first use.
 func findStandIns(annotations map[string]string, container string, guard Guard, view podspec.View) ([]Annotation, error) {
 	secrets := StandIns(annotations)
+	if len(secrets) == 0 || IsLeftAlone(annotations, container) {
+		return nil, nil
+	}
 	// The policy guards each container that it serves, so a guard overrules a list that was copied from another pod.
-	isListed := guard == NoGuard && slices.Contains(strings.Split(annotations[NoStandIn], ","), container)
-	if len(secrets) == 0 || isListed || IsLeftAlone(annotations, container) {
+	if guard == NoGuard && slices.Contains(strings.Split(annotations[NoStandIn], ","), container) {
 		return nil, nil
 	}
 	if len(secrets) > maxStandIns {
@@ -111,13 +113,13 @@ func countEnvItems(pod *podspec.Pod) (count int) {
 	return count
 }
 
-// checkRenamed refuses a container that has a renamed reference to another Secret than those that it is
-// served. The kubelet passes over such a reference, so the container would start without its variables.
+// checkRenamed refuses a container that has a renamed reference to a Secret which is not in served.
+// The kubelet passes over such a reference, so the container would start without its variables.
 func checkRenamed(c *podspec.Container, served []string) error {
 	for ref := range c.SecretRefs() {
 		if ref.Renamed && !slices.Contains(served, ref.Secret) {
 			return annotationFault(fault.InvalidAnnotation, StandInKey(ref.Secret), "a reference of the container was renamed for this stand-in, "+
-				"but the pod lacks the annotation or leaves the container alone; restore the annotation, or the Secret's name in the reference")
+				"but the pod lacks the annotation or sets the container's key to none; restore the annotation, or the Secret's name in the reference")
 		}
 	}
 	return nil
