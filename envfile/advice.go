@@ -6,26 +6,28 @@ import (
 	"strings"
 )
 
-// This file decides which other formats a refusal names. A format is named only if it reads the
-// whole file and keeps what the writer meant, so each is tried on the file first.
+// This file decides which other formats a refusal suggests. A format is suggested only if it reads the
+// whole file and gives the values that the writer meant, so each format is tried on the file first.
 //
-// Env is the measure of what was meant, since it accepts only what all readers agree on. The other
-// format must give the same value for each statement that Env accepts, and each statement that Env
-// refuses must look like that format's.
+// The format Env decides what the writer meant, since it accepts only what all readers agree on. For each
+// statement that Env accepts, the other format must give the same value. Each statement that Env refuses
+// must look as if it was written for the other format.
 
-// maxAdvised is the size of the largest file on which formats are tried: the node waits meanwhile.
+// maxAdvised is the size of the largest file on which other formats are tried. The trials take time, and in
+// the plugin they delay every container on the node.
 const maxAdvised = 32 << 10
 
 // Parts of the patterns below.
 const (
 	reBare      = `^[^=]*=\s*([^'"\s].*)?` // the start of a value without quotes
 	reComment   = `\s#\s`
-	reDrivePath = `[=\s"'][A-Za-z]:\\([^\\]|$)` // C:\new holds no escape
+	reDrivePath = `[=\s"'][A-Za-z]:\\([^\\]|$)` // a Windows path: the \n in C:\new is not an escape
 )
 
-// Each pattern is matched against the first line of a statement, unless it says otherwise.
+// Each pattern is matched against the first line of a statement, unless its name ends in File or its comment says
+// otherwise. A pattern such as notRaw matches the statements that its format would misread.
 var (
-	reference      = regexp.MustCompile(`\$[{A-Za-z_]`)
+	reference      = regexp.MustCompile(`\$[{A-Za-z_]`) // matched against a value
 	firstReference = regexp.MustCompile(`^[^$]*\$[{A-Za-z_]`)
 
 	notRaw    = regexp.MustCompile(reComment + `|^[^=]*=\s*\$?['"]|\bexport\b|^\s*[\w.-]*[^\w.=\s-]`)
@@ -34,8 +36,8 @@ var (
 	// quotedEscape finds an escape such as \n in double quotes, anywhere in the file.
 	quotedEscape = regexp.MustCompile(`="([^"\\]|\\.)*\\[nrtu!]`)
 
-	// Compose keeps a backslash outside quotes, and both of a pair inside single quotes. It also keeps
-	// the further words of an export line.
+	// Compose keeps a backslash outside quotes, and both backslashes of a pair inside single quotes.
+	// On an export line, it makes any further words a part of the value.
 	likeCompose = regexp.MustCompile(`='.*\\'|\$\{`)
 	notCompose  = regexp.MustCompile(reBare + `\\|^[^=]*:|=\$'|='.*\\\\|^\s*export\s[^=]*=([^'"#][^#]*)?([;&|<>]|\s+[^\s#])`)
 
@@ -44,10 +46,10 @@ var (
 	fromShell = regexp.MustCompile(`^\s*(export +)?\w+=(('[^']*'|\\')*\$'|([\w+,./:=@%#~-]|[^\x00-\x7f]|\\[^\w./:=@+-])*$)`)
 
 	// wholeWords matches statements whose values are each quoted whole, or not at all. A quote in the middle
-	// of a value is more likely one that a template has failed to escape.
+	// of a value more likely means that a template has failed to escape it.
 	wholeWords = regexp.MustCompile(`^\s*(\w+(=("([^"\\]|\\.)*("|$)|\$?'([^']|'\\'')*('|$)|[^\s;"'\\]*))?([\s;]+|$))+(#.*|\\)?\s*$`)
 
-	// Java reads any text at all, so the file must show a sign of being meant for it.
+	// Java reads any text at all, so Properties is suggested only if the file has syntax that is typical of it.
 	propertiesFile = regexp.MustCompile(`(?m)^[ \t]*(!|[\w-]*[.\[][^\s=]*[ \t=:]|[\w-]+ *[=:] +\w|\w+/\w+=\w)|\\([:=#!u]|\r?$)`)
 	notProperties  = regexp.MustCompile(reComment + `|` + reDrivePath +
 		`|^[^=:]*[=:]\s*\$?("[^"]*|'[^']*|".*"|'([^']|'+[^'\s])*'+)\s*$` + // quotes around the value, which Java would keep
@@ -57,11 +59,12 @@ var (
 
 	downwardAPIFile = regexp.MustCompile(`(?m)^[\w.-]+/[\w.-]+="`)
 
-	// A token, a URL or PEM. Prose and markup are more likely an error page, and quotes would stay in the value.
+	// oneValueFile matches a token, a URL or PEM. It does not match prose or markup, which are more likely an
+	// error page. Nor does it match text with quotes, which would stay in the value.
 	oneValueFile = regexp.MustCompile(`^\s*([^\s"'<>]+\s*$|-----BEGIN )`)
 )
 
-// advise adds to the fix of a refusal each other format that would read text rightly.
+// advise adds to the fix of a refusal each other format that would read text correctly.
 func advise(err *SyntaxError, text string, refused Format) {
 	if len(text) > maxAdvised || isCommand(err) || err.hasCause(causeTilde) { // No format expands "~" either.
 		return
@@ -71,13 +74,14 @@ func advise(err *SyntaxError, text string, refused Format) {
 	if !t.offer(Env, "; format: env reads the file as it is", func(string, *SyntaxError) bool { return true }) {
 		t.offerLineFormats()
 	}
-	if err.hasCause(causeNoEquals, causeName, causeToken, causeNotJSON, causeNotDownward) && oneValueFile.MatchString(text) && findMark(text) == nil {
+	mayBeOneValue := err.hasCause(causeNoEquals, causeName, causeToken, causeNotJSON, causeNotDownward)
+	if mayBeOneValue && oneValueFile.MatchString(text) && findMark(text) == nil {
 		err.Fix += "; if the file is one value, set format: value"
 	}
 }
 
-// isCommand reports the refusal of something that a shell would run. No format gives the command's
-// output, and some would make its text the value.
+// isCommand reports whether err is about something that a shell would run. No format is suggested then:
+// none gives the command's output, and some would make the command's text the value.
 func isCommand(err *SyntaxError) bool {
 	return err.hasCause(causeBacktick, causeSubstitution, causeCommandLine, causeSecondWord, causeAfterSemicolon, causeOperator)
 }
@@ -129,7 +133,7 @@ func (t trial) offerCompose() {
 	case t.isAboutDollar() && firstReference.MatchString(line):
 		purpose = "to expand the reference"
 	case t.isAboutDollar() && strings.Contains(line, "$$"):
-		purpose = `to read "$$" as one`
+		purpose = `to read "$$" as one "$"`
 	case likeCompose.MatchString(line):
 		purpose = "to read it as Docker Compose does"
 	default:
@@ -153,7 +157,7 @@ func (t trial) offerShell() bool {
 func isShellSyntax(line string, fault *SyntaxError) bool {
 	switch {
 	case fault.hasCause(causeEscape, causeQuotedBackslash):
-		// This writer does not double its backslashes, so a pair may mean two. A shell would keep only one.
+		// The file's writer does not escape backslashes, so `\\` may mean two of them. A shell would keep only one.
 		return wholeWords.MatchString(line) && !strings.Contains(line, `\\`)
 	case fault.hasCause(causeSecond, causeSemicolon, causeLoneDollar):
 		return wholeWords.MatchString(line)
@@ -163,7 +167,7 @@ func isShellSyntax(line string, fault *SyntaxError) bool {
 	return fault.hasCause(causeDollarQuote, causeDeclare, causeNoValue)
 }
 
-// A trial reads a refused file in other formats, and adds those that suit it to the refusal.
+// A trial reads a refused file in other formats, and adds the suitable formats to the refusal's fix.
 type trial struct {
 	err     *SyntaxError
 	refused Format
@@ -171,8 +175,8 @@ type trial struct {
 	lines   []string
 }
 
-// A misreader is asked about each statement that Env refuses, with its first line and Env's refusal. It
-// reports whether some format would read that statement otherwise than its writer meant.
+// A misreader reports whether the format on trial would give a statement a value that its writer did not mean.
+// It is called for each statement that Env refuses, with the statement's first line and Env's error.
 type misreader func(line string, fault *SyntaxError) bool
 
 func matches(pattern *regexp.Regexp) misreader {
@@ -181,11 +185,11 @@ func matches(pattern *regexp.Regexp) misreader {
 
 func (t trial) faultyLine() string { return strings.TrimRight(t.lines[t.err.Line-1], "\r\n") }
 
-// isAboutDollar reports that the refusal is about a "$", so its reader will choose what that means.
-// Otherwise no format may be named that would keep a reference as text.
+// isAboutDollar reports whether the refusal is about a "$". If it is, the user will decide what "$" means in
+// this file. If it is not, the advice must not suggest a format that would keep a reference as plain text.
 func (t trial) isAboutDollar() bool { return t.err.hasCause(causeDollar, causeLoneDollar) }
 
-// offer adds words to the advice, if the format keeps the file's meaning.
+// offer adds words to the advice if the format keeps the file's meaning, and reports whether it did so.
 func (t trial) offer(format Format, words string, misreads misreader) bool {
 	suits := format != t.refused && t.keepsMeaning(format, misreads)
 	if suits {
@@ -202,8 +206,9 @@ func (t trial) keepsMeaning(format Format, misreads misreader) bool {
 	}
 	vars := read.vars
 	slices.SortStableFunc(vars, func(a, b Var) int { return a.Line - b.Line })
-	vars = slices.CompactFunc(vars, func(a, b Var) bool { return a.Line == b.Line }) // Env reads one variable a line.
+	vars = slices.CompactFunc(vars, func(a, b Var) bool { return a.Line == b.Line }) // Env reads one variable per line.
 	env := scanner{format: Env, vars: read}
+	keepsReferences := format == Raw || format == Dotenv
 	for i, v := range vars {
 		end := len(t.lines)
 		if i+1 < len(vars) {
@@ -212,12 +217,14 @@ func (t trial) keepsMeaning(format Format, misreads misreader) bool {
 		if v.Line > end { // Properties also ends a line at a CR alone.
 			return false
 		}
-		env.text, env.line, env.pos = strings.Join(t.lines[v.Line-1:end], ""), v.Line, 0
+		env.text = strings.Join(t.lines[v.Line-1:end], "")
+		env.line = v.Line
+		env.pos = 0
 		env.skipBlanks()
 		agreed, err := env.statement()
 		switch {
 		case err == nil:
-			if format == Properties { // It is Java's rule that these count.
+			if format == Properties { // Java keeps trailing whitespace by design, so that difference is allowed.
 				v.Value = strings.TrimRight(v.Value, " \t")
 			}
 			if agreed != v {
@@ -225,14 +232,15 @@ func (t trial) keepsMeaning(format Format, misreads misreader) bool {
 			}
 		case err.hasCause(causeWrapped), isCommand(err), misreads(env.rest(0), err):
 			return false
-		case (format == Raw || format == Dotenv) && !t.isAboutDollar() && reference.MatchString(v.Value):
+		case keepsReferences && !t.isAboutDollar() && reference.MatchString(v.Value):
 			return false
 		}
 	}
 	return true
 }
 
-// lookup supposes that the container sets whatever is surely a reference.
+// lookup is the Options.Lookup of a trial. It assumes that the container sets each name that the file writes as
+// ${NAME}. If the refusal is about a "$", it assumes that the container sets every name.
 func (t trial) lookup(name string) (value string, found bool, err error) {
 	return "x", t.isAboutDollar() || strings.Contains(t.text, "${"+name), nil
 }

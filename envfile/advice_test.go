@@ -43,12 +43,12 @@ func TestFollowingAdvice(t *testing.T) {
 		{"pg://u:p@db/?ssl=true\n", "format: value", as(envfile.Value), "", env{"F": "pg://u:p@db/?ssl=true"}},
 		{"-----BEGIN A-----\nQQ==\n", "format: value", as(envfile.Value), "", env{"F": "-----BEGIN A-----\nQQ=="}},
 		{`A='it\'s'`, "format: compose", as(envfile.Compose), "", env{"A": "it's"}},
-		{"A=Host(`a`)", "if the text itself is meant, single-quote", options{}, "A='Host(`a`)'", env{"A": "Host(`a`)"}},
+		{"A=Host(`a`)", "if you mean the text itself, single-quote", options{}, "A='Host(`a`)'", env{"A": "Host(`a`)"}},
 		{`export A="$(echo x)"`, "write the command's output", options{}, `export A="x"`, env{"A": "x"}},
 		{"A=Server=db;User Id=app", "format: raw to keep it", as(envfile.Raw), "", env{"A": "Server=db;User Id=app"}},
 		{"A=Server=db;User Id=app\nB='x'", "format: dotenv to keep it", as(envfile.Dotenv), "", env{"A": "Server=db;User Id=app", "B": "x"}},
 		{"A=1 B=2", "format: shell", as(envfile.Shell), "", env{"A": "1", "B": "2"}},
-		{"A=1 B=2", "write one variable a line", options{}, "A=1\nB=2", env{"A": "1", "B": "2"}},
+		{"A=1 B=2", "write one variable per line", options{}, "A=1\nB=2", env{"A": "1", "B": "2"}},
 		{"A=host=db user=otter", "if it is all one value, single-quote", options{}, "A='host=db user=otter'", env{"A": "host=db user=otter"}},
 		{"export A=1;\nexport B='2' ;", "format: shell", as(envfile.Shell), "", env{"A": "1", "B": "2"}},
 		{`export A="1";export B="2" C=3`, "format: shell", as(envfile.Shell), "", env{"A": "1", "B": "2", "C": "3"}},
@@ -129,7 +129,7 @@ func TestNoFormatIsNamedForWhatAShellWouldRun(t *testing.T) {
 			if err := refusal(t, line, format); strings.Contains(err.Fix, "format:") || !strings.Contains(err.Cause, " run") {
 				t.Errorf("%s %q: %v", format, line, err)
 			}
-			// The first fault alone would be worth a format, but that format would read the command too.
+			// For the first error alone the advice would suggest a format, but that format would read the command too.
 			for _, first := range []string{"A=a$b\n", "A=\"a\\nb\"\n", "A=${B}\n", "a.b: 1\n"} {
 				if err := refusal(t, first+line, format); strings.Contains(err.Fix, "format:") {
 					t.Errorf("%s %q: %v", format, first+line, err)
@@ -147,7 +147,7 @@ func TestNoFormatIsNamedForWhatAShellWouldRun(t *testing.T) {
 	}
 }
 
-// A refusal speaks of a character only if the file has it.
+// A refusal mentions a character only if the file contains it.
 func TestAdviceIsAboutTheFile(t *testing.T) {
 	pieces := []string{"a", "B=", " ", ";", "'", `"`, `\`, `\n`, "$", "^", "`", "(", "\nC="}
 	r := seeded()
@@ -195,7 +195,7 @@ func TestYAMLIsCalledYAML(t *testing.T) {
 type writer struct {
 	name string
 	line func(name, value string) string
-	// is lists the conditions in advice that are true of it.
+	// is lists the conditions in the advice, such as "for a shell", that are true of this writer.
 	is []string
 }
 
@@ -244,7 +244,7 @@ func TestEveryFormatInAdviceIsRight(t *testing.T) {
 			for i := range 1 + r.IntN(3) {
 				name, value := fmt.Sprint("V", i), "x"+join(r, pieces, 4)+"x"
 				line := w.line(name, value) + "\n"
-				// A line that is accepted with another value is beyond any advice.
+				// Leave out a line that Env accepts with a different value: no advice is given for such a line.
 				if vars, err := envfile.Parse([]byte(line), envfile.Env); err != nil || vars[0].Value == value {
 					file, meant[name] = file+line, value
 				}

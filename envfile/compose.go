@@ -7,7 +7,7 @@ import (
 
 func isComposeName(c byte) bool { return isDotted(c) || c == '[' || c == ']' }
 
-// composeName reads `[export ]NAME` and stops at the "=", or at the ":" that Compose takes for one.
+// composeName reads `[export ]NAME` and stops at the "=", or at a ":", which Compose accepts in place of "=".
 func (s *scanner) composeName() (string, *SyntaxError) {
 	s.keyword("export")
 	from := s.pos
@@ -15,17 +15,20 @@ func (s *scanner) composeName() (string, *SyntaxError) {
 	name := s.text[from:s.pos]
 	s.skipBlanks()
 	onlyExport := name == "export" && s.pos > from+len(name) // Compose finds no name in `export =`.
-	if name == "" || name[0] == '-' || onlyExport || s.peek() != '=' && s.peek() != ':' {
+	isName := name != "" && name[0] != '-' && !onlyExport
+	atSeparator := s.peek() == '=' || s.peek() == ':'
+	if !isName || !atSeparator {
 		return "", s.notAssignment()
 	}
 	return name, nil
 }
 
-// composeValue reads a value as compose-go does: first its quotes and escapes, and then the
-// references in what that gives.
+// composeValue reads a value as compose-go does. It first removes the quotes and escapes, and then
+// expands the references in the result.
 func (s *scanner) composeValue() (value string, err *SyntaxError) {
 	s.skipBlanks()
-	from, quote := s.pos, s.peek()
+	from := s.pos
+	quote := s.peek()
 	if quote == '\'' || quote == '"' {
 		value, err = s.composeQuoted(quote)
 	} else {
@@ -45,7 +48,8 @@ func (s *scanner) composeBare() (string, *SyntaxError) {
 	from := s.pos
 	value := s.upToComment()
 	if s.peek() == '#' && (value == "" || s.text[s.pos-1] == '\t') {
-		return "", s.refuse(s.pos, "Compose would take this comment for a part of the value", "move it to a line of its own, or quote the value")
+		return "", s.refuse(s.pos, "Compose would read this comment as a part of the value",
+			"move it to a line of its own, or quote the value")
 	}
 	if !all(value, isPlain) {
 		if err := s.bareMistake(value, from); err != nil {
@@ -55,9 +59,10 @@ func (s *scanner) composeBare() (string, *SyntaxError) {
 	return value, s.wrappedBase64(value)
 }
 
-// composeQuoted reads either kind of quotes. In both, a backslash keeps the next byte from closing them.
+// composeQuoted reads a value in single or double quotes. In both kinds, an escaped quote does not end the value.
 func (s *scanner) composeQuoted(quote byte) (string, *SyntaxError) {
-	begin, i := s.beginValue(), s.pos+1
+	begin := s.beginValue()
+	i := s.pos + 1
 	for ; s.at(i) != quote; i++ {
 		switch c, next := s.at(i), s.at(i+1); {
 		case c == 0:
@@ -67,14 +72,15 @@ func (s *scanner) composeQuoted(quote byte) (string, *SyntaxError) {
 		case next == 0:
 			return "", s.unclosed()
 		case next == '0' && quote == '"':
-			return "", s.refuse(i, "an octal escape, which Compose reads in a way of its own", "write the character itself, or "+fixSingleQuote)
+			return "", s.refuse(i, "an octal escape, which Compose reads differently from other tools",
+				"write the character itself, or "+fixSingleQuote)
 		default:
 			s.built.WriteString(composeEscape(s.text[i:i+2], quote))
 			i++
 		}
 	}
 	s.advance(i + 1)
-	return s.endValue(begin), s.afterQuote("write one variable a line, with a backslash before each quote inside the value")
+	return s.endValue(begin), s.afterQuote("write one variable per line, with a backslash before each quote inside the value")
 }
 
 // composeEscape returns the meaning of a backslash and the byte after it.
@@ -85,7 +91,7 @@ func composeEscape(escape string, quote byte) string {
 	case quote == '\'':
 		return escape
 	case c == '$':
-		return "$$" // which expansion makes one
+		return "$$" // Expansion turns this into one "$".
 	}
 	if i := strings.IndexByte(`abfnrtv\`, escape[1]); i >= 0 {
 		return "\a\b\f\n\r\t\v\\"[i : i+1]
@@ -95,15 +101,15 @@ func composeEscape(escape string, quote byte) string {
 
 // The limits on one file's references.
 const (
-	maxDepth    = 16        // of ${A:-${B:-…}}
-	maxInserted = 256 << 10 // bytes that references stand for, in all
-	maxLookups  = 256       // names asked of Options.Lookup, which may have to search for each
+	maxDepth    = 16        // the nesting depth of ${A:-${B:-…}}
+	maxInserted = 256 << 10 // the total bytes that replace references
+	maxLookups  = 256       // the calls to Options.Lookup, each of which may need a search
 )
 
 // references finds the values of the names that a Compose file refers to.
 type references struct {
 	vars     *collector
-	unwanted map[string]string  // earlier lines that vars does not keep
+	unwanted map[string]string  // the variables of earlier lines that are not in Options.Keys
 	outside  map[string]binding // the answers of Options.Lookup
 	inserted int
 }
@@ -121,7 +127,7 @@ func newReferences(vars *collector) *references {
 // define makes v visible to later lines.
 func (r *references) define(v Var) *SyntaxError {
 	if !r.vars.wants(v.Name) {
-		if err := checkMarks(v); err != nil { // A wanted value may depend on it.
+		if err := checkMarks(v); err != nil { // A wanted value may refer to this one.
 			return err
 		}
 		r.unwanted[v.Name] = v.Value
@@ -132,7 +138,7 @@ func (r *references) define(v Var) *SyntaxError {
 	return r.vars.add(v)
 }
 
-// find looks in the earlier lines, and then outside the file. Its error has no place yet.
+// find looks for name in the earlier lines, and then asks Options.Lookup. Its error has no line or column yet.
 func (r *references) find(name string) (binding, *SyntaxError) {
 	if i, found := r.vars.index[name]; found && i != notYetSeen {
 		return binding{r.vars.vars[i].Value, true}, nil
@@ -144,7 +150,7 @@ func (r *references) find(name string) (binding, *SyntaxError) {
 		return known, nil
 	}
 	if len(r.outside) == maxLookups {
-		cause := fmt.Sprintf("over the limit of %d names that are referred to and not defined above", maxLookups)
+		cause := fmt.Sprintf("over the limit of %d referenced names that no earlier line defines", maxLookups)
 		return binding{}, &SyntaxError{Cause: cause, Fix: "write the values in place of some references", Err: ErrTooLarge}
 	}
 	value, set, err := r.vars.Lookup(name)
@@ -162,7 +168,7 @@ func (r *references) find(name string) (binding, *SyntaxError) {
 func (r *references) charge(value string) *SyntaxError {
 	r.inserted += len(value)
 	if r.inserted > maxInserted {
-		cause := fmt.Sprintf("over the limit of %d KiB for what a file's references stand for", maxInserted>>10)
+		cause := fmt.Sprintf("over the limit of %d KiB for the text that a file's references expand to", maxInserted>>10)
 		return &SyntaxError{Cause: cause, Fix: "refer to large values less often", Err: ErrTooLarge}
 	}
 	return nil
@@ -170,11 +176,11 @@ func (r *references) charge(value string) *SyntaxError {
 
 const fixLiteralDollar = `for a "$" that is a part of the value, write "$$" or ` + fixSingleQuote
 
-// An expansion replaces the references of one Compose value, in one pass. Its errors have no place,
-// and never name a reference, which may be half a password.
+// An expansion replaces the references of one Compose value, in one pass. Its errors have no line or
+// column. They never name a reference, because what looks like a reference may be a part of a password.
 //
-// The methods take live, which is false inside an operand that is not used. There they check the
-// syntax, but look up and write nothing.
+// The methods' parameter live is false inside an operand that is not used, such as the default in
+// ${NAME:-default} when NAME has a value. There the methods check the syntax, but look up and write nothing.
 type expansion struct {
 	*references
 	rest string
@@ -222,7 +228,7 @@ func (e *expansion) text(depth int, live bool) *SyntaxError {
 	return nil
 }
 
-// reference reads what follows the "$" of $NAME, ${NAME} or ${NAME:-operand} and its like.
+// reference reads what follows the "$" of $NAME, ${NAME} or a form with an operator, such as ${NAME:-operand}.
 func (e *expansion) reference(depth int, live bool) (err *SyntaxError) {
 	braced := e.take('{')
 	name := e.rest[:shellNameLen(e.rest)]
@@ -248,10 +254,11 @@ func (e *expansion) reference(depth int, live bool) (err *SyntaxError) {
 	return e.insert(b.value)
 }
 
-// operation reads an operator and its operand, for a name that stands for b.
+// operation reads an operator and its operand. b is the binding of the name before the operator.
 func (e *expansion) operation(b binding, depth int, live bool) *SyntaxError {
 	if depth > maxDepth {
-		return &SyntaxError{Cause: fmt.Sprintf("over the limit of %d references inside each other", maxDepth), Fix: "give the inner ones lines of their own", Err: ErrTooLarge}
+		cause := fmt.Sprintf("over the limit of %d nested references", maxDepth)
+		return &SyntaxError{Cause: cause, Fix: "move the inner references to variables on earlier lines", Err: ErrTooLarge}
 	}
 	colon := e.take(':')
 	present := b.set && (b.value != "" || !colon)
@@ -260,7 +267,10 @@ func (e *expansion) operation(b binding, depth int, live bool) *SyntaxError {
 		return e.text(depth, live && present)
 	case e.take('?'):
 		if live && !present {
-			return &SyntaxError{Cause: "a required reference is empty or not set", Fix: "set it on an earlier line, in an earlier source or in the container"}
+			return &SyntaxError{
+				Cause: "a required reference is empty or not set",
+				Fix:   "set it on an earlier line, in an earlier source or in the container",
+			}
 		}
 	case !e.take('-'):
 		return malformedReference()
@@ -279,7 +289,7 @@ func (e *expansion) insert(value string) *SyntaxError {
 	return nil
 }
 
-// take passes c if it is next.
+// take skips c if it is the next byte, and reports whether it did so.
 func (e *expansion) take(c byte) bool {
 	if byteAt(e.rest, 0) != c {
 		return false
@@ -290,7 +300,7 @@ func (e *expansion) take(c byte) bool {
 
 func malformedReference() *SyntaxError {
 	return &SyntaxError{
-		Cause: "a reference that is not closed on its line, or that Compose does not have",
+		Cause: "a reference that is not closed on its line, or that Compose does not support",
 		Fix:   "write ${NAME}, with at most one of the operators :- - :+ + :? ?; " + fixLiteralDollar,
 	}
 }

@@ -12,9 +12,9 @@ type File struct {
 	Data []byte
 }
 
-// ParseDir returns a variable for each file, in the order given: the file's name, and its text less
-// one final newline. Names that start with a dot are skipped. As in the other formats, a byte order
-// mark is dropped, and a file whose every line ends in CRLF reads as if with LF.
+// ParseDir returns a variable for each file, in the order given. The variable has the file's name, and its
+// value is the file's text without one final newline. Names that start with a dot are skipped. As in the
+// other formats, a byte order mark is dropped, and CRLF becomes LF if every line of the file ends in CRLF.
 //
 // The error is a [*SyntaxError].
 func ParseDir(files []File) ([]Var, error) { return Options{}.ParseDir(files) }
@@ -43,7 +43,7 @@ func (o Options) ParseDir(files []File) ([]Var, error) {
 	return vars.result()
 }
 
-// fixBinaryEntry is for a file such as a keystore, which its writer cannot be asked to encode.
+// fixBinaryEntry is the advice for a binary file such as a keystore, whose writer cannot be told to use base64.
 const fixBinaryEntry = "select the keys that are text, and have the app read this file from the volume"
 
 func addFile(file File, vars *collector) *SyntaxError {
@@ -63,10 +63,10 @@ func addFile(file File, vars *collector) *SyntaxError {
 	return err
 }
 
-// parseValue reads the format Value, which is one file of a directory.
+// parseValue reads the format Value. It treats the text as ParseDir treats one file of a directory.
 func parseValue(text string, vars *collector) *SyntaxError {
 	if err := vars.checkName(vars.Name); err != nil {
-		return refuse(text, 0, "the file's name cannot be a variable's: "+err.Error(), fixRename)
+		return refuse(text, 0, "the file's name cannot be a variable's name: "+err.Error(), fixRename)
 	}
 	return vars.add(Var{Name: vars.Name, Value: wholeValue(text), Line: 1})
 }

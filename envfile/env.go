@@ -5,11 +5,12 @@ import (
 	"unicode/utf8"
 )
 
-// envValue reads a value of the formats Env and Dotenv. spaced says that a blank came before the "=".
-func (s *scanner) envValue(spaced bool) (value string, err *SyntaxError) {
+// envValue reads a value of the formats Env and Dotenv. spaceBefore says that whitespace came before the "=".
+func (s *scanner) envValue(spaceBefore bool) (value string, err *SyntaxError) {
 	s.skipBlanks()
-	if s.pos > s.valueStart && !spaced && !s.atEOL() && s.peek() != '#' {
-		return "", s.refuse(s.valueStart, `readers disagree about a blank after "="`, "remove it, or "+fixSingleQuote)
+	spaceOnlyAfter := s.pos > s.valueStart && !spaceBefore
+	if spaceOnlyAfter && !s.atEOL() && s.peek() != '#' {
+		return "", s.refuse(s.valueStart, `readers disagree about whitespace after "="`, "remove it, or "+fixSingleQuote)
 	}
 	quote := s.peek()
 	switch quote {
@@ -32,7 +33,10 @@ func (s *scanner) envDoubleQuoted() (string, *SyntaxError) {
 	return s.endValue(begin), err
 }
 
-// withApostrophes reads '…', continued by the shell's spellings of an apostrophe.
+// withApostrophes reads a single-quoted value. The value may contain apostrophes, written as for a shell:
+//
+//	'it'\''s'
+//	'it'"'"'s'
 func (s *scanner) withApostrophes() (string, *SyntaxError) {
 	part, err := s.singleQuoted()
 	if err != nil || s.apostrophes() == "" {
@@ -54,7 +58,8 @@ func (s *scanner) withApostrophes() (string, *SyntaxError) {
 	return s.endValue(begin), nil
 }
 
-// apostrophes returns the `\'`, or the apostrophes in double quotes, that come next.
+// apostrophes returns the text that comes next if it is `\'`, or only apostrophes in double quotes. Otherwise it
+// returns "".
 func (s *scanner) apostrophes() string {
 	end := s.pos + 1
 	if s.peek() == '\\' && s.at(end) == '\'' {
@@ -81,22 +86,22 @@ func (s *scanner) afterEnvQuote(quote byte) *SyntaxError {
 	rest, semicolon := strings.CutPrefix(strings.TrimLeft(s.rest(s.pos), " \t"), ";")
 	switch rest = strings.TrimLeft(rest, " \t"); {
 	case startsStatement(rest) && (semicolon || isBlank(s.peek())):
-		return s.refuse(s.pos, causeSecond, "write one variable a line")
+		return s.refuse(s.pos, causeSecond, "write one variable per line")
 	case semicolon && (rest == "" || rest[0] == '#'):
 		return s.refuse(s.pos, causeSemicolon, "remove it")
 	}
-	const fix = `write one variable a line, in single quotes with '\'' for an apostrophe, or write the file as JSON`
+	const fix = `write one variable per line, in single quotes with '\'' for an apostrophe, or write the file as JSON`
 	if err := s.afterQuote(fix); err != nil {
 		return err
 	}
 	if comment := strings.TrimRight(s.rest(s.pos), " \t"); comment != "" && comment[len(comment)-1] == quote {
-		return s.refuse(s.pos, "the comment ends in the value's quote, so it may be a part of the value",
+		return s.refuse(s.pos, "the comment ends with the same quote as the value, so it may be a part of the value",
 			"move the comment to a line of its own, or escape the quotes inside the value")
 	}
 	return nil
 }
 
-// bare reads the rest of the line, less trailing blanks and a comment, in Env and Dotenv.
+// bare reads an unquoted value of Env or Dotenv: the rest of the line, without trailing whitespace or a comment.
 func (s *scanner) bare() (string, *SyntaxError) {
 	from := s.pos
 	s.pos += span(s.text[from:], isPlain)
@@ -111,9 +116,10 @@ func (s *scanner) bare() (string, *SyntaxError) {
 	return value, s.wrappedBase64(value)
 }
 
-// upToComment reads to the end of the line or to a "#" after a blank, and drops trailing blanks.
+// upToComment reads to the end of the line or to a "#" after whitespace, and drops trailing whitespace.
 func (s *scanner) upToComment() string {
-	from, end := s.pos, s.pos
+	from := s.pos
+	end := from
 	for ; !s.atEOL() && !s.atComment(); s.pos++ {
 		if !isBlank(s.peek()) {
 			end = s.pos + 1
@@ -122,7 +128,8 @@ func (s *scanner) upToComment() string {
 	return s.text[from:end]
 }
 
-// checkBare refuses a value that readers disagree about. It starts at from, and has been read.
+// checkBare refuses a bare value that readers disagree about. The scanner has already read the value, which
+// starts at the offset from.
 func (s *scanner) checkBare(value string, from int) *SyntaxError {
 	if err := s.bareMistake(value, from); err != nil {
 		return err
@@ -141,14 +148,15 @@ func (s *scanner) checkBare(value string, from int) *SyntaxError {
 		}
 	}
 	if s.format == Env && s.peek() == '#' && !isBlank(s.at(s.pos+1)) {
-		return s.refuse(s.pos, `" #" may start a comment or be a part of the value`, "put a blank after it for a comment; otherwise "+fixSingleQuote)
+		return s.refuse(s.pos, `" #" may start a comment or be a part of the value`,
+			"for a comment, put a space after it; otherwise "+fixSingleQuote)
 	}
 	return nil
 }
 
 // bareMistake has the checks of a bare value that apply to Compose too.
 func (s *scanner) bareMistake(value string, from int) *SyntaxError {
-	if err := s.noteForValue(value, from); err != nil {
+	if err := s.commentAsValue(value, from); err != nil {
 		return err
 	}
 	_, last := utf8.DecodeLastRuneInString(value)
@@ -162,21 +170,23 @@ func (s *scanner) bareMistake(value string, from int) *SyntaxError {
 
 // disputed says why readers disagree about byte i of a bare value, or returns "".
 func (s *scanner) disputed(value string, i int) (cause, fix string) {
-	c, after := value[i], value[i+1:]
+	c := value[i]
+	after := value[i+1:]
+	followsShell := s.format == Env || s.exported // Dotenv follows a shell's rules only on an export line.
 	switch {
 	case c == '$' && s.format == Env && byteAt(after, 0) == '\'':
 		return causeDollarQuote, "put the text itself in single quotes"
 	case c == '$' && s.format == Env && after != "":
 		return dollarCause(after), fixSingleQuote
 	case c == '\\' && after == "":
-		return causeContinued, "join the lines if the value goes on, or else " + fixSingleQuote
+		return causeContinued, "join the lines if the value continues, or else " + fixSingleQuote
 	case c == '\\':
 		return causeBareBackslash, fixSingleQuote
-	case c == '`' && (s.format == Env || s.exported):
+	case c == '`' && followsShell:
 		return causeBacktick, fixCommand
 	case c == '`' && i == 0 && strings.HasSuffix(after, "`"):
 		return "readers disagree about whether backticks around a value are quotes", "remove them, or " + fixSingleQuote
-	case isBlank(c) && startsAssignment(after) && (s.format == Env || s.exported), c == ';' && startsExport(after):
+	case isBlank(c) && followsShell && startsAssignment(after), c == ';' && startsExport(after):
 		return causeSecond, fixSecond
 	case !s.exported:
 		return "", ""
@@ -187,7 +197,7 @@ func (s *scanner) disputed(value string, i int) (cause, fix string) {
 	case c == '~' && (i == 0 || value[i-1] == ':'):
 		return causeTilde + " on an export line", fixSingleQuote
 	case isBlank(c), c == '\'', c == '"', isOperator(c):
-		return "a blank, quote or operator on an export line means something else to a shell", fixSingleQuote
+		return "whitespace, a quote or an operator on an export line has a special meaning to a shell", fixSingleQuote
 	}
 	return "", ""
 }
@@ -197,7 +207,7 @@ func startsAssignment(s string) bool {
 	return n > 0 && byteAt(s, n) == '='
 }
 
-// startsStatement reports an assignment or an export, after any blanks.
+// startsStatement reports whether s starts with an assignment or an export, after any whitespace.
 func startsStatement(s string) bool { return startsAssignment(s[span(s, isBlank):]) || startsExport(s) }
 
 func startsExport(s string) bool {
@@ -205,7 +215,7 @@ func startsExport(s string) bool {
 	return found && (after == "" || isBlank(after[0]))
 }
 
-// singleQuoted reads '…', in which all is literal.
+// singleQuoted reads '…', in which every character is literal.
 func (s *scanner) singleQuoted() (string, *SyntaxError) {
 	from := s.pos + 1
 	n := strings.IndexByte(s.text[from:], '\'')
@@ -216,7 +226,7 @@ func (s *scanner) singleQuoted() (string, *SyntaxError) {
 	return s.text[from : from+n], nil
 }
 
-// doubleQuoted writes the value of "…", by the rules of the format.
+// doubleQuoted reads "…" by the rules of the format, and writes its value to s.built.
 func (s *scanner) doubleQuoted() *SyntaxError {
 	for i := s.pos + 1; ; i++ {
 		literal := span(s.text[i:], isLiteralInQuotes)
@@ -249,12 +259,12 @@ func (s *scanner) doubleQuoted() *SyntaxError {
 
 func isLiteralInQuotes(c byte) bool { return c != '"' && c != '$' && c != '\\' && c != '`' }
 
-// escape writes the meaning of the backslash at i, inside double quotes, and returns how many bytes
-// after it are a part of the escape.
+// escape decodes the escape whose backslash is at i, inside double quotes, and writes the result to s.built.
+// It returns the length of the escape without the backslash.
 func (s *scanner) escape(i int) (int, *SyntaxError) {
 	c := s.text[i+1]
 	switch {
-	case c == '"' || c == '\\' || c == '$' || c == '`':
+	case !isLiteralInQuotes(c):
 		s.built.WriteByte(c)
 		return 1, nil
 	case s.format == Shell && c == '\n':
@@ -276,7 +286,8 @@ func (s *scanner) escape(i int) (int, *SyntaxError) {
 	return n, nil
 }
 
-// dotenvEscape returns the character and the length of the escape after a backslash, or NUL.
+// dotenvEscape decodes the escape that follows a backslash, and returns its character and its length.
+// The character is NUL if the escape is not valid.
 func dotenvEscape(escape string) (rune, int) {
 	if i := strings.IndexByte("nrt!", escape[0]); i >= 0 {
 		return rune("\n\r\t!"[i]), 1
@@ -291,7 +302,8 @@ func dotenvEscape(escape string) (rune, int) {
 func (s *scanner) quotedDollar(i int) *SyntaxError {
 	after := s.text[i+1:]
 	isLast := after == "" || after[0] == '"'
-	if s.format == Dotenv || isLast || s.format == Shell && !startsExpansion(after) {
+	literalInShell := s.format == Shell && !startsExpansion(after)
+	if s.format == Dotenv || isLast || literalInShell {
 		return nil
 	}
 	return s.refuse(i, dollarCause(after), fixSingleQuote)
@@ -305,7 +317,7 @@ func dollarCause(after string) string {
 	return causeLoneDollar
 }
 
-// afterQuote passes the blanks after a closing quote, and allows only a comment after them.
+// afterQuote skips the whitespace after a closing quote, and refuses anything after it but a comment.
 func (s *scanner) afterQuote(fix string) *SyntaxError {
 	end := s.pos
 	s.skipBlanks()
@@ -319,5 +331,5 @@ func (s *scanner) afterQuote(fix string) *SyntaxError {
 }
 
 func (s *scanner) unclosed() *SyntaxError {
-	return s.refuse(s.pos, "the quote is never closed", "close it, and check that the file was written whole")
+	return s.refuse(s.pos, "the quote is never closed", "close it, and check that the file was written completely")
 }

@@ -2,8 +2,8 @@ package envfile
 
 import "strings"
 
-// This file recognises the JSON that Vault and Kubernetes put around a secret, so that a refusal can
-// give the select that suits this very file. The pointers are constants, and hold no text of the file.
+// This file recognises an envelope: the JSON that Vault and Kubernetes put around a secret. A refusal can
+// then suggest the right select for the file. The suggested pointers are constants, never text from the file.
 
 // envelopeFix returns the options that read the secret inside the document. It returns "" if the
 // document has no known shape, or if Select leads into that secret already.
@@ -15,11 +15,14 @@ func (r *jsonReader) envelopeFix() string {
 	}
 	_, besideMetadata := root.find("metadata", '{')
 	_, holdsData := data.find("data", '{')
-	pointer, more := "/data", ""
+	pointer := "/data"
+	more := ""
 	switch kind, hasKind := root.find("kind", '"'); {
 	case hasKind && kind.rawString() == "Secret":
 		more = " and decode: base64"
-	case holdsData && !besideMetadata: // Vault's whole answer for KV 2. A template's .Data is one level down.
+	case holdsData && !besideMetadata:
+		// This is Vault's whole response for KV 2. A template's .Data is one level further down, where data is
+		// beside metadata.
 		pointer = "/data/data"
 	}
 	if r.vars.Select == pointer || r.selected && strings.HasPrefix(r.vars.Select, pointer+"/") {
@@ -28,7 +31,7 @@ func (r *jsonReader) envelopeFix() string {
 	return "if the file is the envelope around a secret, set select: " + pointer + more
 }
 
-// afterEnvelopeFix puts the envelope's fix before another. Without an envelope it returns the other unchanged.
+// afterEnvelopeFix returns fix, preceded by the result of envelopeFix if that is not empty.
 func (r *jsonReader) afterEnvelopeFix(fix string) string {
 	if envelope := r.envelopeFix(); envelope != "" {
 		return envelope + "; otherwise " + fix
@@ -36,8 +39,8 @@ func (r *jsonReader) afterEnvelopeFix(fix string) string {
 	return fix
 }
 
-// find returns a cursor at the value of a member of the object that comes next. first is the first byte
-// that this value must have.
+// find looks for the member called name in the object that comes next, and returns a cursor at its value.
+// The member counts as found only if its value starts with the byte first.
 func (c jsonCursor) find(name string, first byte) (value jsonCursor, found bool) {
 	if c.next() != '{' {
 		return c, false

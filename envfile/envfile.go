@@ -1,9 +1,11 @@
 // Package envfile reads files of environment variables.
 //
-// It gives the right value or a refusal. Nothing is run, only [Compose] expands references, and
-// where the common readers of a syntax disagree about a value, the file is refused with the quoting
-// or format that removes the doubt. Errors never hold text of the file, which is often secret. Time and
-// memory are linear in the input.
+// It never guesses a value. If the common readers of a syntax, such as shells and dotenv libraries,
+// disagree about a value, the package refuses the file: it returns an error and no variables. The error
+// names the quoting or the format that removes the doubt.
+//
+// No command in a file is ever run, and only the format [Compose] expands references. Errors never
+// contain text from the file, which is often secret. Time and memory are linear in the size of the input.
 //
 // The grammar of each format is in docs/formats.md of this module.
 package envfile
@@ -30,17 +32,17 @@ type Format string
 
 // The formats.
 const (
-	Auto        Format = "auto"        // JSON if the first non-blank character is { or [, else Env
+	Auto        Format = "auto"        // JSON if the text starts with { or [ after any whitespace, else Env
 	Env         Format = "env"         // what the common .env readers and shells agree on
 	Kubernetes  Format = "kubernetes"  // the syntax of the native fileKeyRef: NAME='literal'
 	Shell       Format = "shell"       // a shell's assignments, without expansions or commands
 	Dotenv      Format = "dotenv"      // Env with a literal $ and escapes such as \n
-	Raw         Format = "raw"         // docker --env-file: all after the first = is the value
+	Raw         Format = "raw"         // docker --env-file: everything after the first = is the value
 	JSON        Format = "json"        // an object, or an array of name and value objects
-	Dir         Format = "dir"         // a file a variable; see ParseDir
+	Dir         Format = "dir"         // a directory with one file for each variable; see ParseDir
 	Value       Format = "value"       // the file is one value; see Options.Name
 	Compose     Format = "compose"     // Docker Compose's .env, with ${NAME} references
-	Properties  Format = "properties"  // Java's, in UTF-8
+	Properties  Format = "properties"  // a Java properties file, in UTF-8
 	DownwardAPI Format = "downwardAPI" // the kubelet's files of labels and annotations
 )
 
@@ -52,8 +54,8 @@ func Formats() []Format {
 // Parse returns the variables of data, each name once, in the order in which the names first
 // appear. The last definition of a name wins, except in JSON, which refuses duplicates.
 //
-// If data is at fault, the error is a [*SyntaxError] and no variables are returned. The result does
-// not refer to data. The format [Value] needs a name, and so [Options.Parse].
+// If data is refused, the error is a [*SyntaxError] and no variables are returned. The result shares no
+// memory with data. The format [Value] needs a name, so use [Options.Parse] for that format.
 func Parse(data []byte, format Format) ([]Var, error) {
 	if err := checkFormat(format); err != nil {
 		return nil, err
@@ -76,18 +78,29 @@ func (o Options) Parse(data []byte) ([]Var, error) {
 	if err != nil {
 		return nil, err
 	}
-	vars, format := newCollector(o), o.formatOf(text)
+	vars := newCollector(o)
+	format := o.formatOf(text)
 	if err := parse(text, format, vars); err != nil {
-		switch ciphertext := strings.Index(text, sopsPrefix); {
-		case err.Err != nil, format == Value:
-		case ciphertext >= 0: // Any other advice would lead towards the ciphertext.
-			err = refuse(text, ciphertext, causeSops, fixSops)
-		case format != Properties && (format != JSON || err.Cause == causeNotJSON): // It may be lines of NAME=value.
-			advise(err, text, format)
-		}
-		return nil, err
+		return nil, withAdvice(err, text, format)
 	}
 	return vars.result()
+}
+
+// withAdvice returns the error to report for text that format has refused with err. It may add to err's fix.
+func withAdvice(err *SyntaxError, text string, format Format) *SyntaxError {
+	if err.Err != nil || format == Value {
+		return err
+	}
+	// In an encrypted file, any other advice would only help the user to read ciphertext as values.
+	if at := strings.Index(text, sopsPrefix); at >= 0 {
+		return refuse(text, at, causeSops, fixSops)
+	}
+	// Other formats are worth trying only if the text may be lines of NAME=value.
+	looksLikeJSON := format == JSON && err.Cause != causeNotJSON
+	if format != Properties && !looksLikeJSON {
+		advise(err, text, format)
+	}
+	return err
 }
 
 // formatOf returns the format to read text with, which is never Auto.
@@ -115,13 +128,13 @@ func parse(text string, format Format, vars *collector) *SyntaxError {
 	}
 }
 
-// Options say how to read a file. The zero value reads all of it as [Auto].
+// Options say how to read a file. The zero value reads the whole file as [Auto].
 type Options struct {
 	Format Format
 	// Select is a JSON Pointer (RFC 6901) to the object, or array of items, to read. If it finds
 	// nothing or null, the error is [ErrNotFound].
 	Select string
-	// Nested says what becomes of a JSON value that is an object or an array.
+	// Nested says how to treat a JSON value that is an object or an array.
 	Nested Nested
 	// Decode is the encoding of each value.
 	Decode Decoding
@@ -129,43 +142,49 @@ type Options struct {
 	Name string
 
 	// Keys, unless nil, are the only names to return, and they need not pass [CheckName]. In JSON and
-	// in a directory the other entries may hold anything, and a wanted null counts as absent.
+	// in a directory, the other entries may hold anything. A key whose JSON value is null counts as absent.
 	Keys []string
-	// OtherKey and DeeperKey, unless nil, help a caller to explain why one of Keys is absent. OtherKey
-	// gets each name in a file that Keys leaves out, perhaps more than once, but not that of a line
-	// such as `abc=`, which may be a token. DeeperKey gets each of Keys that is also a name inside a
-	// JSON member that Keys leaves out.
+	// OtherKey and DeeperKey, unless nil, help a caller to explain why one of Keys is absent.
+	//
+	// OtherKey is called with each name in the file that is not in Keys, perhaps more than once. It is
+	// not called for a line such as `abc=`, because that line may be a base64 token.
+	//
+	// DeeperKey is called with each of Keys that appears as a name inside a skipped JSON member.
 	OtherKey, DeeperKey func(name string)
-	// AnyName leaves [CheckName] to a caller that renames the variables. A format's own grammar for
-	// names still holds.
+	// AnyName turns off [CheckName], for a caller that renames the variables and checks the new names.
+	// A format's own grammar for names still applies.
 	AnyName bool
 	// Lookup gives [Compose] the value of a name that no earlier line defines. It is called only when
-	// the value is needed, and once for a name. Its error ends parsing, and is wrapped in the result.
+	// the value is needed, and at most once for each name. If it fails, parsing ends with an error
+	// that wraps Lookup's error.
 	Lookup func(name string) (value string, found bool, err error)
 	// MaxVars, unless 0, ends parsing with [ErrTooLarge] at the first variable over that number.
-	// It also bounds the names that have to be remembered: in Compose those that Keys leaves out, in
-	// Shell those that are read-only, and in JSON those of the nulls, objects and arrays that are not values themselves.
+	// The same limit applies to the other names that a parser has to remember:
+	//
+	//   - in Compose, the names that are not in Keys;
+	//   - in Shell, the read-only names;
+	//   - in JSON, the names of the nulls, objects and arrays that do not become variables.
 	MaxVars int
 }
 
-// Nested is a way to treat an object or an array where a value should be. Under all but
-// NestedRefuse, null sets nothing.
+// Nested is a way to treat an object or an array where a value should be. With every setting
+// except NestedRefuse, a null sets no variable.
 type Nested string
 
 // The values of [Options.Nested].
 const (
 	NestedRefuse Nested = "refuse" // the default
-	NestedJSON   Nested = "json"   // the value is its JSON as written, less white space
-	NestedSkip   Nested = "skip"   // it sets nothing
+	NestedJSON   Nested = "json"   // the value is its JSON as written, without whitespace
+	NestedSkip   Nested = "skip"   // it sets no variable
 	// NestedFlatten makes a variable of each value inside. Its name is the path to it, joined with
 	// "__", with the items of an array numbered from 0.
 	NestedFlatten Nested = "flatten"
 )
 
-// A Decoding is an encoding to take off each value.
+// A Decoding names an encoding from which each value is decoded.
 type Decoding string
 
-// Base64 is padded base64 in either alphabet of RFC 4648, which may be wrapped.
+// Base64 is padded base64 in either alphabet of RFC 4648. It may contain line breaks.
 const Base64 Decoding = "base64"
 
 // Validate reports options that are unknown, or that do not go together.
@@ -176,7 +195,7 @@ func (o Options) Validate() error {
 		}
 	}
 	switch {
-	case !o.refusesNested() && o.Nested != NestedJSON && o.Nested != NestedSkip && o.Nested != NestedFlatten:
+	case !o.Nested.isKnown():
 		return fmt.Errorf("unknown nested %.32q; choose from %s, %s, %s, %s", o.Nested, NestedRefuse, NestedJSON, NestedSkip, NestedFlatten)
 	case o.Decode != "" && o.Decode != Base64:
 		return fmt.Errorf("unknown decode %.32q; the only one is %s", o.Decode, Base64)
@@ -184,6 +203,14 @@ func (o Options) Validate() error {
 		return errors.New("select and nested are for JSON; leave them out, or set format: json")
 	}
 	return checkPointer(o.Select)
+}
+
+func (n Nested) isKnown() bool {
+	switch n {
+	case "", NestedRefuse, NestedJSON, NestedSkip, NestedFlatten:
+		return true
+	}
+	return false
 }
 
 func checkFormat(format Format) error {
@@ -205,12 +232,13 @@ func (o Options) needsJSON() bool     { return o.Select != "" || !o.refusesNeste
 type collector struct {
 	Options
 	vars  []Var
-	index map[string]int // into vars; with Keys, it has an entry for each and no others
+	index map[string]int // each name's position in vars; if Keys is set, it has exactly those names
 }
 
 const (
-	notYetSeen = -1 // in collector.index
-	// maxExpected bounds the room made in advance, since a long file may repeat one name.
+	// notYetSeen is the entry in collector.index for a key that the file has not defined so far.
+	notYetSeen = -1
+	// maxExpected limits the capacity that is allocated in advance, since a long file may repeat one name.
 	maxExpected = 1 << 14
 )
 
@@ -222,11 +250,12 @@ func newCollector(o Options) *collector {
 	return c
 }
 
-// expect makes room for about n variables, before the first is added.
+// expect allocates room for about n variables. Call it before the first variable is added.
 func (c *collector) expect(n int) {
 	if c.Keys == nil {
 		n = min(n, maxExpected)
-		c.vars, c.index = make([]Var, 0, n), make(map[string]int, n)
+		c.vars = make([]Var, 0, n)
+		c.index = make(map[string]int, n)
 	}
 }
 
@@ -251,8 +280,8 @@ func (c *collector) checkName(name string) error {
 	return CheckName(name)
 }
 
-// add keeps v if it is wanted. It replaces an earlier variable of the same name. Every format's values
-// pass through here without their quotes and escapes, so this is where marks are refused.
+// add keeps v if it is wanted. It replaces an earlier variable of the same name. The values of every format
+// arrive here without their quotes and escapes, so this is where failure marks are refused (see findMark).
 func (c *collector) add(v Var) *SyntaxError {
 	i, found := c.index[v.Name]
 	switch {

@@ -8,13 +8,14 @@ import (
 	"unicode/utf8"
 )
 
-// The refusals that [errors.Is] tells from malformed input.
+// A [SyntaxError] wraps one of these errors if the input is refused for a reason other than its syntax.
+// Test for them with [errors.Is].
 var (
 	ErrNotFound = errors.New("select finds nothing")
 	ErrTooLarge = errors.New("over a limit")
 )
 
-// The words that several refusals share, or by which advise tells them apart.
+// The causes and fixes that several refusals share, and the causes that advise looks for.
 const (
 	causeDollar          = `"$" would be expanded by a shell`
 	causeLoneDollar      = `readers disagree about "$"`
@@ -23,7 +24,7 @@ const (
 	causeSubstitution    = `a shell would run what follows "$("`
 	causeCommandLine     = "a command of cmd, PowerShell or a shell, which is never run"
 	causeSecondWord      = "a second word, which a shell would not make a part of the value"
-	causeAfterSemicolon  = `what follows the ";" is no assignment, and nothing is run`
+	causeAfterSemicolon  = `what follows the ";" is not an assignment, and commands are never run`
 	causeOperator        = "a shell operator or array"
 	causeTilde           = `a shell would expand "~"`
 	causeSecond          = "a second statement on the line"
@@ -37,7 +38,7 @@ const (
 	causeDeclare         = `"declare -x", as bash's export -p prints`
 	causeNoValue         = "an export without a value"
 	causeNoEquals        = `the line has no "="`
-	causeName            = "not a name of this format"
+	causeName            = "the name is not valid in this format"
 	causeToken           = "the file looks like one base64 token, and not like NAME=value"
 	causeWrapped         = "this line looks like the end of base64 that was wrapped"
 	causeNotJSON         = "the file is not JSON"
@@ -45,21 +46,21 @@ const (
 
 	fixSingleQuote = "single-quote the value"
 	fixIfMeant     = "if it is a part of the value, " + fixSingleQuote
-	fixCommand     = "nothing is run, so write the command's output in its place; if the text itself is meant, " + fixSingleQuote
-	fixOperator    = "write one variable a line, or " + fixIfMeant
-	fixSecond      = "write one variable a line; if it is all one value, " + fixSingleQuote
+	fixCommand     = "nothing is run, so write the command's output in its place; if you mean the text itself, " + fixSingleQuote
+	fixOperator    = "write one variable per line, or " + fixIfMeant
+	fixSecond      = "write one variable per line; if it is all one value, " + fixSingleQuote
 	fixBinary      = "write binary values as base64"
 	fixName        = `a name is printable ASCII without "=", and does not start with "-"`
 	fixRename      = fixName + `, so set uppercase: true or select the keys that are needed`
 )
 
-// A SyntaxError says where and why input was refused. No field holds a value or any text of a
+// A SyntaxError says where and why input was refused. No field contains a value or any text of a
 // malformed line, so it is safe to log. The wording of Cause and Fix may change.
 type SyntaxError struct {
-	// Entry is the faulty file of a directory, if its name is a valid variable name.
+	// Entry names the refused file in a directory. It is empty unless that name is a valid variable name.
 	Entry string
-	// Line and Column count from 1, and Column counts characters. A fault further down a multi-line
-	// value is placed where the value starts. Both are 0 for a fault that is in no line of a directory.
+	// Line and Column count from 1, and Column counts characters. An error on a later line of a multi-line
+	// value is reported where the value starts. Both are 0 if the error is about a directory's file as a whole.
 	Line, Column int
 	Cause        string // what is wrong
 	Fix          string // the quoting or option that would work
@@ -86,7 +87,8 @@ func (e *SyntaxError) In(path string) string {
 	return path + ": " + e.Cause + "; " + e.Fix
 }
 
-// hasCause reports whether e has one of the causes. The scanner may have added a place after it.
+// hasCause reports whether e has one of the causes. It compares prefixes, because the scanner may append a
+// position to a cause.
 func (e *SyntaxError) hasCause(causes ...string) bool {
 	return slices.ContainsFunc(causes, func(cause string) bool { return strings.HasPrefix(e.Cause, cause) })
 }
@@ -96,7 +98,7 @@ func (e *SyntaxError) wrapping(err error) *SyntaxError {
 	return e
 }
 
-// refuse places an error at a byte offset of text. Callers pass constant words, never input.
+// refuse returns an error at a byte offset of text. The cause and the fix must never contain input.
 func refuse(text string, offset int, cause, fix string) *SyntaxError {
 	before := text[:offset]
 	return &SyntaxError{
@@ -107,7 +109,7 @@ func refuse(text string, offset int, cause, fix string) *SyntaxError {
 	}
 }
 
-// refuseVar places an error at the start of a variable's line, or at its file in a directory.
+// refuseVar returns an error at the start of a variable's line, or at its file in a directory.
 func refuseVar(v Var, cause, fix string) *SyntaxError {
 	if v.Line == 0 {
 		return &SyntaxError{Entry: entry(v.Name), Cause: cause, Fix: fix}

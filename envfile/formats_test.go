@@ -30,7 +30,7 @@ func TestComposeFormat(t *testing.T) {
 		{options: o, input: `A=${N:-{}}${N+${N?}$N}${N:-{"a":{"b":1}}}`, want: env{"A": `{}{"a":{"b":1}}`}},
 		{options: o, input: "E=\nA=${E?}${E+1}${E:+2}${E-3}${E:-4}", want: env{"A": "14", "E": ""}},
 		{options: o, input: nested(16), want: env{"A": "x"}},
-		{options: o, input: nested(17), says: "16 references", is: envfile.ErrTooLarge},
+		{options: o, input: nested(17), says: "16 nested references", is: envfile.ErrTooLarge},
 		{options: o, input: "A=xxxxxxxx\n" + strings.Repeat("A=$A$A\n", 40), says: "256 KiB", is: envfile.ErrTooLarge},
 		{options: o, input: "\nA=tin$SECRET", says: "2:3: a reference to a name that is not set"},
 		{options: o, input: "A=${N:-$SECRET}", says: "not set"},
@@ -46,7 +46,7 @@ func TestComposeFormat(t *testing.T) {
 		{options: o, input: "A=1\t# SECRET", says: "comment"},
 		{options: o, input: `A="\0101"`, says: "octal"},
 		{options: o, input: `A="<no value>"`, says: "Go template"},
-		{options: o, input: "export =SECRET", says: "not a name"},
+		{options: o, input: "export =SECRET", says: "name is not valid"},
 		{options: o, input: "A=1\nSECRET\n", says: `no "="`},
 		{options: o, input: `A='SECRET\'`, says: "never closed"},
 	})
@@ -75,7 +75,7 @@ func TestLookup(t *testing.T) {
 		{options: o, input: "A=${FAILS:-x}", says: "looked up", is: failure},
 		{options: o, input: "A=$BINARY", says: "UTF-8"},
 		{options: o, input: "A=" + many.String(), want: env{"A": ""}},
-		{options: o, input: "A=$B" + many.String(), says: "256 names", is: envfile.ErrTooLarge},
+		{options: o, input: "A=$B" + many.String(), says: "256 referenced names", is: envfile.ErrTooLarge},
 	})
 }
 

@@ -21,7 +21,7 @@ func addCorpus(f *testing.F) {
 	f.Add([]byte("A=${B:-${C+x}}\nD : \"\\u00e9$$A\"\\\n"))
 }
 
-// FuzzParse holds every format to the promises of Var and SyntaxError.
+// FuzzParse checks that every format keeps the contracts of Var and SyntaxError.
 func FuzzParse(f *testing.F) {
 	addCorpus(f)
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -13,8 +13,8 @@ import (
 const (
 	jsonSpace = " \t\r\n"
 	separator = "__" // between the steps of a flattened name
-	// maxJoined bounds the bytes of a file's flattened names. Each repeats its parent's, so they could
-	// otherwise take the square of the file's size.
+	// maxJoined limits the total bytes of a file's flattened names. Each name repeats its parent's name, so
+	// without a limit the total could be quadratic in the file's size.
 	maxJoined = 1 << 20
 
 	causeDuplicate  = "a duplicate name, which JSON readers disagree about"
@@ -28,7 +28,7 @@ type jsonReader struct {
 	jsonCursor
 	vars       *collector
 	sortedKeys []string        // Options.Keys
-	valueless  map[string]bool // names that were read and got no value, which must not come again either
+	valueless  map[string]bool // names that did not become variables; their duplicates are refused too
 	joined     int             // counts towards maxJoined
 	selected   bool            // Options.Select has found something
 }
@@ -42,7 +42,9 @@ func parseJSON(text string, vars *collector) *SyntaxError {
 	}
 	r := jsonReader{
 		jsonCursor: jsonCursor{text: text, line: 1},
-		vars:       vars, sortedKeys: slices.Sorted(slices.Values(vars.Keys)), valueless: map[string]bool{},
+		vars:       vars,
+		sortedKeys: slices.Sorted(slices.Values(vars.Keys)),
+		valueless:  map[string]bool{},
 	}
 	if r.next() == 'n' {
 		return refuse(text, r.pos, causeNull, fixNull)
@@ -68,11 +70,12 @@ func (r *jsonReader) variables() *SyntaxError {
 	case '[':
 		return r.items()
 	}
-	const cause, inString = "the JSON is not an object or an array", "; if it is JSON inside a string, have its writer print it as text, or unwrap it with jq -r"
+	const inString = "; if it is JSON inside a string, have its writer print it as text, or unwrap it with jq -r"
 	if r.vars.Select != "" {
-		return refuse(r.text, r.pos, "what select finds is not an object or an array", "select the object around it, and name this member as the key"+inString)
+		return refuse(r.text, r.pos, "what select finds is not an object or an array",
+			"select the object around it, and name this member as the key"+inString)
 	}
-	return refuse(r.text, r.pos, cause, fixFlat+inString)
+	return refuse(r.text, r.pos, "the JSON is not an object or an array", fixFlat+inString)
 }
 
 // member reads `"NAME": value` as the variable prefix+NAME.
@@ -89,7 +92,7 @@ func (r *jsonReader) member(prefix string) *SyntaxError {
 	return nil
 }
 
-// needs reports whether name is wanted, or is the start of a flattened name that is.
+// needs reports whether name is wanted, or is the start of a wanted flattened name.
 func (r *jsonReader) needs(name string) bool {
 	if r.vars.wants(name) {
 		return true
@@ -116,7 +119,8 @@ func (r *jsonReader) define(name string, start jsonCursor) *SyntaxError {
 		}
 		return refuse(r.text, start.pos, causeDuplicate, "keep one of them")
 	}
-	v, kind := Var{Name: name, Line: start.line}, r.next()
+	v := Var{Name: name, Line: start.line}
+	kind := r.next()
 	nested := kind == '{' || kind == '['
 	switch {
 	case nested && r.vars.refusesNested():
@@ -149,7 +153,7 @@ func (r *jsonReader) value(v Var, start jsonCursor) *SyntaxError {
 		}
 	case '{', '[':
 		var compact bytes.Buffer
-		_ = json.Compact(&compact, []byte(v.Value)) // It is valid, as a part of the document.
+		_ = json.Compact(&compact, []byte(v.Value)) // This cannot fail, because the whole document is valid.
 		v.Value = compact.String()
 	}
 	if err := r.vars.checkName(v.Name); err != nil {
@@ -174,11 +178,12 @@ func (r *jsonReader) flatten(prefix string) *SyntaxError {
 	})
 }
 
-// refuseNested advises on the object or array that comes next, where a value should be. It names
-// select only for what can hold variables.
+// refuseNested returns the error for the object or array that comes next, where a value should be. When all
+// keys are read, it suggests select only for something that can hold variables: an object, or an array of items.
 func (r *jsonReader) refuseNested() *SyntaxError {
-	const cause, asText = "an object or an array where a value should be", "set nested: json to keep it as text"
-	const fix = asText + ", nested: flatten for a variable for each value in it, or nested: skip to leave it out"
+	const cause = "an object or an array where a value should be"
+	const asText = "set nested: json to keep it as text"
+	const fix = asText + ", nested: flatten to make a variable of each value in it, or nested: skip to leave it out"
 	at := r.pos
 	if r.vars.Keys != nil {
 		return refuse(r.text, at, cause, asText+", or set select to it and name a key inside")
@@ -195,7 +200,7 @@ func (r *jsonReader) refuseNested() *SyntaxError {
 	return refuse(r.text, at, cause, "if the variables are inside it, set select to it; otherwise "+fix)
 }
 
-// skipUnwanted passes a value, and tells Options.DeeperKey of the wanted names inside it.
+// skipUnwanted skips a value, and calls Options.DeeperKey with each wanted name inside it.
 func (r *jsonReader) skipUnwanted() {
 	inner := r.jsonCursor
 	r.skipValue()
@@ -222,7 +227,7 @@ func checkPointer(pointer string) error {
 	case pointer != "" && pointer[0] != '/':
 		return errors.New(`select is a JSON Pointer, which starts with "/", as in /data/data`)
 	case strings.Count(pointer, "~") != strings.Count(pointer, "~0")+strings.Count(pointer, "~1"):
-		return errors.New(`select has a "~" that is no escape; write "~0" for "~", and "~1" for a "/" inside a name`)
+		return errors.New(`select has a "~" that does not start an escape; write "~0" for "~", and "~1" for a "/" inside a name`)
 	case strings.Count(pointer, "/") > maxSteps:
 		return fmt.Errorf("select is over the limit of %d steps", maxSteps)
 	}
@@ -238,8 +243,8 @@ func pointerSteps(pointer string) []string {
 	return steps
 }
 
-// follow passes the next value, and reads the variables at the end of the steps through it. It
-// reads on after a match, to refuse a second member of the same name.
+// follow follows the steps of a pointer into the next value, and reads the variables that it finds there.
+// It continues to the end of the value after a match, so that it can refuse a second member of the same name.
 func (r *jsonReader) follow(steps []string) (found bool, err *SyntaxError) {
 	kind := r.next()
 	switch {
@@ -252,7 +257,8 @@ func (r *jsonReader) follow(steps []string) (found bool, err *SyntaxError) {
 	}
 	seen := false
 	err = r.each(func(i int) (err *SyntaxError) {
-		start, matches := r.pos, kind == '[' && strconv.Itoa(i) == steps[0]
+		start := r.pos
+		matches := kind == '[' && strconv.Itoa(i) == steps[0]
 		if kind == '{' {
 			name, ok := r.key()
 			matches = ok && name == steps[0]
@@ -271,11 +277,11 @@ func (r *jsonReader) follow(steps []string) (found bool, err *SyntaxError) {
 	return found, err
 }
 
-// A field is where an item has its name, or its value.
+// A field is the member of an item that holds the variable's name, or the member that holds its value.
 type field struct {
-	at    jsonCursor // of the field's value
+	at    jsonCursor // at the member's value
 	count int
-	exact bool // its own name is in lower case
+	exact bool // the member's name is in lower case
 }
 
 // note records a member that may be the field. "name" wins over "Name" and "NAME", and so on.
@@ -292,7 +298,7 @@ func (f *field) note(at jsonCursor, exact bool) {
 // An item is an element of an array, as in `{"name": "NAME", "value": value}`.
 type item struct {
 	name, value field
-	wanted      bool // one of its names is needed
+	wanted      bool // it defines a needed name, or all names are wanted
 	upperValue  bool // it has a member VALUE
 }
 
@@ -302,18 +308,20 @@ func isNameField(key string) bool {
 	return strings.EqualFold(key, "name") || strings.EqualFold(key, "key")
 }
 
-// atItem reports whether the object that comes next is shaped as an item. Tools write "value" or
-// "Value" there, so one with VALUE is taken to hold variables.
+// atItem reports whether the object that comes next looks like an item. Tools write "value" or "Value"
+// in an item, so an object with the member "VALUE" is read as an object of variables.
 func (r *jsonReader) atItem() bool {
 	ahead := *r
 	it := ahead.itemFields()
 	return it.complete() && it.name.at.next() == '"' && !it.upperValue
 }
 
-// items reads an array. With Options.Keys the other items may hold anything, but one at least must
-// have a name and a value: otherwise the key would seem absent from an array of another shape.
+// items reads an array. With Options.Keys, the unwanted items may hold anything, but at least one item must
+// have a name and a value. Without that rule, an array of the wrong shape would be reported as a missing key.
 func (r *jsonReader) items() *SyntaxError {
-	array, count, anyComplete := r.jsonCursor, 0, false
+	array := r.jsonCursor
+	count := 0
+	anyComplete := false
 	err := r.each(func(int) *SyntaxError {
 		start := r.jsonCursor
 		it := r.itemFields()
@@ -330,13 +338,15 @@ func (r *jsonReader) items() *SyntaxError {
 	return err
 }
 
-// defineItem sets the variable of an item that has been passed.
+// defineItem sets the variable of an item that itemFields has already read.
 func (r *jsonReader) defineItem(it item, start jsonCursor) *SyntaxError {
 	switch {
 	case !it.complete():
-		return refuse(r.text, start.pos, `an array's item is not an object with "key" or "name", and "value"`, "write each item so, or "+fixFlat)
+		return refuse(r.text, start.pos, `an array's item is not an object with "key" or "name", and "value"`,
+			"write each item in that form, or "+fixFlat)
 	case it.name.count > 1 || it.value.count > 1 || it.name.at.next() != '"':
-		return refuse(r.text, start.pos, "the item has two names, two values, or a name that is not a string", "give it one of each, or "+fixFlat)
+		return refuse(r.text, start.pos, "the item has two names, two values, or a name that is not a string",
+			"give it one name and one value, or "+fixFlat)
 	}
 	name, ok := it.name.at.str()
 	if !ok {
@@ -349,7 +359,7 @@ func (r *jsonReader) defineItem(it item, start jsonCursor) *SyntaxError {
 	return err
 }
 
-// itemFields passes an item, and finds its fields. Tools add other fields, which are ignored.
+// itemFields moves past an item, and finds its fields. Tools add other fields, which are ignored.
 func (r *jsonReader) itemFields() item {
 	it := item{wanted: r.vars.Keys == nil}
 	if r.next() != '{' {
@@ -376,10 +386,10 @@ func (r *jsonReader) itemFields() item {
 type jsonCursor struct {
 	text string
 	pos  int
-	line int // of pos
+	line int // the line that pos is on
 }
 
-// next passes white space and returns the byte after it.
+// next skips whitespace and returns the byte after it.
 func (c *jsonCursor) next() byte {
 	for ; c.text[c.pos] <= ' '; c.pos++ {
 		if c.text[c.pos] == '\n' {
@@ -389,7 +399,8 @@ func (c *jsonCursor) next() byte {
 	return c.text[c.pos]
 }
 
-// more moves to the next member or item, or else past the end of their object or array.
+// more moves to the next member or item, and returns true. If there is none, it moves past the end of the
+// object or array.
 func (c *jsonCursor) more() bool {
 	switch c.next() {
 	case '}', ']':
@@ -421,7 +432,7 @@ func (c *jsonCursor) key() (string, bool) {
 	return name, ok
 }
 
-// skipValue passes a value, without recursion.
+// skipValue moves past a value, without recursion.
 func (c *jsonCursor) skipValue() {
 	for depth := 0; ; {
 		switch c.next() {
@@ -444,10 +455,10 @@ func (c *jsonCursor) skipValue() {
 	}
 }
 
-// isInJSONLiteral reports that c can be a part of a number, true, false or null.
+// isInJSONLiteral reports whether c can be a part of a number, true, false or null.
 func isInJSONLiteral(c byte) bool { return isDotted(c) || c == '+' }
 
-// rawString passes a string and returns the text between its quotes.
+// rawString moves past a string, and returns the text between its quotes.
 func (c *jsonCursor) rawString() string {
 	from := c.pos + 1
 	end := from
@@ -460,7 +471,7 @@ func (c *jsonCursor) rawString() string {
 	return c.text[from:end]
 }
 
-// str reads a string, and reports whether an environment can hold it.
+// str reads a string, and reports whether an environment variable can hold it.
 func (c *jsonCursor) str() (string, bool) {
 	value, fault := unescape(c.rawString(), jsonEscape)
 	return value, fault < 0

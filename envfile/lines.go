@@ -6,22 +6,23 @@ import (
 	"strings"
 )
 
-// A scanner reads all the line formats. They share lines and comments, and differ in which names
-// they take and in how a value is spelled. env.go, shell.go and compose.go have the longer grammars
-// for values.
+// A scanner reads all the line formats. They have the same rules for lines and comments, and differ in
+// which names they accept and in how a value is written.
+//
+// The longer grammars for values are in env.go, shell.go and compose.go. A "bare" value is one without quotes.
 type scanner struct {
 	text   string
 	format Format
 	vars   *collector
 	pos    int
-	line   int // of pos
+	line   int // the line that pos is on
 
 	// The statement being read.
 	start      int
 	valueStart int
 	exported   bool
 
-	built        strings.Builder // values that are not a slice of text, end to end
+	built        strings.Builder // holds the values that are not substrings of text, one after another
 	references   *references     // for Compose
 	readOnly     map[string]bool // for Shell: the names that `declare -rx` has declared
 	lastBare     string          // the latest bare value and its line; for wrappedBase64
@@ -53,8 +54,8 @@ func parseLines(text string, format Format, vars *collector) *SyntaxError {
 		}
 	}
 	if folded && !s.sawEOL {
-		return s.refuse(s.valueStart, "the only line ends are CRLFs inside a value, so their CRs may or may not be part of it",
-			"end the file with LF to keep them, or with CRLF to drop them")
+		return s.refuse(s.valueStart, "the file's only line endings are CRLFs inside a value, so the CRs may or may not belong to the value",
+			"end the file with LF to keep the CRs, or with CRLF to drop them")
 	}
 	return nil
 }
@@ -79,10 +80,11 @@ func (s *scanner) peek() byte { return s.at(s.pos) }
 
 func (s *scanner) at(i int) byte { return byteAt(s.text, i) }
 
-// atEOL reports the end of a line. Any CR counts, and nextLine refuses one that no LF follows.
+// atEOL reports whether the scanner is at the end of a line. Any CR counts as one. nextLine refuses a CR that
+// is not followed by LF.
 func (s *scanner) atEOL() bool { return isEOL(s.peek()) }
 
-// atComment reports a "#" after a blank. It must not be called at the start of the text.
+// atComment reports whether the next byte is a "#" after a space or tab. It must not be called at the start of the text.
 func (s *scanner) atComment() bool { return s.peek() == '#' && isBlank(s.text[s.pos-1]) }
 
 func (s *scanner) skipBlanks() {
@@ -94,14 +96,15 @@ func (s *scanner) skipBlanks() {
 // rest returns the text from the offset to the next CR or LF.
 func (s *scanner) rest(from int) string { return s.text[from : from+span(s.text[from:], isInLine)] }
 
-// nextLine passes a comment, if one is next, and the end of the line.
+// nextLine skips a comment, if one is next, and then the end of the line.
 func (s *scanner) nextLine() *SyntaxError {
 	if s.peek() == '#' {
 		s.pos += len(s.rest(s.pos))
 	}
 	if s.peek() == '\r' {
 		if s.at(s.pos+1) != '\n' {
-			return s.refuse(s.pos, "a CR without LF, as in old Mac line ends", "end lines with LF or CRLF, and quote a CR that is part of a value")
+			return s.refuse(s.pos, "a CR without LF, as in old Mac line endings",
+				"end lines with LF or CRLF, and quote a CR that is part of a value")
 		}
 		s.pos++
 	}
@@ -119,8 +122,8 @@ func (s *scanner) advance(to int) {
 	s.pos = to
 }
 
-// beginValue and endValue bracket the writes to s.built that make one value. Short values share a
-// block, to save an allocation for each.
+// beginValue starts a value in s.built. Write the value there, and then pass the returned offset to endValue.
+// Short values share one block of memory, which saves an allocation for each.
 func (s *scanner) beginValue() int {
 	const block, usual = 4096, 128
 	if s.built.Cap()-s.built.Len() < usual {
@@ -132,8 +135,8 @@ func (s *scanner) beginValue() int {
 
 func (s *scanner) endValue(begin int) string { return s.built.String()[begin:] }
 
-// refuse reports a fault in the current statement. An open quote swallows the lines after it, so a
-// fault on a later line is placed at the start of the value, where the mistake usually is.
+// refuse returns an error in the current statement. A missing closing quote makes the following lines a part of
+// the value. So an error on a later line is reported at the start of the value, where the mistake usually is.
 func (s *scanner) refuse(offset int, cause, fix string) *SyntaxError {
 	err := refuse(s.text, offset, cause, fix)
 	if offset > s.valueStart && strings.Contains(s.text[s.valueStart:offset], "\n") {
@@ -146,7 +149,9 @@ func (s *scanner) refuse(offset int, cause, fix string) *SyntaxError {
 // statement reads one assignment, up to a comment or the end of its last line. The format Shell
 // uses shellStatement instead.
 func (s *scanner) statement() (v Var, err *SyntaxError) {
-	v.Line, s.start, s.valueStart = s.line, s.pos, s.pos
+	v.Line = s.line
+	s.start = s.pos
+	s.valueStart = s.pos
 	switch s.format {
 	case Kubernetes, Raw, DownwardAPI:
 		v.Name, err = s.freeName()
@@ -158,7 +163,7 @@ func (s *scanner) statement() (v Var, err *SyntaxError) {
 	if err != nil {
 		return Var{}, err
 	}
-	spaced := isBlank(s.text[s.pos-1])
+	spaceBefore := isBlank(s.text[s.pos-1])
 	s.pos++ // the "="
 	s.valueStart = s.pos
 	switch s.format {
@@ -172,7 +177,7 @@ func (s *scanner) statement() (v Var, err *SyntaxError) {
 	case DownwardAPI:
 		v.Value, err = s.downwardValue()
 	default:
-		v.Value, err = s.envValue(spaced)
+		v.Value, err = s.envValue(spaceBefore)
 	}
 	if err != nil {
 		return Var{}, s.worstFault(v.Name, err)
@@ -196,7 +201,8 @@ func (s *scanner) identifier() (string, *SyntaxError) {
 	return name, nil
 }
 
-// keyword passes word and the blanks after it, unless word is the name being assigned.
+// keyword skips word and the whitespace after it, and reports whether it did so. It does not skip a word that
+// is the name being assigned, as in `export =1`.
 func (s *scanner) keyword(word string) bool {
 	if s.peek() != word[0] || !strings.HasPrefix(s.text[s.pos:], word) {
 		return false
@@ -219,7 +225,7 @@ func (s *scanner) freeName() (string, *SyntaxError) {
 		return "", s.notAssignment()
 	}
 	if blank := strings.IndexByte(name, ' '); blank >= 0 {
-		if s.format != Kubernetes || strings.HasSuffix(name, " ") || wrongFile(line) != nil || strings.HasPrefix(name, "export ") {
+		if s.format != Kubernetes || isMistakenName(name, line) {
 			s.pos += blank
 			return "", s.notAssignment()
 		}
@@ -228,7 +234,12 @@ func (s *scanner) freeName() (string, *SyntaxError) {
 	return name, nil
 }
 
-// kubernetesValue reads `'literal'`. The kubelet also takes a blank for an empty value.
+// isMistakenName reports whether a name with a space, which the format Kubernetes allows, was not meant as a name.
+func isMistakenName(name, line string) bool {
+	return strings.HasSuffix(name, " ") || wrongFile(line) != nil || strings.HasPrefix(name, "export ")
+}
+
+// kubernetesValue reads `'literal'`. Like the kubelet, it also reads only whitespace after the "=" as an empty value.
 func (s *scanner) kubernetesValue() (string, *SyntaxError) {
 	if s.peek() != '\'' {
 		s.skipBlanks()

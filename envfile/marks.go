@@ -6,12 +6,13 @@ import (
 	"unicode/utf8"
 )
 
-// This file recognises text that a tool has left in the place of a value.
+// This file recognises text that a tool has left in the place of a value: ciphertext, and failure marks.
+// A failure mark is what a Go template or Terraform prints when it has no value to print, such as "<no value>".
 
 const (
-	// fixMeantMark ends the advice on each mark. No quote or escape can say that a mark is meant, since a
-	// template writes those around a missing value too.
-	fixMeantMark = "; if the text is meant, write the source's values as base64, and set decode: base64"
+	// fixMeantMark ends the advice on each mark. Quotes and escapes cannot show that a mark is intended,
+	// because a template quotes and escapes a missing value too.
+	fixMeantMark = "; if the text is intended, write the source's values as base64, and set decode: base64"
 
 	causeSops = "this is ciphertext of sops, so the file was never decrypted"
 	fixSops   = "write the output of sops decrypt --output-type json"
@@ -21,16 +22,15 @@ const (
 
 var (
 	// printfCause matches what follows the "(" in an error of package fmt: one of its words, or a Go
-	// type. A random password may well hold "%!d(", so that alone is no mark.
+	// type. A random password may well hold "%!d(", so that text alone is not a mark.
 	printfCause = regexp.MustCompile(`^(MISSING\)|NOVERB\)|BAD(WIDTH|PREC|INDEX)\)|EXTRA |PANIC=|` +
 		`(\*|\[\])*(bool|string|u?int(8|16|32|64)?|float(32|64)|[a-z]{2,}\.[A-Z][A-Za-z]{2,})=)`)
 	// sopsMetadata matches the key of sops's own section, in each of its formats.
 	sopsMetadata = regexp.MustCompile(`sops[_":\]\\]`)
 )
 
-// findMark explains the failure mark that text holds, or returns nil. A mark is what a Go template or
-// Terraform prints when it has no value. It counts anywhere in the text, also if it is escaped for
-// JSON, a URL or HTML, as a template's functions toJSON, urlquery and html do.
+// findMark explains the failure mark that text contains, or returns nil. A mark counts anywhere in the text.
+// It also counts if it is escaped for JSON, a URL or HTML, as by the template functions toJSON, urlquery and html.
 func findMark(text string) *diagnosis {
 	if all(text, isOutsideMarks) {
 		return nil
@@ -52,20 +52,23 @@ func isOutsideMarks(c byte) bool { return c != '<' && c != '%' && c != '[' && c 
 
 func findPlainMark(text string) *diagnosis {
 	switch {
-	case hasGoMap(text): // It comes first, since a map may hold <nil>.
-		return &diagnosis{"a Go template has printed a whole map here", "have it print one key, or use toJSON (the keys of Vault's KV 2 are in .Data.data)"}
+	case hasGoMap(text): // This case comes first, since a printed map may contain <nil>.
+		return &diagnosis{"a Go template has printed a whole map here",
+			"have it print one key, or use toJSON (the keys of Vault's KV 2 are in .Data.data)"}
 	case strings.Contains(text, "<no value>"), strings.Contains(text, "<no+value>"), strings.Contains(text, "<nil>"):
-		return &diagnosis{"a Go template has printed its mark for a missing key here", "correct the key's name in the template, or add the key to the secret"}
+		return &diagnosis{"a Go template has printed its marker for a missing key here",
+			"correct the key's name in the template, or add the key to the secret"}
 	case hasPrintfError(text):
-		return &diagnosis{"a Go template has printed a printf error here", "give printf one argument for each verb, and use %v for any type"}
+		return &diagnosis{"a Go template has printed a printf error here",
+			"give printf one argument for each verb, and use %v for any type"}
 	case strings.Contains(text, "<sensitive>"):
-		return &diagnosis{"Terraform has printed its mark for a hidden value here", "use terraform output -json"}
+		return &diagnosis{"Terraform has printed its marker for a hidden value here", "use terraform output -json"}
 	}
 	return nil
 }
 
-// hasGoMap looks for a word that starts with map[] or map[KEY:, since a blank may have cut the rest off.
-// So sitemap[a:b], map[0] and map[string]int are ordinary text.
+// hasGoMap looks for a word that starts with map[] or map[KEY:. It does not need the closing bracket,
+// because the value may have been cut off at a space. sitemap[a:b], map[0] and map[string]int are ordinary text.
 func hasGoMap(text string) bool {
 	for {
 		before, after, found := strings.Cut(text, "map[")
@@ -155,8 +158,8 @@ func checkMarks(v Var) *SyntaxError {
 	return refuseVar(v, mark.cause, mark.fix)
 }
 
-// isCiphertext reports a value that was taken from a file which sops has not decrypted. A whole such
-// file, with its metadata, is a proper value for an app that decrypts it.
+// isCiphertext reports whether value was taken from a file that sops has not decrypted. A whole encrypted
+// file, with its metadata, is allowed as a value, because the app may decrypt it.
 func isCiphertext(value string) bool {
 	return strings.Contains(value, sopsPrefix) && !sopsMetadata.MatchString(value)
 }

@@ -50,7 +50,7 @@ func TestAMarkIsRefusedWhereverItStands(t *testing.T) {
 			for format, files := range spellings(value) {
 				for _, file := range files {
 					if strings.Contains(value, `"`) && strings.Contains(file, `"`+value[:1]) {
-						continue // The value's own quotes end those around it.
+						continue // A quote inside the value would close the quotes around it.
 					}
 					checkReadings(t, []reading{{options: options{Format: format, Name: "A", Keys: []string{"A"}}, input: file, says: says}})
 				}
@@ -60,7 +60,7 @@ func TestAMarkIsRefusedWhereverItStands(t *testing.T) {
 			}
 			encoded := "A=" + base64.StdEncoding.EncodeToString([]byte(value))
 			checkReadings(t, []reading{
-				{input: "A='" + value + "'", says: "if the text is meant, write the source's values as base64, and set decode: base64"},
+				{input: "A='" + value + "'", says: "if the text is intended, write the source's values as base64, and set decode: base64"},
 				{options: options{Decode: envfile.Base64}, input: encoded, want: env{"A": value}},
 			})
 		}

@@ -14,8 +14,8 @@ import (
 // This file recognises common mistakes: text that is well formed but was never meant as NAME=value,
 // and files of another kind.
 
-// noteForValue refuses `NAME=# a note`, and lets `NAME=#363636` pass.
-func (s *scanner) noteForValue(value string, at int) *SyntaxError {
+// commentAsValue refuses `NAME=# a note`, but allows `NAME=#363636`.
+func (s *scanner) commentAsValue(value string, at int) *SyntaxError {
 	if byteAt(value, 0) == '#' && isBlank(byteAt(strings.TrimLeft(value, "#"), 0)) {
 		return s.refuse(at, "the value looks like a comment", "move the comment to a line of its own, or "+fixSingleQuote)
 	}
@@ -46,35 +46,40 @@ func isToken(line string) bool {
 	return decodes(base64.StdEncoding, line)
 }
 
-// wrappedBase64 refuses the statement just read, whose bare value is given, if it is the padded last
-// line of base64 which began as the value on the line above.
+// wrappedBase64 refuses the statement that was just read if it is really the end of the value on the line above.
+// Tools wrap long base64, and a padded last line such as `abcd==` looks like an assignment. value is the bare
+// value of the statement.
 func (s *scanner) wrappedBase64(value string) *SyntaxError {
 	const opensslWidth, coreutilsWidth = 64, 76
-	above, adjacent := s.lastBare, s.lastBareLine == s.line-1
-	s.lastBare, s.lastBareLine = value, s.line
-	if !adjacent || len(above) != opensslWidth && len(above) != coreutilsWidth {
+	above := s.lastBare
+	adjacent := s.lastBareLine == s.line-1
+	s.lastBare = value
+	s.lastBareLine = s.line
+	hasWrapWidth := len(above) == opensslWidth || len(above) == coreutilsWidth
+	if !adjacent || !hasWrapWidth {
 		return nil
 	}
 	if !all(above, isBase64) || !endsBase64(above, strings.TrimRight(s.text[s.start:s.pos], " \t")) {
 		return nil
 	}
 	return s.refuse(s.start, causeWrapped,
-		"write it with base64 -w0, or quote it; if the line is an assignment, put a blank line above it")
+		"write it with base64 -w0, or quote it; if the line is an assignment, put an empty line above it")
 }
 
 func endsBase64(above, line string) bool {
 	if body, found := strings.CutSuffix(line, "=="); found {
 		return all(body, isBase64)
 	}
-	// `NAME=` is also an ordinary empty value, and 64 characters are also a SHA-256 in hex. Three
-	// random characters are too often letters of one case to be taken for a name.
 	body, found := strings.CutSuffix(line, "=")
+	// `NAME=` may be an ordinary empty variable. A name needs more than three letters here, because three random
+	// base64 characters are often all letters of one case.
 	isName := len(body) > 3 && all(body, isLetter) && oneCase(body)
+	// A value of 64 characters may be a SHA-256 in hex.
 	isDigest := strings.Trim(above, "0123456789abcdef") == "" && strings.ContainsAny(above, "0123456789")
 	return found && decodes(base64.StdEncoding, line) && !isName && !isDigest
 }
 
-// decodes reports that an encoder can have written s: its length is right, and its spare bits are zero.
+// decodes reports whether an encoder could have written s: its length is right, and its spare bits are zero.
 func decodes(alphabet *base64.Encoding, s string) bool {
 	_, err := alphabet.Strict().DecodeString(s)
 	return err == nil
@@ -85,8 +90,9 @@ func oneCase(s string) bool { return s == strings.ToUpper(s) || s == strings.ToL
 // A diagnosis is the cause and the fix for one kind of wrong input. It holds no text of the input.
 type diagnosis struct{ cause, fix string }
 
-// worstFault chooses the refusal for a value that has a fault. If the value also holds a mark or a command,
-// that is reported instead: the first fault's fix, such as quoting, would turn it into the value.
+// worstFault returns the error to report for a value, given the first error in it. If the value also contains
+// a failure mark or a command, it reports that instead. Otherwise the user might follow the first error's fix,
+// such as quoting, and so make the mark or the command's text the value.
 func (s *scanner) worstFault(name string, first *SyntaxError) *SyntaxError {
 	written, _, _ := strings.Cut(s.rest(s.valueStart), " #")
 	if mark := findMark(written); mark != nil && s.vars.wants(name) {
@@ -105,10 +111,10 @@ func (s *scanner) worstFault(name string, first *SyntaxError) *SyntaxError {
 	}
 }
 
-// findCommand returns the offset of the first backtick or "$(" that a shell would act on in the line that
-// text starts with, or -1. Double quotes continue that line.
+// findCommand returns the offset of the first backtick or "$(" that a shell would run, or -1. It searches
+// only the first line of text. A newline inside double quotes does not end that line.
 func findCommand(text string) int {
-	inSingle, inDouble := false, false
+	var inSingle, inDouble bool
 	for i := 0; i < len(text); i++ {
 		switch c, next := text[i], byteAt(text, i+1); {
 		case c == '\n' && !inDouble:
@@ -157,11 +163,11 @@ func (s *scanner) notAssignment() *SyntaxError {
 	}
 	switch {
 	case free:
-		return s.refuse(s.pos, `a blank in the name or before "="`, "remove it")
+		return s.refuse(s.pos, `whitespace in the name or before "="`, "remove it")
 	case s.format == Shell:
 		return s.refuse(s.pos, "not a shell variable's name", "use letters, digits and _, or write the file as JSON")
 	}
-	return s.refuse(s.pos, causeName, "start with a letter or _ and go on with those, digits, . or -")
+	return s.refuse(s.pos, causeName, `start with a letter or "_", and then use only letters, digits, "_", "." and "-"`)
 }
 
 // commandLine matches the commands that are usual in a file of variables.
@@ -204,10 +210,13 @@ func wrongFile(line string) *diagnosis {
 func isINISection(line string) bool {
 	inner, opens := strings.CutPrefix(line, "[")
 	inner, closes := strings.CutSuffix(inner, "]")
-	return opens && closes && inner != "" && isWord(inner[0]) && !strings.ContainsAny(inner, ",{}[]")
+	if !opens || !closes || inner == "" {
+		return false
+	}
+	return isWord(inner[0]) && !strings.ContainsAny(inner, ",{}[]")
 }
 
-// isYAML reports the start of a document, an item of a list, or a key and a colon.
+// isYAML reports whether line is the start of a YAML document, an item of a list, or a key and a colon.
 func isYAML(line string) bool {
 	if line == "---" || strings.HasPrefix(line, "--- ") || strings.HasPrefix(line, "- ") {
 		return true
@@ -215,11 +224,14 @@ func isYAML(line string) bool {
 	key := strings.TrimLeft(line, `"'`)
 	n := span(key, func(c byte) bool { return isDotted(c) || c == '/' })
 	after, found := strings.CutPrefix(strings.TrimLeft(key[n:], " \t\"'"), ":")
-	return n > 0 && found && (after == "" || isBlank(after[0]))
+	if n == 0 || !found {
+		return false
+	}
+	return after == "" || isBlank(after[0])
 }
 
-// invisible names the character that text starts with if it looks like a blank or like nothing,
-// but is neither a space nor a tab. Otherwise it returns "".
+// invisible describes the first character of text if it is invisible, but is neither a space nor a tab.
+// Otherwise it returns "".
 func invisible(text string) string {
 	switch r, _ := utf8.DecodeRuneInString(text); {
 	case r == '\ufeff':
@@ -232,17 +244,17 @@ func invisible(text string) string {
 
 const (
 	causeNull = "the file is only null, as a Vault template writes for .Data.data of a KV version 1 secret"
-	fixNull   = "for that version, write .Data | toJSON; otherwise check the path that the writer reads"
+	fixNull   = "for KV version 1, write .Data | toJSON; otherwise check the path that the writer reads"
 
-	maxJSONDepth = 10000 // that of encoding/json
+	maxJSONDepth = 10000 // the limit of encoding/json
 )
 
 // invalidJSON explains a syntax error. The message of encoding/json quotes the input, so only its
 // offset is used.
 func invalidJSON(text string) *SyntaxError {
-	// The added blank tells a fault in the last byte from a document that stops short.
 	var discard struct{}
 	at := len(text)
+	// Without the added space, an error in the last byte and an incomplete document would have the same offset.
 	err := json.Unmarshal([]byte(text+" "), &discard)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		at = min(int(syntax.Offset)-1, at)
@@ -252,18 +264,21 @@ func invalidJSON(text string) *SyntaxError {
 	}
 	first, _, _ := strings.Cut(strings.TrimLeft(text, jsonSpace), "\n")
 	first = strings.TrimRight(first, jsonSpace)
-	before, rest := strings.TrimRight(text[:at], jsonSpace), text[at:]
+	before := strings.TrimRight(text[:at], jsonSpace)
+	rest := text[at:]
 	mark := findMark(rest[:span(rest, isInLine)])
 	d := &diagnosis{"invalid JSON", "write the file with a JSON encoder"}
 	switch {
 	case isINISection(first), strings.HasPrefix(first, "{{"), isYAML(first):
-		d, at = wrongFile(first), len(text)-len(strings.TrimLeft(text, jsonSpace))
+		d = wrongFile(first)
+		at = len(text) - len(strings.TrimLeft(text, jsonSpace))
 	case rest == "":
-		d = &diagnosis{"the JSON stops short", "check that the file was written whole"}
+		d = &diagnosis{"the JSON is incomplete", "check that the file was written completely"}
 	case strings.HasPrefix(rest, "//"), strings.HasPrefix(rest, "/*"), rest[0] == '#':
-		d = &diagnosis{"a comment, which JSON does not have", "remove it"}
+		d = &diagnosis{"a comment, which JSON does not allow", "remove it"}
 	case strings.HasSuffix(before, ",") && (rest[0] == '}' || rest[0] == ']'):
-		d, at = &diagnosis{"a trailing comma, which JSON does not allow", "remove it"}, len(before)-1
+		d = &diagnosis{"a trailing comma, which JSON does not allow", "remove it"}
+		at = len(before) - 1
 	case mark != nil:
 		d = mark
 	case before == "" && wrongFile(first) != nil:
@@ -273,11 +288,11 @@ func invalidJSON(text string) *SyntaxError {
 	case json.Valid([]byte(before)):
 		d = &diagnosis{"text after the JSON document", "write one object, or one array of items"}
 	case strings.HasPrefix(rest, "NaN"), strings.HasPrefix(rest, "Infinity"):
-		d = &diagnosis{"a number that JSON does not have", "write it as a string"}
+		d = &diagnosis{"a number that JSON does not allow", "write it as a string"}
 	case rest[0] == '\'':
-		d.cause = "a single quote, where JSON has only double ones"
+		d.cause = "a single quote, where JSON allows only double quotes"
 	case rest[0] < ' ':
-		d.cause = "a line end or another control character that is not escaped, or a string that is never closed"
+		d.cause = "a line break or another control character that is not escaped, or a string that is never closed"
 	case invisible(rest) != "":
 		d = &diagnosis{invisible(rest) + " outside a string", "remove it"}
 	}

@@ -6,13 +6,15 @@ import (
 )
 
 // A propertiesReader reads as java.util.Properties.load does: it joins continued lines, splits the
-// result into a key and a value, and then takes the escapes off each.
+// result into a key and a value, and then decodes the escapes in both.
 type propertiesReader struct {
 	rest string
-	line int // of rest's start; CR, LF and CRLF each end one
+	line int // the line on which rest starts; CR, LF and CRLF each end a line
 }
 
 func isPropertiesBlank(c byte) bool { return isBlank(c) || c == '\f' }
+
+func endsPropertyKey(c byte) bool { return c == '=' || c == ':' || isPropertiesBlank(c) }
 
 func parseProperties(text string, vars *collector) *SyntaxError {
 	vars.expect(strings.Count(text, "\n") + 1)
@@ -27,9 +29,11 @@ func parseProperties(text string, vars *collector) *SyntaxError {
 		v.Name, keyOK = unescapeProperty(key)
 		v.Value, valueOK = unescapeProperty(value)
 		if !keyOK || !valueOK {
-			return refuseVar(v, `a \u escape is malformed, or gives a NUL byte or half a surrogate pair`, `write four hexadecimal digits, or "\\" for a backslash`)
+			return refuseVar(v, `a \u escape is malformed, or gives a NUL byte or half a surrogate pair`,
+				`write four hexadecimal digits, or "\\" for a backslash`)
 		}
-		// A mark in the place of the key, or of the whole line, would be cut at its blank or its colon.
+		// Look for a failure mark in the whole line. If the mark is where the key should be, splitProperty
+		// has cut it in two at its space or colon.
 		if mark := findMark(line); mark != nil && vars.wants(v.Name) {
 			return refuseVar(v, mark.cause, mark.fix)
 		}
@@ -46,7 +50,10 @@ func parseProperties(text string, vars *collector) *SyntaxError {
 // logicalLine reads a line and those that continue it. It returns "" for a comment or a blank line.
 func (r *propertiesReader) logicalLine() string {
 	line := r.naturalLine()
-	if line == "" || line[0] == '#' || line[0] == '!' || line == `\` { // The last continues nothing.
+	if line == "" || line[0] == '#' || line[0] == '!' {
+		return ""
+	}
+	if line == `\` { // There is no text to continue, so the next line starts a new logical line.
 		return ""
 	}
 	if !isContinued(line) {
@@ -61,7 +68,7 @@ func (r *propertiesReader) logicalLine() string {
 	return joined.String()
 }
 
-// naturalLine reads one line, less its indentation and its end.
+// naturalLine reads one line, and returns it without its indentation and its line ending.
 func (r *propertiesReader) naturalLine() string {
 	from := span(r.rest, isPropertiesBlank)
 	end := from + span(r.rest[from:], isInLine)
@@ -74,13 +81,13 @@ func (r *propertiesReader) naturalLine() string {
 	return line
 }
 
-// isContinued reports that a line ends in a backslash which is not itself escaped.
+// isContinued reports whether a line ends in a backslash which is not itself escaped.
 func isContinued(line string) bool { return (len(line)-len(strings.TrimRight(line, `\`)))%2 == 1 }
 
-// splitProperty cuts at the first "=", ":" or blank that is not escaped.
+// splitProperty cuts at the first "=", ":" or whitespace that is not escaped.
 func splitProperty(line string) (key, value string) {
 	end := 0
-	for end < len(line) && line[end] != '=' && line[end] != ':' && !isPropertiesBlank(line[end]) {
+	for end < len(line) && !endsPropertyKey(line[end]) {
 		if line[end] == '\\' {
 			end++
 		}

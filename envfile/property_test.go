@@ -26,7 +26,7 @@ func join(r *rand.Rand, pieces []string, most int) string {
 	return s.String()
 }
 
-// awkwardValues favours what quoting gets wrong, and holds every ASCII character but NUL.
+// awkwardValues favours values that are hard to quote, and includes every ASCII character but NUL.
 func awkwardValues(n int) map[string]string {
 	pieces := []string{"'", `"`, `\`, "$", "\n", "\r\n", " ", " #", "$(id)", "${A}", "{a,b}", ":~", "é", "🙂", "\u00a0", "\ufeff", "<"}
 	pieces = slices.Repeat(pieces, 8)
@@ -169,7 +169,7 @@ func TestAgainstGodotenv(t *testing.T) {
 	}
 }
 
-// Every word of these inputs is made of letters that no message uses together.
+// Every word of these inputs has a letter that no message uses, so a match means that a message quotes its input.
 func TestErrorsHoldNoInput(t *testing.T) {
 	pieces := []string{"Zq", "Zq", "Zq=", "ЖЖ", "'", `"`, `\`, `\Z`, "$", "$'", "${Zq", ":?", `\u`, "`", "\n", "\r", " ", "#", ": ", "{", "}", "[", "]", ",", `{"Zq":`, `"Zq"`, "export ", "\x00", "\xff"}
 	r, refused := seeded(), 0

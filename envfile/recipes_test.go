@@ -10,7 +10,7 @@ import (
 func TestRecipes(t *testing.T) {
 	const outputs = `{"db_url":{"sensitive":true,"type":"string","value":"pg://db"},"zones":{"type":["list","string"],"value":["a"]}}`
 	checkReadings(t, []reading{
-		// AWS Secrets Manager, where a secret of plain text must not pass for NAME=value.
+		// AWS Secrets Manager, where a secret of plain text must not be read as NAME=value.
 		{options: options{Format: envfile.JSON}, input: "{\"user\":\"otter\"}\n", want: env{"user": "otter"}},
 		{options: options{Format: envfile.JSON}, input: "SECRET=1\n", says: "format: value"},
 		// Parameter Store

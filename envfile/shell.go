@@ -22,8 +22,8 @@ func (s *scanner) shellLine() *SyntaxError {
 
 // shellStatement reads one or more assignments, with or without export before them.
 //
-// An export may also name variables without giving them values, but not after an assignment: bash
-// accepts `export PW=two words`, and yet its writer meant both words.
+// An export may also name variables without giving them values, but not after an assignment. bash
+// accepts `export PW=two words` and sets PW to "two", although the writer meant both words.
 func (s *scanner) shellStatement() *SyntaxError {
 	startsLine := s.pos == s.start
 	s.valueStart = s.pos
@@ -44,8 +44,8 @@ func (s *scanner) shellStatement() *SyntaxError {
 		case assigned != "":
 			err = s.worstFault(assigned, s.refuse(from, causeSecondWord, "remove it, or "+fixIfMeant))
 		case v.Name != "" && strings.HasPrefix(strings.TrimLeft(s.text[s.pos:], " \t"), "="):
-			err = s.refuse(s.pos, `a blank before "=" makes this a command`, "remove it")
-		case v.Name != "" && s.exported && s.atWordEnd(): // It sets nothing.
+			err = s.refuse(s.pos, `whitespace before "=" makes this a command`, "remove it")
+		case v.Name != "" && s.exported && s.atWordEnd(): // `export NAME` sets nothing.
 		case startsLine:
 			err = s.notAssignment()
 		default:
@@ -88,7 +88,7 @@ func (s *scanner) makeReadOnly(v Var) *SyntaxError {
 	return nil
 }
 
-// keywords passes a command and its option, or nothing.
+// keywords skips a command and its option if both come next, and reports whether it did so.
 func (s *scanner) keywords(command, option string) bool {
 	from := s.pos
 	found := s.keyword(command) && s.keyword(option)
@@ -100,7 +100,7 @@ func (s *scanner) keywords(command, option string) bool {
 
 func (s *scanner) atWordEnd() bool { return s.atEOL() || isBlank(s.peek()) || s.peek() == ';' }
 
-// atContinuation reports a backslash that joins the next line to this one.
+// atContinuation reports whether the scanner is at a backslash that joins the next line to this one.
 func (s *scanner) atContinuation() bool {
 	return s.peek() == '\\' && s.at(s.pos+1) == '\n' && s.pos+2 < len(s.text)
 }
@@ -112,7 +112,7 @@ func (s *scanner) skipBetweenWords() {
 }
 
 // startsExpansion reports whether bash expands a "$" that has this text after it. bash joins continued
-// lines first, so what follows one of those may be a name.
+// lines first, so a "$" before a line continuation counts too: the next line may start with a name.
 func startsExpansion(after string) bool {
 	next := byteAt(after, 0)
 	return isWord(next) || strings.IndexByte("{([@*#?-$!", next) >= 0 || strings.HasPrefix(after, "\\\n")
@@ -122,15 +122,17 @@ func startsExpansion(after string) bool {
 func (s *scanner) shellValue() (string, *SyntaxError) {
 	begin := s.beginValue()
 	var braces braceState
-	for tilde := true; !s.atWordEnd(); {
+	expandsTilde := true // A shell expands "~" at the start of the value, and after a ":".
+	for !s.atWordEnd() {
 		c := s.peek()
 		switch {
 		case s.atContinuation():
 			s.advance(s.pos + 2)
 			continue
 		case strings.HasPrefix(s.text[s.pos:], "\u00a0") && startsAssignment(s.text[s.pos+len("\u00a0"):]):
-			return "", s.refuse(s.pos, "a non-breaking space before what looks like a second assignment", "replace it with a space, or "+fixIfMeant)
-		case c == '~' && tilde:
+			return "", s.refuse(s.pos, "a non-breaking space before what looks like a second assignment",
+				"replace it with a space, or "+fixIfMeant)
+		case c == '~' && expandsTilde:
 			return "", s.refuse(s.pos, causeTilde, fixSingleQuote)
 		case s.exported && braces.closedBy(c):
 			return "", s.refuse(s.pos, causeBraces, fixSingleQuote)
@@ -138,7 +140,8 @@ func (s *scanner) shellValue() (string, *SyntaxError) {
 		if err := s.shellPart(); err != nil {
 			return "", err
 		}
-		tilde, braces = c == ':', braces.after(c)
+		expandsTilde = c == ':'
+		braces = braces.after(c)
 	}
 	value := s.endValue(begin)
 	if !isText(value) {
@@ -147,7 +150,7 @@ func (s *scanner) shellValue() (string, *SyntaxError) {
 	return value, nil
 }
 
-// shellPart writes the quoted part or the one character that comes next in a word.
+// shellPart reads the next part of a word, which is a quoted string or one character, and writes it to s.built.
 func (s *scanner) shellPart() (err *SyntaxError) {
 	part := s.text[s.pos : s.pos+1]
 	switch c, next := s.peek(), s.at(s.pos+1); {
@@ -189,7 +192,7 @@ func (b braceState) after(c byte) braceState {
 
 func (b braceState) closedBy(c byte) bool { return b.list && c == '}' }
 
-// dollarQuoted writes the value of $'…'.
+// dollarQuoted reads $'…', and writes its value to s.built.
 func (s *scanner) dollarQuoted() *SyntaxError {
 	for i := s.pos + 2; i < len(s.text); i++ {
 		switch c := s.text[i]; c {
@@ -209,8 +212,8 @@ func (s *scanner) dollarQuoted() *SyntaxError {
 	return s.unclosed()
 }
 
-// dollarEscape writes the meaning of the escape that text starts with, after its backslash, and
-// returns its length, or 0 if it has no agreed meaning.
+// dollarEscape decodes an escape inside $'…', and writes the result to s.built. text starts after the
+// backslash. It returns the length of the escape, or 0 if shells do not agree on its meaning.
 func (s *scanner) dollarEscape(text string) int {
 	if text == "" {
 		return 0

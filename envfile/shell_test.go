@@ -22,8 +22,8 @@ func TestShellStatements(t *testing.T) {
 		{options: o, input: "export A=two SECRET", says: "1:14: a second word"},
 		{options: o, input: "export A=1\u00a0B=SECRET", says: "1:11: a non-breaking space"},
 		{options: o, input: "A=1 export SECRET=2", says: "a second word"},
-		{options: o, input: "A=a;SECRET", says: "1:5: what follows the \";\" is no assignment"},
-		{options: o, input: "A=SECRET;;", says: "no assignment"},
+		{options: o, input: "A=a;SECRET", says: "1:5: what follows the \";\" is not an assignment"},
+		{options: o, input: "A=SECRET;;", says: "not an assignment"},
 		{options: o, input: "A=1 && SECRET=2", says: "a shell operator"},
 		{options: o, input: "readonly A=SECRET", says: "a shell declaration"},
 		{options: o, input: "A=\"$\\\nSECRET\"", says: "would be expanded"},
@@ -80,7 +80,7 @@ func TestShellFilesEqualBash(t *testing.T) {
 		read[file] = asMap(vars)
 	}
 
-	// Every expansion has something to give, and every command or syntax error prints a message.
+	// Every expansion gives some text, and every command or syntax error prints a message.
 	files := slices.Sorted(maps.Keys(read))
 	var script strings.Builder
 	script.WriteString("exec 2>&1; set -- one; a=x n=x\n")

@@ -10,7 +10,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// toUTF8 returns data as UTF-8 without a byte order mark. It refuses what no variable can hold.
+// toUTF8 returns data as UTF-8 without a byte order mark. It refuses NUL bytes and invalid encodings,
+// which no variable can hold.
 func toUTF8(data []byte) (string, *SyntaxError) {
 	const fix = "save the file as UTF-8, and " + fixBinary
 	saved := string(data)
@@ -28,10 +29,10 @@ func toUTF8(data []byte) (string, *SyntaxError) {
 	return text, nil
 }
 
-// isText reports that s can be the value of a variable.
+// isText reports whether s can be the value of a variable.
 func isText(s string) bool { return strings.IndexByte(s, 0) < 0 && utf8.ValidString(s) }
 
-// foldCRLF turns the line ends of text into LF if every one of them is CRLF.
+// foldCRLF turns the line endings of text into LF if every one of them is CRLF, and reports whether it did so.
 func foldCRLF(text string) (string, bool) {
 	if strings.IndexByte(text, '\r') < 0 {
 		return text, false
@@ -51,12 +52,12 @@ func isDotted(c byte) bool { return isWord(c) || c == '.' || c == '-' }
 func isBlank(c byte) bool  { return c == ' ' || c == '\t' }
 func isBase64(c byte) bool { return isLetter(c) || isDigit(c) || c == '+' || c == '/' }
 
-// isEOL reports the end of a line. 0 is what byteAt gives at the end of the text.
+// isEOL reports whether c ends a line. That includes 0, which byteAt returns at the end of the text.
 func isEOL(c byte) bool { return c == '\n' || c == '\r' || c == 0 }
 
 func isInLine(c byte) bool { return !isEOL(c) }
 
-// isPlain reports that c means nothing special to any reader, wherever it stands in a value.
+// isPlain reports whether c is an ordinary character to every reader, at any position in a value.
 func isPlain(c byte) bool {
 	switch c {
 	case '+', ',', '-', '.', '/', ':', '=', '@':
@@ -65,10 +66,10 @@ func isPlain(c byte) bool {
 	return isWord(c)
 }
 
-// isOperator reports that c ends a word in a shell.
+// isOperator reports whether c ends a word in a shell.
 func isOperator(c byte) bool { return strings.IndexByte(";&|<>()", c) >= 0 }
 
-// span returns the length of the run of a class's characters that s starts with.
+// span returns how many bytes at the start of s belong to class.
 func span(s string, class func(byte) bool) int {
 	n := 0
 	for n < len(s) && class(s[n]) {
@@ -87,8 +88,8 @@ func byteAt(s string, i int) byte {
 	return 0
 }
 
-// CheckName reports why name cannot be a variable's name. Every format applies it, and some are
-// stricter. The error does not hold the name.
+// CheckName reports why name cannot be a variable's name. Every format applies this check, and some
+// formats are stricter. The error does not contain the name.
 func CheckName(name string) error {
 	if name == "" {
 		return errors.New("the name is empty")
@@ -125,9 +126,10 @@ func dottedNameLen(s string) int {
 
 func startsName(s string) bool { return s != "" && (isLetter(s[0]) || s[0] == '_') }
 
-// unescape replaces each backslash, which must not be last, and its escape. meaning is given the
-// text after the backslash, and returns a character and the escape's length. If it returns NUL,
-// fault is the backslash's offset, and otherwise -1.
+// unescape decodes the backslash escapes in text, which must not end in an unescaped backslash.
+//
+// meaning gets the text after a backslash, and returns the escape's character and length. If that character
+// is NUL, unescape stops, and fault is the offset of the backslash. On success, fault is -1.
 func unescape(text string, meaning func(escape string) (rune, int)) (value string, fault int) {
 	if strings.IndexByte(text, '\\') < 0 {
 		return text, -1
@@ -150,7 +152,7 @@ func unescape(text string, meaning func(escape string) (rune, int)) (value strin
 }
 
 // utf16Escape decodes the uXXXX, or the surrogate pair uXXXX\uXXXX, that escape starts with, and
-// returns its length. One that is malformed or half a pair gives NUL.
+// returns its character and length. It returns NUL for a malformed escape, and for half of a surrogate pair.
 func utf16Escape(escape string) (rune, int) {
 	const digits, length = len("XXXX"), len("uXXXX")
 	high, n := leadingNumber(escape[1:], 16, digits)
@@ -168,10 +170,10 @@ func utf16Escape(escape string) (rune, int) {
 	return 0, 0
 }
 
-// leadingNumber reads up to most digits, and returns their value and how many there were. Eight
-// hexadecimal digits may give a negative value, which is no character.
-func leadingNumber(text string, base, most int) (value rune, n int) {
-	for ; n < min(most, len(text)); n++ {
+// leadingNumber reads up to maxDigits digits at the start of text, and returns their value and their count.
+// Eight hexadecimal digits may overflow to a negative value, which is not a valid character.
+func leadingNumber(text string, base, maxDigits int) (value rune, n int) {
+	for ; n < min(maxDigits, len(text)); n++ {
 		digit := max(strings.IndexByte("0123456789abcdef"[:base], text[n]), strings.IndexByte("0123456789ABCDEF"[:base], text[n]))
 		if digit < 0 {
 			break
