@@ -47,11 +47,11 @@ const (
 // An Error is a failure that is safe to show to anyone who can see the pod.
 type Error struct {
 	Reason Reason
-	// Detail is "place: cause; way out". It holds no value and no text of a malformed line.
+	// Detail is "place: cause; advice". It holds no value and no text of a malformed line.
 	Detail string
 }
 
-// New returns an [*Error]. Pass names and paths through [Clip], so that the way out is not cut off.
+// New returns an [*Error]. Pass names and paths through [Clip], so that the advice is not cut off.
 func New(reason Reason, format string, args ...any) error {
 	return &Error{reason, fmt.Sprintf(format, args...)}
 }
@@ -61,8 +61,8 @@ func (e *Error) Error() string {
 	return clip("envfile: "+string(e.Reason)+": "+e.Detail, maxMessage)
 }
 
-// From returns the [*Error] in err. Any other error is Internal, and its text is dropped, as it
-// could hold a value.
+// From returns the [*Error] in err. Any other error becomes Internal, and its text is dropped, as that
+// text could hold a value.
 func From(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e
@@ -76,14 +76,14 @@ func Is(err error, reason Reason) bool { return err != nil && From(err).Reason =
 // Clip shortens a name or path whose length a tenant chooses.
 func Clip(name string) string { return clip(name, maxName) }
 
-func clip(s string, most int) string {
-	if len(s) > most {
-		s = s[:most-len("...")] + "..."
+func clip(s string, limit int) string {
+	if len(s) > limit {
+		s = s[:limit-len("...")] + "..."
 	}
 	return strings.ToValidUTF8(s, "?")
 }
 
-// Grouped writes a limit as the docs do, such as 1,024.
+// Grouped formats a number with thousands separators, as the docs do: 1,024.
 func Grouped(n int) string {
 	if n < 1000 {
 		return strconv.Itoa(n)

@@ -9,7 +9,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 )
 
-// A Pod has the fields in use of a Pod's spec, and decodes from it with encoding/json.
+// A Pod has the fields of a Pod's spec that the plugin uses. encoding/json can decode a spec into it.
 type Pod struct {
 	InitContainers      []Container `json:"initContainers"`
 	Containers          []Container `json:"containers"`
@@ -58,9 +58,9 @@ type ownedContainers map[string]struct {
 // SetAuthors finds out who wrote each container. The API server records a request's fields before it
 // runs admission, so a container that a webhook adds has no manager:
 // https://github.com/kubernetes/apiserver/blob/v0.37.2/pkg/endpoints/handlers/create.go
-// A later edit, as by kubectl set image, takes only the fields that it changes, and never the name.
+// A later edit, such as kubectl set image, takes over only the fields that it changes, and never the name.
 func (p *Pod) SetAuthors(managed []ManagedFields) {
-	written := map[string]bool{} // No two containers of a pod have one name.
+	written := map[string]bool{} // Names are unique in a pod, so one map serves both lists.
 	for _, entry := range managed {
 		for _, containers := range []ownedContainers{entry.Fields.Spec.InitContainers, entry.Fields.Spec.Containers} {
 			for key, owned := range containers {
@@ -103,13 +103,13 @@ type KeyRef struct {
 	Optional bool   `json:"optional"`
 }
 
-// EnvFrom is an item of a container's envFrom, whose names only the kubelet knows.
+// EnvFrom is an item of a container's envFrom. Only the kubelet knows which variables it sets.
 type EnvFrom struct {
 	Prefix    string  `json:"prefix"`
 	SecretRef *KeyRef `json:"secretRef"`
 }
 
-// A Kind is the list of the Pod that holds a container.
+// A Kind says which of the Pod's lists holds a container.
 type Kind int
 
 // The kinds.
@@ -120,7 +120,7 @@ const (
 	Ephemeral
 )
 
-// Find returns the named container and its kind, or nil and [Absent]. A nil Pod has none.
+// Find returns the named container and its kind, or nil and [Absent]. A nil Pod has no containers.
 func (p *Pod) Find(name string) (*Container, Kind) {
 	if p == nil {
 		return nil, Absent
@@ -137,11 +137,12 @@ func (p *Pod) Find(name string) (*Container, Kind) {
 // is called only when the answer depends on it. The error is a PodUnavailable fault.
 type View func() (*Pod, error)
 
-// Find returns a Pod that has the named container, and that container's kind. A nil View has none.
+// Find returns a Pod that has the named container, and that container's kind. It fails for a nil View.
 func (v View) Find(container string) (*Pod, Kind, error) {
 	if v == nil {
-		return nil, Absent, fault.New(fault.PodUnavailable, "the plugin does not read Pods; run it with --node-name (the chart's podAPI.enabled), "+
-			"or if the runtime launches it, wait for the DaemonSet beside it")
+		return nil, Absent, fault.New(fault.PodUnavailable, "the plugin does not read Pods; "+
+			"run it with --node-name (the chart's podAPI.enabled), "+
+			"or if the runtime launches the plugin, wait for the DaemonSet beside it")
 	}
 	pod, err := v()
 	if err != nil {
@@ -149,7 +150,8 @@ func (v View) Find(container string) (*Pod, Kind, error) {
 	}
 	_, kind := pod.Find(container)
 	if kind == Absent {
-		return nil, Absent, fault.New(fault.PodUnavailable, "the API server's Pod has no container %s yet; the kubelet will try again", fault.Clip(container))
+		return nil, Absent, fault.New(fault.PodUnavailable, "the API server's Pod has no container %s yet; "+
+			"the kubelet will try again", fault.Clip(container))
 	}
 	return pod, kind, nil
 }
@@ -164,7 +166,8 @@ type Piece struct {
 func Reference(name string) string { return "$(" + name + ")" }
 
 // Pieces splits a text of env, command or args as the kubelet does, in linear time: $$ is a dollar
-// sign, and a reference runs to the next ")". See https://github.com/kubernetes/kubernetes/blob/v1.37.2/third_party/forked/golang/expansion/expand.go
+// sign, and a reference runs to the next ")". See
+// https://github.com/kubernetes/kubernetes/blob/v1.37.2/third_party/forked/golang/expansion/expand.go
 func Pieces(text string) iter.Seq[Piece] {
 	return func(yield func(Piece) bool) {
 		afterLastClose := len(text) - strings.LastIndexByte(text, ')') - 1
@@ -172,13 +175,15 @@ func Pieces(text string) iter.Seq[Piece] {
 			var piece Piece
 			switch {
 			case strings.HasPrefix(rest, "$$"):
-				piece, rest = Piece{Text: "$"}, rest[len("$$"):]
+				piece.Text = "$"
+				rest = rest[len("$$"):]
 			case strings.HasPrefix(rest, "$(") && len(rest) > afterLastClose:
 				piece.IsRef = true
 				piece.Text, rest, _ = strings.Cut(rest[len("$("):], ")")
 			default:
 				tail, _, _ := strings.Cut(rest[1:], "$")
-				piece, rest = Piece{Text: rest[:1+len(tail)]}, rest[1+len(tail):]
+				piece.Text = rest[:1+len(tail)]
+				rest = rest[len(piece.Text):]
 			}
 			if !yield(piece) {
 				return
@@ -198,10 +203,10 @@ func References(text string) iter.Seq[string] {
 	}
 }
 
-// IsFetched reports whether the kubelet takes the value from elsewhere.
+// IsFetched reports whether the kubelet takes the value from ValueFrom.
 func (e EnvVar) IsFetched() bool { return e.Value == "" && e.ValueFrom != nil }
 
-// IsOptional reports whether the kubelet passes over the item if its key is missing.
+// IsOptional reports whether the kubelet skips the item if its key is missing.
 func (e EnvVar) IsOptional() bool {
 	if !e.IsFetched() {
 		return false
@@ -216,11 +221,11 @@ func MayInherit(envFrom []EnvFrom, name string) bool {
 	return IsLikeServiceLink(name) || MaySet(envFrom, name)
 }
 
-// MaySet reports whether an item of envFrom may set the name. A list that is too long to search for
-// each name may set any.
+// MaySet reports whether an item of envFrom may set the name. Searching a very long list for each name would be
+// too slow, so such a list is assumed to set any name.
 func MaySet(envFrom []EnvFrom, name string) bool {
-	const searched = 64
-	return len(envFrom) > searched || slices.ContainsFunc(envFrom, func(from EnvFrom) bool { return strings.HasPrefix(name, from.Prefix) })
+	const maxSearched = 64
+	return len(envFrom) > maxSearched || slices.ContainsFunc(envFrom, func(from EnvFrom) bool { return strings.HasPrefix(name, from.Prefix) })
 }
 
 // IsLikeServiceLink reports whether the kubelet could have made the name for a Service:

@@ -11,7 +11,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
 )
 
-// The decoder is the API server's, which takes a key only in the case that its tag has.
+// The decoder is the API server's, which matches JSON keys to tags case-sensitively.
 func TestDecode(t *testing.T) {
 	var got podspec.Pod
 	unknown, err := json.UnmarshalStrict([]byte(`{

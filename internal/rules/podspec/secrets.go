@@ -5,9 +5,9 @@ import (
 	"strings"
 )
 
-// The chart's mutating policy adds one of these to the name in each reference to a Secret that a file
-// stands in for, and makes the reference optional. The kubelet then passes over it, and the Pod still
-// says what its author asked for.
+// When a file stands in for a Secret, the chart's mutating policy adds one of these suffixes to the name in each
+// reference to that Secret, and makes the reference optional. The kubelet then skips the reference, and the Pod
+// still shows what its author asked for.
 const (
 	RenamedSuffix         = ".envfile.nri"
 	RenamedOptionalSuffix = ".optional" + RenamedSuffix
@@ -16,7 +16,7 @@ const (
 // A SecretRef is an item of env or envFrom that names a Secret, as the pod's author wrote it.
 type SecretRef struct {
 	Secret   string
-	Variable string // the name of an item of env, or the prefix of one of envFrom
+	Variable string // the name of an item of env, or the prefix of an item of envFrom
 	Key      string // empty for an item of envFrom
 	Optional bool
 	Renamed  bool // by the mutating policy

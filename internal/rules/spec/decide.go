@@ -14,8 +14,8 @@ type Action int
 // The actions.
 const (
 	Ignore Action = iota
-	Inject        // and lift the guard, if there is one
-	Lift          // only lift the guard
+	Inject        // set the variables, and remove the guard if there is one
+	Lift          // only remove the guard
 )
 
 // An Annotation is one of a pod's annotations.
@@ -25,7 +25,7 @@ type Annotation struct{ Key, Value string }
 type Decision struct {
 	Action     Action
 	Annotation              // the container's own, or the pod's; zero if only stand-ins apply
-	StandIns   []Annotation // those that the container names
+	StandIns   []Annotation // those whose Secrets the container refers to
 	// Placeholder says where to look for a placeholder, unless the action is Inject.
 	Placeholder PlaceholderCheck
 }
@@ -35,17 +35,19 @@ type Decision struct {
 func (d Decision) Parse() (s *Spec, err error) {
 	s = &Spec{Precedence: KubernetesPrecedence, OnConflict: Override}
 	if d.Key != "" {
-		if s, err = Parse(d.Key, d.Value); err != nil || len(d.StandIns) == 0 {
+		s, err = Parse(d.Key, d.Value)
+		if err != nil || len(d.StandIns) == 0 {
 			return s, err
 		}
 	}
-	sources := s.sources()
+	sources := s.countSources()
 	for _, annotation := range d.StandIns {
 		parsed, err := Parse(annotation.Key, annotation.Value)
 		if err != nil {
 			return nil, err
 		}
-		if sources += parsed.sources(); sources > maxSources {
+		sources += parsed.countSources()
+		if sources > maxSources {
 			return nil, tooManySources(annotation.Key)
 		}
 		s.StandIns = append(s.StandIns, StandIn{strings.TrimPrefix(annotation.Key, standInPrefix), parsed.List})
@@ -57,8 +59,8 @@ func (d Decision) Parse() (s *Spec, err error) {
 // Decide says what a pod's annotations mean for one of its containers. The error is a
 // [*fault.Error], and the container must not start.
 //
-// It calls the view only for a container that may name a stand-in, for one that has no key of its own,
-// and for one that has a guard and no files. For a pod without this plugin's keys it allocates nothing.
+// It calls the view only for a container that may refer to a stand-in's Secret, that has no annotation of its own,
+// or that has a guard and no files. For a pod without this plugin's annotations it allocates nothing.
 func Decide(annotations map[string]string, container string, guard Guard, view podspec.View) (Decision, error) {
 	annotated, err := CheckKeys(annotations)
 	if err != nil || !annotated && guard == NoGuard {
@@ -101,16 +103,18 @@ func Decide(annotations map[string]string, container string, guard Guard, view p
 	return decision, nil
 }
 
-// WasMeantToInject reports whether a container that lacks the [Mark] should have it, and so missed
-// injection if it runs. It fails if only the Pod can tell, and the view does not give that.
+// WasMeantToInject reports whether a container that lacks the [Mark] should have it. If such a container is
+// running, it missed its injection. The function fails if the answer depends on the Pod and the view cannot return
+// the Pod.
 func WasMeantToInject(annotations map[string]string, container string, view podspec.View) (bool, error) {
-	// A mistyped key would make Decide fail, and so hide what the container's keys ask for.
+	// KeysFor leaves out mistyped annotation keys. They would make Decide fail, and so hide what the container's
+	// annotations ask for.
 	decision, err := Decide(KeysFor(annotations, container), container, NoGuard, view)
 	return decision.Action == Inject, err
 }
 
-// Recall returns the decision that gave a container its [Mark]. Only in a pod with a stand-in does it
-// call the view, since in any other the mark shows that a key applied.
+// Recall returns the decision that gave a container its [Mark]. It calls the view only for a pod with a stand-in.
+// In any other pod, the mark proves that the container's own annotation or [PodKey] applied.
 func Recall(annotations map[string]string, container string, view podspec.View) (Decision, error) {
 	if len(StandIns(annotations)) > 0 {
 		return Decide(annotations, container, PolicyGuard, view)
@@ -125,7 +129,7 @@ func Recall(annotations map[string]string, container string, view podspec.View) 
 // IsNone reports whether an annotation's value means no injection and no guard.
 func IsNone(value string) bool { return strings.TrimSpace(value) == "none" }
 
-// asks reports whether the pod has the key, with another value than none.
+// asks reports whether the pod has the annotation, with a value other than none.
 func asks(annotations map[string]string, key string) bool {
 	value, found := annotations[key]
 	return found && !IsNone(value)
@@ -141,16 +145,19 @@ func isCovered(container string, view podspec.View) (bool, error) {
 	c, _ := pod.Find(container)
 	if c.Author == podspec.UnknownAuthor && len(pod.Containers) > 1 {
 		return false, annotationFault(fault.InvalidAnnotation, PodKey,
-			"the Pod has no managedFields that show which containers a webhook added; add the annotation "+Key(container)+", with its files or none")
+			"the Pod has no managedFields that show which containers a webhook added; "+
+				"add the annotation "+Key(container)+", with its files or none")
 	}
 	return c.Author != podspec.Admission, nil
 }
 
-// checkCopied refuses the guard of a container that gets no files, unless a webhook has copied it from
-// another container, as Vault's agent-copy-volume-mounts does. Any other guard means that a key is missing.
+// checkCopied checks the guard of a container that gets no files. It allows a guard that a webhook has copied from
+// another container, as Vault's agent-copy-volume-mounts does. It refuses any other guard, which means that an
+// annotation is missing.
 func checkCopied(annotations map[string]string, container string, guard Guard, view podspec.View) error {
 	if guard == OwnGuard && view == nil {
-		return strayGuard(annotations, container, "; if a webhook copied the mount, run the plugin with --node-name (the chart's podAPI.enabled)")
+		return strayGuard(annotations, container, "; "+
+			"if a webhook copied the mount, run the plugin with --node-name (the chart's podAPI.enabled)")
 	}
 	pod, kind, err := view.Find(container)
 	if err != nil {
@@ -161,35 +168,42 @@ func checkCopied(annotations map[string]string, container string, guard Guard, v
 		return err
 	}
 	switch {
-	case kind == podspec.Ephemeral: // With its target's mounts, it is meant to have its target's variables.
+	case kind == podspec.Ephemeral:
+		// A debug container that copies its target's mounts is meant to have its target's variables too.
 		return strayGuard(annotations, container, "")
 	case !injectsAny(annotations, pod):
 		return strayGuard(annotations, container, "")
 	case guard == PolicyGuard, c.Author == podspec.Admission:
 		return nil
 	case c.Author == podspec.UnknownAuthor:
-		return strayGuard(annotations, container, "; if a webhook copied the mount, make the guard's volume {name: "+GuardVolume+", downwardAPI: {}}")
+		return strayGuard(annotations, container, "; "+
+			"if a webhook copied the mount, make the guard's volume {name: "+GuardVolume+", downwardAPI: {}}")
 	}
 	return strayGuard(annotations, container, "")
 }
 
-// injectsAny reports whether some container of the pod gets files. A stand-in counts even if none names
-// it, since a chart gives the same annotations and mounts to several pods.
+// injectsAny reports whether some container of the pod gets files. A stand-in counts even if no container refers
+// to its Secret, since a chart gives the same annotations and mounts to several pods.
 func injectsAny(annotations map[string]string, pod *podspec.Pod) bool {
-	ownKey := func(c podspec.Container) bool { return asks(annotations, Key(c.Name)) }
-	anyKey := func(c podspec.Container) bool {
+	hasOwnFiles := func(c podspec.Container) bool { return asks(annotations, Key(c.Name)) }
+	getsFiles := func(c podspec.Container) bool {
 		_, named := annotations[Key(c.Name)]
-		return ownKey(c) || !named && asks(annotations, PodKey)
+		return hasOwnFiles(c) || !named && asks(annotations, PodKey)
 	}
-	return len(StandIns(annotations)) > 0 || slices.ContainsFunc(pod.InitContainers, ownKey) || slices.ContainsFunc(pod.Containers, anyKey)
+	return len(StandIns(annotations)) > 0 ||
+		slices.ContainsFunc(pod.InitContainers, hasOwnFiles) ||
+		slices.ContainsFunc(pod.Containers, getsFiles)
 }
 
-// strayGuard is the refusal of a guard that no file explains. more is further advice, or empty.
+// strayGuard returns the refusal for a container that has the guard but gets no files. more is further advice, or
+// empty.
 func strayGuard(annotations map[string]string, container, more string) error {
 	key := Key(container)
 	if _, isNone := annotations[key]; isNone {
 		return annotationFault(fault.InvalidAnnotation, key,
-			"the value is none, but the container has the guard mount; remove its mount at "+GuardPath+" or "+ShortGuardPath+", or name a file"+more)
+			"the value is none, but the container has the guard mount; "+
+				"remove its mount at "+GuardPath+" or "+ShortGuardPath+", or name a file"+more)
 	}
-	return annotationFault(fault.InvalidAnnotation, key, "the container has the guard mount, but the pod lacks this annotation; add it or remove the guard"+more)
+	return annotationFault(fault.InvalidAnnotation, key, "the container has the guard mount, but the pod lacks this annotation; "+
+		"add it or remove the guard"+more)
 }

@@ -12,20 +12,21 @@ const (
 	// PodKey is the annotation for every container that the pod's author wrote into spec.containers.
 	PodKey = "envfile.nri"
 
-	// Mark is the container annotation that records an injection. Its value is the container's ID:
-	// CRI-O copies pod annotations to containers, so a tenant could forge a constant.
+	// Mark is the container annotation that records an injection. Its value is the container's ID. A tenant could
+	// forge a constant value, because CRI-O copies pod annotations to containers.
 	Mark = "status." + PodKey + "/injected"
 
-	// Digest is the annotation of a container that sets onChange, in which package watch keeps a digest
-	// of the variables from its files.
+	// Digest is an annotation of a container that sets onChange. Package watch stores in it a digest of the
+	// variables from the container's files.
 	Digest = "status." + PodKey + "/digest"
-	// OwnDigest is the same for the container's own variables.
+	// OwnDigest is like Digest, for the container's own variables.
 	OwnDigest = "status." + PodKey + "/own-digest"
-	// EffectiveDigest is the same for the variables that reach the container, if those are not all that its files give.
+	// EffectiveDigest is like Digest, for the variables that reach the container. It is empty if all the variables
+	// of the files do.
 	EffectiveDigest = "status." + PodKey + "/effective-digest"
-	// MaxDigestBytes is the most that their values have together.
+	// MaxDigestBytes limits the total size of the three digests.
 	MaxDigestBytes = 40 << 10
-	// MaxWatchedKeys is how many of the plugin's keys a pod with onChange may have.
+	// MaxWatchedKeys is how many of the plugin's annotations a pod with onChange may have.
 	MaxWatchedKeys = 512
 
 	// EventContainerID is the annotation of an event that gives the runtime's ID of the container.
@@ -37,8 +38,8 @@ const (
 // Key returns the pod annotation of a container.
 func Key(container string) string { return PodKey + "/" + container }
 
-// Container returns the name in a pod annotation's key, and whether the key is this plugin's. The
-// name in [PodKey] is empty, and that in a stand-in's key has a dot, which no container's has.
+// Container returns the container name in an annotation key, and whether the annotation is this plugin's. For
+// [PodKey] the name is empty. For a stand-in the name has a dot, so it never matches a real container.
 func Container(key string) (string, bool) {
 	if key == PodKey {
 		return "", true
@@ -46,15 +47,15 @@ func Container(key string) (string, bool) {
 	return strings.CutPrefix(key, PodKey+"/")
 }
 
-// KeysFor returns those of a pod's annotations that can bear on a container: its own, the pod's, and
-// those about stand-ins.
+// KeysFor returns the annotations of a pod that can affect a container: the container's own annotation, [PodKey],
+// and the annotations about stand-ins.
 func KeysFor(annotations map[string]string, container string) map[string]string {
-	bearing := []string{Key(container), PodKey, NoStandIn}
+	relevant := []string{Key(container), PodKey, NoStandIn}
 	for _, secret := range StandIns(annotations) {
-		bearing = append(bearing, StandInKey(secret))
+		relevant = append(relevant, StandInKey(secret))
 	}
 	keys := map[string]string{}
-	for _, key := range bearing {
+	for _, key := range relevant {
 		if value, found := annotations[key]; found {
 			keys[key] = value
 		}
@@ -62,14 +63,15 @@ func KeysFor(annotations map[string]string, container string) map[string]string 
 	return keys
 }
 
-// CheckWatchable refuses onChange in a pod whose annotations are too large or too many. The plugin holds those of
-// every watched pod in its memory.
+// CheckWatchable refuses onChange in a pod whose annotations for this plugin are too large or too many. The plugin
+// keeps those annotations in memory for every watched pod.
 func CheckWatchable(annotations map[string]string) error {
 	const limit = 32 << 10
-	size, count := 0, 0
+	var size, count int
 	for key, value := range annotations {
 		if _, ours := Container(key); ours {
-			size, count = size+len(value), count+1
+			size += len(value)
+			count++
 		}
 	}
 	if size <= limit && count <= MaxWatchedKeys {
@@ -88,7 +90,8 @@ func IsMarked(annotations map[string]string, id string) bool {
 // Digests are the values of [Digest], [OwnDigest] and [EffectiveDigest].
 type Digests struct{ Files, Own, Effective string }
 
-// DigestsOf returns the digests in the annotations of a container that is marked, if it has any.
+// DigestsOf returns the digests in the annotations of a container that has the [Mark]. It returns the zero value
+// if there are none, or if they are too large.
 func DigestsOf(annotations map[string]string) Digests {
 	d := Digests{annotations[Digest], annotations[OwnDigest], annotations[EffectiveDigest]}
 	if len(d.Files)+len(d.Own)+len(d.Effective) > MaxDigestBytes {
@@ -97,8 +100,8 @@ func DigestsOf(annotations map[string]string) Digests {
 	return d
 }
 
-// Annotations returns the mark and the digests of a container. With any digest it has all three keys,
-// since on CRI-O a pod could otherwise supply the missing one.
+// Annotations returns the mark and the digests of a container. If there is a digest, it sets all three digest
+// annotations, even empty ones. On CRI-O a pod could otherwise supply the missing one.
 func (d Digests) Annotations(containerID string) map[string]string {
 	if d.Files == "" {
 		return map[string]string{Mark: containerID}
@@ -106,8 +109,9 @@ func (d Digests) Annotations(containerID string) map[string]string {
 	return map[string]string{Mark: containerID, Digest: d.Files, OwnDigest: d.Own, EffectiveDigest: d.Effective}
 }
 
-// CheckKeys reports whether a pod has any key of this plugin's. A key that can name no container and
-// no Secret is an error for every container of the pod, as there is no telling which one it was meant for.
+// CheckKeys reports whether a pod has any of this plugin's annotations. An annotation key that cannot name a
+// container or a Secret is an error for every container of the pod, because the plugin cannot tell which container
+// was meant.
 func CheckKeys(annotations map[string]string) (found bool, err error) {
 	bad := ""
 	for key := range annotations {
@@ -117,7 +121,7 @@ func CheckKeys(annotations map[string]string) (found bool, err error) {
 			continue
 		}
 		if _, isStandIn := StandsInFor(key); !isStandIn {
-			bad = max(bad, key) // the same one each time
+			bad = max(bad, key) // Map order is random, and the message should be stable.
 		}
 	}
 	if bad != "" {
@@ -128,12 +132,14 @@ func CheckKeys(annotations map[string]string) (found bool, err error) {
 
 func adviceForKey(key string) string {
 	if strings.HasPrefix(key, standInPrefix) {
-		return fmt.Sprintf("no file can stand in for a Secret of this name; choose one of at most %d lowercase letters, digits, dashes and dots "+
+		return fmt.Sprintf("no file can stand in for a Secret of this name; "+
+			"choose one of at most %d lowercase letters, digits, dashes and dots "+
 			"that does not end in .optional or %s", maxSecretName, podspec.RenamedSuffix)
 	}
 	name, _ := Container(key)
 	switch kind, rest, _ := strings.Cut(name, "."); {
-	case kind == "container" && isLabel(rest): // NRI's habit, which would not fit a name of 63 characters.
+	case kind == "container" && isLabel(rest):
+		// Other NRI plugins use container.NAME. This one does not, as a name of 63 characters would not fit.
 		return "the key names no container; write " + Key(rest)
 	case strings.HasPrefix(strings.ToLower(kind), "secret") && secretName.MatchString(rest):
 		return "the key names no container; write " + StandInKey(fault.Clip(rest))

@@ -12,7 +12,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/yamlnode"
 )
 
-// parseLong reads YAML or JSON in the shapes of the Pod API.
+// parseLong reads the long form: YAML or JSON whose envFrom and env are modelled on the Pod API.
 func parseLong(value string) (*Spec, error) {
 	root, err := yamlnode.Parse(value)
 	if err != nil {
@@ -21,7 +21,8 @@ func parseLong(value string) (*Spec, error) {
 	return readSpec(root)
 }
 
-// parseLongStandIn is parseLong for a stand-in, whose keys go where the container's references put them.
+// parseLongStandIn is parseLong for a stand-in. The container's references to the Secret decide how a stand-in's
+// keys rank, so the fields about precedence are refused.
 func parseLongStandIn(value string) (*Spec, error) {
 	root, err := yamlnode.Parse(value)
 	if err != nil {
@@ -57,7 +58,7 @@ func readSpec(root *yaml.Node) (*Spec, error) {
 	case !yamlnode.Has(root, "onConflict") && !yamlnode.Has(root, "expand"):
 		s.Precedence = cmp.Or(s.Precedence, KubernetesPrecedence)
 	case s.Precedence == KubernetesPrecedence:
-		return nil, errors.New("precedence: kubernetes settles conflicts and expands $(NAME) by itself; remove onConflict and expand")
+		return nil, errors.New("precedence: kubernetes resolves conflicts and expands $(NAME) by itself; remove onConflict and expand")
 	default:
 		s.Precedence = FilePrecedence
 	}
@@ -91,13 +92,19 @@ func readSelector(node *yaml.Node) (selector source.FileKeySelector, err error) 
 		"name":      yamlnode.String(&selector.Name),
 		"valueFrom": func(n *yaml.Node) error { return yamlnode.Fields{"fileKeyRef": ref}.Read(n, "fileKeyRef") },
 	}.Read(node, "name", "valueFrom")
-	return selector, cmp.Or(err,
-		yamlnode.At(node, "name", envfile.CheckName(selector.Name)),
-		yamlnode.At(node, "key", settleKey(&selector)))
+	if err != nil {
+		return selector, err
+	}
+	if err := envfile.CheckName(selector.Name); err != nil {
+		return selector, yamlnode.At(node, "name", err)
+	}
+	err = completeKey(&selector)
+	return selector, yamlnode.At(node, "key", err)
 }
 
-// settleKey checks the key. A file that is one value has a single key: its own name.
-func settleKey(s *source.FileKeySelector) error {
+// completeKey checks a selector's key. With format: value the file's only key is the file's name, and completeKey
+// fills that in.
+func completeKey(s *source.FileKeySelector) error {
 	switch name := path.Base(s.Path); {
 	case s.Format != envfile.Value && s.Key == "":
 		return errors.New("the name is empty; add the key, or set format: value to take the whole file")
@@ -111,7 +118,7 @@ func settleKey(s *source.FileKeySelector) error {
 	}
 }
 
-// readFile reads the fields that fileRef and fileKeyRef share, beside those given.
+// readFile returns a reader for the given fields and for those that fileRef and fileKeyRef share.
 func readFile(file *File, optional *bool, fields yamlnode.Fields) yamlnode.Reader {
 	return func(node *yaml.Node) (err error) {
 		var volume, name string

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// Placeholder starts the values that users put into a Secret which a chart insists on. A variable with
-// such a value loses to the files, and a container that would keep one is refused.
+// Placeholder is the prefix of the dummy values that users put into a Secret when a chart requires that Secret to
+// exist. The files always override a variable with such a value, and a container that would keep one is refused.
 const Placeholder = "replaced-by-nri-envfile"
 
 // IsPlaceholder reports whether a value starts with [Placeholder]. The rest of it is random, and must not be shown.
@@ -14,7 +14,7 @@ func IsPlaceholder(value string) bool { return strings.HasPrefix(value, Placehol
 
 // ExtendedPlaceholders returns those of a container's values that are another variable's placeholder
 // followed by more text. The kubelet turns $(PASSWORD)@db into such a value. The pod's author wrote that
-// variable on purpose, so it should not lose to the files as a placeholder does.
+// variable on purpose, so the files should not override it as they do a placeholder.
 func ExtendedPlaceholders(values map[string]string) map[string]bool {
 	var placeholders []string
 	for _, value := range values {
@@ -22,8 +22,9 @@ func ExtendedPlaceholders(values map[string]string) map[string]bool {
 			placeholders = append(placeholders, value)
 		}
 	}
-	slices.Sort(placeholders) // A value now comes just before those that extend it.
-	extended, shortest := map[string]bool{}, ""
+	slices.Sort(placeholders) // This puts each value just before the values that extend it.
+	extended := map[string]bool{}
+	shortest := ""
 	for _, value := range placeholders {
 		if shortest != "" && value != shortest && strings.HasPrefix(value, shortest) {
 			extended[value] = true
@@ -39,19 +40,21 @@ type PlaceholderCheck int
 
 // The checks.
 const (
-	// CheckValueStarts is for a pod without the plugin's keys. Only the start of a variable's value counts,
+	// CheckValueStarts is for a pod without the plugin's annotations. Only the start of a variable's value counts,
 	// so that a Job can still create a Secret of placeholders.
 	CheckValueStarts PlaceholderCheck = iota
-	// CheckEverywhere is for a pod that has such keys. Any place in a variable or an argument counts.
+	// CheckEverywhere is for a pod with the plugin's annotations. Any position in a variable or an argument
+	// counts.
 	CheckEverywhere
-	// CheckNothing is for a container that a key of none covers.
+	// CheckNothing is for a container that has opted out with none. See [MayKeepPlaceholder].
 	CheckNothing
 )
 
-// MayKeepPlaceholder reports whether a key of none covers the container.
+// MayKeepPlaceholder reports whether an annotation with the value none applies to the container.
 //
-// [PodKey] does so only if no other key names a file. The manual also has authors write envfile.nri: none
-// where a webhook adds the real keys, and in such a pod a container without a key was more likely overlooked.
+// A none in [PodKey] counts only if no other annotation names a file. The manual also tells authors to write
+// envfile.nri: none when a webhook adds the real annotations. In such a pod, a container without an annotation was
+// more likely overlooked than opted out.
 func MayKeepPlaceholder(annotations map[string]string, container string) bool {
 	if own, named := annotations[Key(container)]; named {
 		return IsNone(own)

@@ -9,8 +9,8 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
 
-// isShort tells the forms apart. The long form is a mapping of known fields, so it never starts
-// with VOLUME/. The chart's validating policy relies on the same test.
+// isShort reports whether a value has the short form. The long form is a mapping of known fields, so it never
+// starts with VOLUME/. The chart's validating policy relies on the same test.
 func isShort(value string) bool {
 	volume, _, found := strings.Cut(strings.TrimSpace(value), "/")
 	return found && isLabel(volume) || !strings.ContainsAny(value, ":{")
@@ -29,7 +29,7 @@ func parseShort(value string) (*Spec, error) {
 	return s, nil
 }
 
-// parseItem reads one VOLUME/PATH. The advice is for one that holds a blank.
+// parseItem reads one VOLUME/PATH. advice ends the error for an item that contains whitespace.
 func parseItem(item, advice string) (File, error) {
 	volume, name, found := strings.Cut(item, "/")
 	switch {
@@ -38,7 +38,7 @@ func parseItem(item, advice string) (File, error) {
 	case !found || volume == "":
 		return File{}, errors.New("not VOLUME/PATH; write the volume's name, not its mount path, and VOLUME/. for all its files")
 	case strings.ContainsFunc(item, unicode.IsSpace):
-		return File{}, errors.New("a blank inside VOLUME/PATH; " + advice)
+		return File{}, errors.New("whitespace inside VOLUME/PATH; " + advice)
 	case name == "":
 		name = "."
 	}

@@ -1,4 +1,10 @@
-// Package spec reads the pod annotations that say which files a container gets.
+// Package spec reads the pod annotations that say which files a container gets. It uses these terms:
+//
+// A stand-in is a file that replaces a Secret. A placeholder is a dummy value in a Secret, which a file must
+// replace. The guard is a volume mount at an impossible path, which stops a container from starting unless the
+// plugin removes the mount. The mark is a container annotation that shows that the container got its variables.
+//
+// An annotation's value has the short form, a list of VOLUME/PATH, or the long form, which is YAML or JSON.
 package spec
 
 import (
@@ -21,21 +27,21 @@ const (
 
 // A Spec is what the annotations ask for one container.
 type Spec struct {
-	StandIns    []StandIn // those that the container names, which apply first
-	source.List           // of the container's own annotation; empty if it has none
+	StandIns    []StandIn // those whose Secrets the container refers to; they apply first
+	source.List           // the sources in the container's own annotation; empty if it has none
 	Precedence  Precedence
 	OnConflict  OnConflict
 	Expand      bool // replace $(NAME) in the container's arguments and other variables
 	OnChange    OnChange
 }
 
-// Precedence says where the files stand among the container's own variables.
+// Precedence says how the files' variables rank against the container's own variables.
 type Precedence string
 
 // The choices of Precedence.
 const (
-	KubernetesPrecedence Precedence = "kubernetes" // where Secrets would; the default
-	FilePrecedence       Precedence = "file"       // above all, unless OnConflict says otherwise
+	KubernetesPrecedence Precedence = "kubernetes" // the files rank as Secrets would; the default
+	FilePrecedence       Precedence = "file"       // the files win, unless OnConflict says otherwise
 )
 
 // OnConflict says what happens to a name that the container has already, with another value.
@@ -48,8 +54,8 @@ const (
 	Fail     OnConflict = "fail"
 )
 
-// OnChange says what happens when the files of a running container come to give other variables.
-// The zero value ignores the change.
+// OnChange says what happens when a running container's files change so that they give different variables. The
+// zero value ignores the change.
 type OnChange string
 
 // The choices of OnChange.
@@ -59,7 +65,7 @@ const (
 	OnChangeRestart OnChange = "restart" // warn, and have the restarter roll the workload
 )
 
-// stronger returns the choice that does more.
+// stronger returns the stronger of two choices. Restart is stronger than warn, and warn is stronger than ignore.
 func (o OnChange) stronger(other OnChange) OnChange {
 	if o == OnChangeIgnore || other == OnChangeRestart {
 		return other
@@ -115,23 +121,24 @@ func (s *Spec) Places() (places []string) {
 	return places
 }
 
-// sources counts each entry of EnvFrom, and each further file that Env names. It runs before the
-// limit has been checked, on up to ten thousand files, so it cannot use the quadratic Files.
-func (s *Spec) sources() int {
-	further := map[File]bool{}
+// countSources counts the entries of EnvFrom, and the distinct files that only Env names. It runs before the limit
+// has been checked, on up to ten thousand files, so it cannot use Files, which takes quadratic time.
+func (s *Spec) countSources() int {
+	onlyInEnv := map[File]bool{}
 	for _, selector := range s.Env {
-		further[selector.File] = true
+		onlyInEnv[selector.File] = true
 	}
 	for _, from := range s.EnvFrom {
-		delete(further, from.File)
+		delete(onlyInEnv, from.File)
 	}
-	return len(s.EnvFrom) + len(further)
+	return len(s.EnvFrom) + len(onlyInEnv)
 }
 
-// Parse reads the value of the annotation with the key, in either form. The error is a [*fault.Error].
+// Parse reads the value of an annotation, in the short or the long form. The error is a [*fault.Error].
 func Parse(key, value string) (*Spec, error) {
 	if len(value) > maxBytes {
-		return nil, annotationFault(fault.TooLarge, key, fmt.Sprintf("the annotation is over the limit of %d KiB; use envFrom in place of many keys", maxBytes>>10))
+		return nil, annotationFault(fault.TooLarge, key, fmt.Sprintf("the annotation is over the limit of %d KiB; "+
+			"use envFrom in place of many keys", maxBytes>>10))
 	}
 	parse := parseLong
 	if isShort(value) {
@@ -143,7 +150,7 @@ func Parse(key, value string) (*Spec, error) {
 	if err != nil {
 		return nil, annotationFault(fault.InvalidAnnotation, key, err.Error())
 	}
-	if len(s.EnvFrom)+len(s.Env) > maxSources && s.sources() > maxSources {
+	if len(s.EnvFrom)+len(s.Env) > maxSources && s.countSources() > maxSources {
 		return nil, tooManySources(key)
 	}
 	return s, nil
@@ -153,7 +160,8 @@ func tooManySources(key string) error {
 	return annotationFault(fault.TooLarge, key, fmt.Sprintf("over the limit of %d sources; merge some of the files", maxSources))
 }
 
-// annotationFault adds what users cannot guess: the runtime never sees an edit to a live pod.
+// annotationFault returns a fault that also says that an edit needs a new pod. Users cannot guess that the runtime
+// never sees an edit to the annotations of an existing pod.
 func annotationFault(reason fault.Reason, place, detail string) error {
 	return fault.New(reason, "%s: %s (an edit needs a new pod)", fault.Clip(place), detail)
 }
@@ -173,15 +181,20 @@ func newFile(volume, name string, options source.Options) (File, error) {
 	case path.IsAbs(name) || slices.Contains(elements, ".."):
 		return File{}, errors.New(`the path is absolute or holds ".."; write it from the root of the volume`)
 	case strings.ContainsFunc(name, unicode.IsControl):
-		return File{}, errors.New("the path holds a line end or another control character; remove it")
+		return File{}, errors.New("the path holds a line break or another control character; remove it")
 	case slices.ContainsFunc(elements, func(element string) bool { return len(element) > maxNameBytes }):
-		return File{}, fmt.Errorf("a name in the path is longer than a file's can be; shorten it to %d bytes", maxNameBytes)
+		return File{}, fmt.Errorf("a name in the path is too long for a file name; shorten it to %d bytes", maxNameBytes)
 	}
 	return File{Volume: volume, Path: path.Clean(name), Options: options}, options.Parser().Validate()
 }
 
 // isLabel reports whether s can name a container or a volume.
 func isLabel(s string) bool {
-	return s != "" && len(s) <= 63 && s[0] != '-' && s[len(s)-1] != '-' &&
-		strings.Trim(s, "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
+	if s == "" || len(s) > 63 {
+		return false
+	}
+	if s[0] == '-' || s[len(s)-1] == '-' {
+		return false
+	}
+	return strings.Trim(s, "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
 }

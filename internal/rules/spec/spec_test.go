@@ -82,7 +82,7 @@ func TestInvalid(t *testing.T) {
 		"envFrom: [":                    "correct the YAML",
 		"envFrom: [{fileRef: {volumeName: v, path: ''}}]":            "path is empty",
 		"envFrom: [{prefix: -x, fileRef: {volumeName: v, path: p}}]": "prefix",
-		"envFrom:\n- a/b, c/d":                                       "line 2: envFrom: a blank inside VOLUME/PATH; give each file an item",
+		"envFrom:\n- a/b, c/d":                                       "line 2: envFrom: whitespace inside VOLUME/PATH; give each file an item",
 		"envFrom: [app.env]":                                         "not VOLUME/PATH",
 		"envFrom: [v/../a]":                                          `".."`,
 		"envFrom: [&a v/a]":                                          "anchors",

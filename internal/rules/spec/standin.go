@@ -14,9 +14,9 @@ import (
 const (
 	standInPrefix = PodKey + "/secret."
 
-	// NoStandIn is the pod annotation in which the mutating policy lists, with commas, the containers
-	// that name no Secret of a stand-in. They need not wait for their Pod. A file's writer is usually one
-	// of them and starts first, which gives the Pod time to arrive from a slow API server.
+	// NoStandIn is the pod annotation in which the mutating policy lists, with commas, the containers that refer
+	// to no stand-in's Secret. The plugin need not wait for the Pod to start them. The container that writes a
+	// file is usually among them and starts first, which gives a slow API server time to return the Pod.
 	NoStandIn = "status." + PodKey + "/no-stand-in"
 	// MaxNoStandInBytes is the longest value of NoStandIn that the policy writes.
 	MaxNoStandInBytes = 1024
@@ -25,11 +25,11 @@ const (
 	maxStandIns = 32
 	maxEnvItems = 2048
 
-	// maxSecretName is what "secret." leaves of the 63 characters that a key may have after its slash.
+	// maxSecretName is the 63 characters that an annotation key may have after its slash, minus "secret.".
 	maxSecretName = 56
 )
 
-// A StandIn gives the keys of a Secret that need not exist: they are the variables of its sources.
+// A StandIn replaces a Secret, which need not exist. The variables of its sources serve as the Secret's keys.
 type StandIn struct {
 	Secret string
 	source.List
@@ -38,16 +38,20 @@ type StandIn struct {
 // StandInKey returns the pod annotation that stands in for a Secret.
 func StandInKey(secret string) string { return standInPrefix + secret }
 
-// secretName matches the DNS subdomains, which Secrets have as their names.
+// secretName matches a valid name for a Secret, which is a DNS subdomain.
 var secretName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
 
-// StandsInFor returns the Secret in an annotation's key, and whether the key is a valid one of a stand-in.
+// StandsInFor returns the Secret name in an annotation key, and whether the key is valid for a stand-in.
 func StandsInFor(key string) (secret string, ok bool) {
 	secret, ok = strings.CutPrefix(key, standInPrefix)
-	return secret, ok && len(secret) <= maxSecretName && secretName.MatchString(secret) && !isLikeRenamed(secret)
+	if !ok || len(secret) > maxSecretName {
+		return secret, false
+	}
+	return secret, secretName.MatchString(secret) && !isLikeRenamed(secret)
 }
 
-// isLikeRenamed reports whether the policy's renaming could mix a Secret up with another.
+// isLikeRenamed reports whether the suffixes that the mutating policy adds could make this Secret's name be
+// confused with another's.
 func isLikeRenamed(secret string) bool {
 	return strings.HasSuffix(secret, podspec.RenamedSuffix) || strings.HasSuffix(secret+podspec.RenamedSuffix, podspec.RenamedOptionalSuffix)
 }
@@ -63,31 +67,35 @@ func StandIns(annotations map[string]string) (secrets []string) {
 	return secrets
 }
 
-// IsLeftAlone reports whether a container's own key is none, which keeps the stand-ins from it too.
+// IsLeftAlone reports whether a container's own annotation is none. The stand-ins do not apply to such a container
+// either.
 func IsLeftAlone(annotations map[string]string, container string) bool {
 	return IsNone(annotations[Key(container)])
 }
 
-// findStandIns returns the stand-ins that a container names, in the order of their first use.
+// findStandIns returns the stand-ins whose Secrets a container refers to, in the order of their first use.
 func findStandIns(annotations map[string]string, container string, guard Guard, view podspec.View) ([]Annotation, error) {
 	secrets := StandIns(annotations)
 	if len(secrets) == 0 || IsLeftAlone(annotations, container) {
 		return nil, nil
 	}
-	// The policy guards each container that it serves, so a guard overrules a list that was copied from another pod.
+	// The policy adds the guard to each container that uses a stand-in. If a listed container has the guard, the
+	// list may have been copied from another pod, so it is ignored.
 	if guard == NoGuard && slices.Contains(strings.Split(annotations[NoStandIn], ","), container) {
 		return nil, nil
 	}
 	if len(secrets) > maxStandIns {
-		return nil, annotationFault(fault.TooLarge, StandInKey("*"), fmt.Sprintf("over the limit of %d stand-ins for a pod; remove those that it does not use", maxStandIns))
+		return nil, annotationFault(fault.TooLarge, StandInKey("*"), fmt.Sprintf("over the limit of %d stand-ins for a pod; "+
+			"remove those that it does not use", maxStandIns))
 	}
 	pod, _, err := view.Find(container)
 	if err != nil {
 		return nil, err
 	}
 	if countEnvItems(pod) > maxEnvItems {
-		return nil, annotationFault(fault.TooLarge, StandInKey(secrets[0]), "a pod with a stand-in is over the limit of "+fault.Grouped(maxEnvItems)+
-			" items of env and envFrom in all its containers; use envFrom in place of many keys")
+		return nil, annotationFault(fault.TooLarge, StandInKey(secrets[0]),
+			"a pod with a stand-in is over the limit of "+fault.Grouped(maxEnvItems)+
+				" items of env and envFrom in all its containers; use envFrom in place of many keys")
 	}
 	inPod, _ := pod.Find(container)
 	var (
@@ -114,12 +122,14 @@ func countEnvItems(pod *podspec.Pod) (count int) {
 }
 
 // checkRenamed refuses a container that has a renamed reference to a Secret which is not in served.
-// The kubelet passes over such a reference, so the container would start without its variables.
+// The kubelet skips such a reference, so the container would start without its variables.
 func checkRenamed(c *podspec.Container, served []string) error {
 	for ref := range c.SecretRefs() {
 		if ref.Renamed && !slices.Contains(served, ref.Secret) {
-			return annotationFault(fault.InvalidAnnotation, StandInKey(ref.Secret), "a reference of the container was renamed for this stand-in, "+
-				"but the pod lacks the annotation or sets the container's key to none; restore the annotation, or the Secret's name in the reference")
+			return annotationFault(fault.InvalidAnnotation, StandInKey(ref.Secret),
+				"a reference of the container was renamed for this stand-in, "+
+					"but the pod lacks this annotation or sets the container's annotation to none; "+
+					"restore the annotation, or the Secret's name in the reference")
 		}
 	}
 	return nil
@@ -132,9 +142,11 @@ func CheckOtherUse(annotations map[string]string, use podspec.OtherUse) error {
 		return nil
 	case use.Volume == "":
 		return annotationFault(fault.InvalidAnnotation, key,
-			"imagePullSecrets names this Secret too, and a file stands in only for variables; give imagePullSecrets a Secret of another name")
+			"imagePullSecrets names this Secret too, and a file stands in only for variables; "+
+				"give imagePullSecrets a Secret of another name")
 	default:
-		return annotationFault(fault.InvalidAnnotation, key, "the volume "+fault.Clip(use.Volume)+" names this Secret too, and a file stands in only for variables; "+
-			"have the chart use variables, with a switch such as auth.usePasswordFiles=false, or give the volume a Secret of another name")
+		return annotationFault(fault.InvalidAnnotation, key,
+			"the volume "+fault.Clip(use.Volume)+" names this Secret too, and a file stands in only for variables; "+
+				"have the chart use variables, with a switch such as auth.usePasswordFiles=false, or give the volume a Secret of another name")
 	}
 }

@@ -21,7 +21,7 @@ const (
 )
 
 // Documents yields the root of each YAML or JSON document in text, and stops after the first error.
-// Aliases are not expanded, so a tree is linear in the text.
+// Aliases are not expanded, so the size of a tree is linear in the size of the text.
 func Documents(text string) iter.Seq2[*yaml.Node, error] {
 	return func(yield func(*yaml.Node, error) bool) {
 		text := fromJSON(text)
@@ -48,8 +48,9 @@ func Documents(text string) iter.Seq2[*yaml.Node, error] {
 	}
 }
 
-// nameCause rewords a syntax error that comes from copying and pasting. A tab, a fence or a
-// non-breaking space is harmless inside a string, so each is blamed only if replacing it changes the error.
+// nameCause rewords a syntax error that comes from copying and pasting. A tab, a Markdown code fence or a
+// non-breaking space is harmless inside a string, so it is named as the cause only if replacing it changes the
+// error.
 func nameCause(text string, syntaxErr error) error {
 	message := strings.TrimPrefix(syntaxErr.Error(), "yaml: ")
 	near := 0
@@ -63,9 +64,11 @@ func nameCause(text string, syntaxErr error) error {
 		if !pattern.MatchString(text) || firstError(pattern.ReplaceAllString(text, cause.replacement)) == syntaxErr.Error() {
 			continue
 		}
-		found, number := 0, 0
+		var found, number int
 		for line := range strings.Lines(text) {
-			if number++; pattern.MatchString(line) && (found == 0 || found < near-1) { // The library may be a line late.
+			number++
+			// Prefer a match near the library's line number, which may be one too high.
+			if pattern.MatchString(line) && (found == 0 || found < near-1) {
 				found = number
 			}
 		}
@@ -86,17 +89,20 @@ func firstError(text string) string {
 	}
 }
 
-// These match an unquoted key or value that was meant as indentation, a list item or a field.
+// These match an unquoted key or value in which a non-breaking space was meant as indentation, or as the space
+// after a list's dash or a field's colon.
 var (
 	misreadKey   = regexp.MustCompile(`^[` + nonBreaking + `]|[` + nonBreaking + `]$`)
 	misreadValue = regexp.MustCompile(`^([ ` + nonBreaking + `]*-|[\w./-]+:)[` + nonBreaking + `]|^[ ` + nonBreaking + `]+- `)
 )
 
-// checkSpaces refuses a non-breaking space in place of one of YAML's own. The library takes it for a
-// letter, so the text is often still valid, with another structure than it appears to have.
+// checkSpaces refuses a non-breaking space where YAML's syntax needs a plain space. The library treats it as a
+// letter, so the text is often still valid, but has a different structure than it appears to have.
 func checkSpaces(node *yaml.Node, isKey bool) error {
-	if node.Style == 0 && (misreadValue.MatchString(node.Value) || isKey && misreadKey.MatchString(node.Value)) {
-		return fmt.Errorf("line %d: %s", node.Line, nonBreakingAdvice)
+	if isPlain := node.Style == 0; isPlain {
+		if misreadValue.MatchString(node.Value) || isKey && misreadKey.MatchString(node.Value) {
+			return fmt.Errorf("line %d: %s", node.Line, nonBreakingAdvice)
+		}
 	}
 	for i, child := range node.Content {
 		if err := checkSpaces(child, node.Kind == yaml.MappingNode && i%2 == 0); err != nil {
@@ -106,10 +112,10 @@ func checkSpaces(node *yaml.Node, isKey bool) error {
 	return nil
 }
 
-// jsonEscape matches each escape of a JSON text, and a surrogate pair as one.
+// jsonEscape matches each escape of a JSON text, and a surrogate pair as one escape.
 var jsonEscape = regexp.MustCompile(`\\u[dD][89abAB]..\\u....|\\.`)
 
-// fromJSON respells the two JSON escapes that the YAML library lacks: \/ and surrogate pairs. It
+// fromJSON rewrites the two JSON escapes that the YAML library lacks: \/ and surrogate pairs. It
 // returns any text that is not JSON as it is.
 func fromJSON(text string) string {
 	if !json.Valid([]byte(text)) {
@@ -117,7 +123,7 @@ func fromJSON(text string) string {
 	}
 	return jsonEscape.ReplaceAllStringFunc(text, func(escape string) string {
 		var meaning string
-		if json.Unmarshal([]byte(`"`+escape+`"`), &meaning) != nil { // the start of another \uXXXX
+		if json.Unmarshal([]byte(`"`+escape+`"`), &meaning) != nil { // Only the \u of an ordinary \uXXXX was matched.
 			return escape
 		}
 		quoted := strconv.QuoteToASCII(meaning)

@@ -1,5 +1,5 @@
 // Package yamlnode reads settings from YAML or JSON more strictly than yaml.Unmarshal can: aliases,
-// merges, nulls, second documents and unknown or repeated fields are all errors with a line.
+// merges, nulls, second documents and unknown or repeated fields are all errors that name a line.
 package yamlnode
 
 import (
@@ -59,7 +59,8 @@ func (f Fields) Read(node *yaml.Node, required ...string) error {
 		read, known := f[key.Value]
 		switch {
 		case !known:
-			return fmt.Errorf("line %d: unknown field %q; use %s", key.Line, fault.Clip(key.Value), strings.Join(slices.Sorted(maps.Keys(f)), ", "))
+			return fmt.Errorf("line %d: unknown field %q; "+
+				"use %s", key.Line, fault.Clip(key.Value), strings.Join(slices.Sorted(maps.Keys(f)), ", "))
 		case slices.Contains(seen, key.Value):
 			return At(key, key.Value, errors.New("the field is repeated; keep one"))
 		}
@@ -122,7 +123,7 @@ func OneOf[T ~string](into *T, choices ...T) Reader {
 	}
 }
 
-// List reads a sequence, and replaces what into held.
+// List reads a sequence, and replaces the contents of *into.
 func List[T any](into *[]T, read func(*yaml.Node) (T, error)) Reader {
 	return func(node *yaml.Node) (err error) {
 		if err := expect(node, yaml.SequenceNode, "a list"); err != nil {
