@@ -12,7 +12,8 @@ func (r *Replay) recompute(ctx context.Context, what, text string, at int, shown
 	if err := ctx.Err(); err != nil {
 		return "", err
 	}
-	without, with := expansion{Replay: r}, expansion{Replay: r, useFiles: true}
+	without := expansion{Replay: r}
+	with := expansion{Replay: r, useFiles: true}
 	if err := without.addText(text, at); err != nil {
 		return "", err
 	}
@@ -46,7 +47,9 @@ func (e *expansion) addText(text string, at int) error {
 }
 
 func (e *expansion) addReference(name string, at int) error {
-	switch d, file := e.ran.meaning(name, at), e.file(name, at); {
+	d := e.ran.meaning(name, at)
+	file := e.file(name, at)
+	switch {
 	case !e.useFiles || !e.changes(name, at):
 		return e.addUnchanged(d)
 	case file != nil:
@@ -83,7 +86,8 @@ func (e *expansion) addUnchanged(d definition) error {
 	return nil
 }
 
-// addItem adds the text of an item whose value a later one has overwritten.
+// addItem adds the text of an item. It is needed when a later item has overwritten the value, so that the runtime
+// does not show it.
 func (e *expansion) addItem(at int) error {
 	if err := e.steps.add(nestingCost); err != nil {
 		return err
@@ -91,7 +95,7 @@ func (e *expansion) addItem(at int) error {
 	return e.addText(e.env[at].Value, at)
 }
 
-// addKnown shares the texts and does not copy them, so that a formula stays small.
+// addKnown adds known texts. It does not copy them, so that a formula stays small.
 func (e *expansion) addKnown(texts ...string) {
 	for _, text := range texts {
 		e.formula = append(e.formula, &term{value: text})
@@ -101,8 +105,8 @@ func (e *expansion) addKnown(texts ...string) {
 // addUnknown adds an unknown for a definition. All references to one definition share one term. If
 // isShown, the unknown has two choices: the value that the runtime shows, or the unexpanded $(NAME).
 func (e *expansion) addUnknown(d definition, isShown bool) error {
-	unknown, isOld := e.unknowns[d]
-	if !isOld {
+	unknown, exists := e.unknowns[d]
+	if !exists {
 		if err := e.steps.add(nestingCost); err != nil {
 			return err
 		}
@@ -117,6 +121,7 @@ func (e *expansion) addUnknown(d definition, isShown bool) error {
 }
 
 func (r *Replay) undecided(name string) error {
-	return fault.New(fault.Unsupported, "%s: the files bear on %s only if the key of its optional valueFrom is missing, which the runtime does not show; "+
+	return fault.New(fault.Unsupported, "%s: the files affect %s only if the key of its optional valueFrom is missing, "+
+		"which the runtime does not show; "+
 		"remove that item from the pod's env, or its optional: true", r.places.wording.subject, fault.Clip(name))
 }

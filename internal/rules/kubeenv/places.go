@@ -13,19 +13,20 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// Places says where the files' variables stand in a container: in its envFrom, or in the place of items
-// of its env. [OwnPlaces] and [SecretPlaces] choose them, and a [Replay] treats both alike.
+// Places says where the files' variables belong in a container: in its envFrom, or in place of items of its env.
+// [OwnPlaces] and [SecretPlaces] choose the places, and a [Replay] treats both kinds alike.
 type Places struct {
-	// Vars has each name that the files set, with the value of its last place.
+	// Vars has each name that the files set. If a name has several places, Vars has the value from the last.
 	Vars *source.Set
-	// Refs has the reference that gives each of Vars. Only SecretPlaces fills it in, and only if it traces.
+	// Refs maps each of Vars to the Secret reference that sets it. Only SecretPlaces fills it in, and only with
+	// trace.
 	Refs map[string]podspec.SecretRef
 
 	container *podspec.Container
-	env       []item            // the container's, less the items whose key a stand-in lacks
-	envFrom   []podspec.EnvFrom // the container's, less the items that the kubelet passed over
-	inherited *source.Set       // the variables that stand in envFrom
-	contested map[string]bool   // those of inherited that a later item of envFrom may set too
+	env       []item            // the container's env, without the items whose key a stand-in lacks
+	envFrom   []podspec.EnvFrom // the container's envFrom, without the items that the kubelet skipped
+	inherited *source.Set       // the files' variables that belong in envFrom
+	contested map[string]bool   // the names in inherited that a later item of envFrom may set too
 	// lacking has the optional references whose key a stand-in lacks, and which the kubelet did look up.
 	lacking []podspec.SecretRef
 	wording wording
@@ -35,20 +36,23 @@ type Places struct {
 type item struct {
 	podspec.EnvVar
 	file    *source.Var
-	skipped bool // the kubelet passed over it
+	skipped bool // the kubelet skipped it
 }
 
-// wording is what a refusal says differently for a container's own key and for a stand-in.
+// wording holds the parts of a refusal that differ between a container's own annotation and a stand-in.
 type wording struct {
-	subject  string // starts the message
-	otherWay string // ends the advice for a text that another plugin has changed
+	subject    string // starts the message
+	moreAdvice string // ends the advice for a text that another plugin has changed
 }
 
-// OwnPlaces places the files of a container's own annotation. Its envFrom stands at the end of the
-// container's envFrom. A key of its env takes the place of all the container's items of that name, and so
-// does any variable whose name has a placeholder. shown is as for [New].
+// OwnPlaces places the files of a container's own annotation. The annotation's envFrom goes at the end of the
+// container's envFrom. A variable from the annotation's env replaces all items of that name in the container's
+// env. So does any file's variable for which the container has a placeholder. shown is as for [New].
 func OwnPlaces(container *podspec.Container, files *source.Set, shown map[string]string) *Places {
-	p := &Places{Vars: files, container: container, envFrom: container.EnvFrom, inherited: files, wording: wording{"precedence", ", or set precedence: file"}}
+	p := &Places{
+		Vars: files, container: container, envFrom: container.EnvFrom, inherited: files,
+		wording: wording{subject: "precedence", moreAdvice: ", or set precedence: file"},
+	}
 	lastText := map[string]string{}
 	for _, v := range container.Env {
 		lastText[v.Name] = v.Value
@@ -66,14 +70,15 @@ func OwnPlaces(container *podspec.Container, files *source.Set, shown map[string
 	return p
 }
 
-// A Secret is the keys that a stand-in gives, and the VOLUME/PATH of its first file, for messages.
+// A Secret holds the keys that a stand-in gives. Place is the VOLUME/PATH of the stand-in's first file, for
+// messages.
 type Secret struct {
 	Keys  *source.Set
 	Place string
 }
 
-// SecretPlaces places the keys of Secrets, given by name, wherever the container refers to them. With
-// trace it goes on after a missing key, and the error joins one for each.
+// SecretPlaces places the keys of the Secrets wherever the container refers to them. secrets is keyed by Secret
+// name. With trace it continues after a missing key, and joins the errors for all missing keys.
 func SecretPlaces(ctx context.Context, container *podspec.Container, secrets map[string]Secret, trace bool) (*Places, error) {
 	p := &Places{container: container, inherited: source.NewSet(trace), contested: map[string]bool{}, wording: wording{subject: "stand-in"}}
 	if trace {
@@ -153,12 +158,13 @@ func (p *Places) put(set *source.Set, v source.Var, ref podspec.SecretRef) error
 }
 
 func (s Secret) lacks(ref podspec.SecretRef) error {
-	return fault.New(fault.KeyNotFound, "%s: no key %s, which the variable %s takes from the Secret %s; check its name, or have it written%s",
+	return fault.New(fault.KeyNotFound, "%s: no key %s, which the variable %s takes from the Secret %s; "+
+		"check its name, or have it written%s",
 		s.Place, fault.Clip(ref.Key), fault.Clip(ref.Variable), ref.Secret, s.Keys.DidYouMean(ref.Key))
 }
 
-// WithSecrets returns the container as it would be beside real Secrets: it has no item whose key is missing,
-// and each other reference is sure to set its variable.
+// WithSecrets returns the container as it would be if the stand-ins were real Secrets. Items whose key is missing
+// are left out, and every other reference to those Secrets is certain to set its variable.
 func (p *Places) WithSecrets() podspec.Container {
 	container := *p.container
 	container.Env = make([]podspec.EnvVar, len(p.env))
@@ -171,12 +177,12 @@ func (p *Places) WithSecrets() podspec.Container {
 	return container
 }
 
-// Used returns what the container takes from the files, so that a change to any other key can be
-// ignored. Those are the variables that no later item of env replaces, and the values that a $(NAME)
-// refers to. Such a value has the name "$(NAME)=POSITION", with the position of the first such reference.
-// Running containers keep a digest of this list, so the names must not change.
+// Used returns what the container takes from the files, so that a change to any other key can be ignored. The list
+// has the variables that no later item of env replaces, and the values that a $(NAME) refers to. Such a value is
+// named "$(NAME)=POSITION", with the position of the first reference to it. Running containers keep a digest of
+// this list, so the names must not change.
 func (p *Places) Used() (used []source.Var) {
-	last := map[string]*source.Var{} // by name, what the items so far leave; nil if that is no file's
+	last := map[string]*source.Var{} // each name's variable after the items so far; nil if it is not from a file
 	current := func(name string) *source.Var {
 		if v, isSet := last[name]; isSet {
 			return v
@@ -192,7 +198,7 @@ func (p *Places) Used() (used []source.Var) {
 			}
 		}
 	}
-	at := 0 // counts only the container's own items, which are there whatever the files hold
+	at := 0 // counts only the container's own items, so that it does not depend on the files
 	for _, item := range p.env {
 		if item.file == nil {
 			addReferences(item.Value, at)

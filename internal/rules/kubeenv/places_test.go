@@ -45,7 +45,7 @@ func (y *tally) add(t *testing.T, c pod, dir string) {
 	y.causes[causes[i]]++
 }
 
-// TestSoakStandIns in test/cluster holds the model against a real kubelet.
+// TestSoakStandIns in test/cluster checks the model against a real kubelet.
 func TestStandInsAgainstTheModel(t *testing.T) {
 	t.Parallel()
 	var alone, beside, dense tally

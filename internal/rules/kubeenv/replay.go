@@ -1,5 +1,6 @@
-// Package kubeenv works out what the kubelet would have made of a container's env, command and args,
-// had it known the files' variables. It serves stand-ins, and precedence: kubernetes.
+// Package kubeenv works out how the kubelet would have expanded a container's env, command and args if it had
+// known the files' variables. This is called a replay. It is needed for precedence: kubernetes, and for stand-ins,
+// which are files that replace Secrets.
 //
 // The kubelet replaces each $(NAME) before the plugin is called. For example:
 //
@@ -14,13 +15,13 @@
 //	without the file    {HOST} "/" {DB}
 //	with the file       "new"  "/" {DB}
 //
-// {DB} is an unknown. The runtime does show DB=shop, but that may come from the image, which the
-// kubelet cannot see, and then $(DB) was left as it is. Matching the first formula against old/shop
-// settles the unknowns, and the second formula then gives the answer. If no match is found, or two
-// matches give different answers, the container is refused.
+// {DB} is an unknown. The runtime does show DB=shop, but that value may come from the image. The kubelet cannot
+// see the image's variables, so in that case it left $(DB) as it is. Matching the first formula against old/shop
+// determines the unknowns, and the second formula then gives the answer. If no match is found, or two matches give
+// different answers, the container is refused.
 //
-// places.go says where the files' variables stand, this file finds the texts that they affect,
-// formula.go builds the formulas, and solve.go matches them. mirror.go has the further checks for a static pod.
+// places.go says where in env and envFrom the files' variables belong. This file finds the texts that they affect.
+// formula.go builds the formulas, and solve.go matches them. mirror.go has the extra checks for a static pod.
 package kubeenv
 
 import (
@@ -36,12 +37,14 @@ import (
 
 // Names returns the names that a container's env sets, and those that any of its texts refer to.
 func Names(container *podspec.Container) (map[string]bool, error) {
-	names, texts := map[string]bool{}, slices.Concat(container.Command, container.Args)
+	names := map[string]bool{}
+	texts := slices.Concat(container.Command, container.Args)
 	if len(container.Env) > source.MaxVars {
 		return nil, tooManyNames()
 	}
 	for _, item := range container.Env {
-		names[item.Name], texts = true, append(texts, item.Value)
+		names[item.Name] = true
+		texts = append(texts, item.Value)
 	}
 	for _, text := range texts {
 		for name := range podspec.References(text) {
@@ -59,27 +62,29 @@ func tooManyNames() error {
 		"move variables to envFrom", fault.Grouped(source.MaxVars))
 }
 
-// A Replay follows the kubelet through a container twice: as it ran, and with the files in their places.
+// A Replay repeats the kubelet's work on a container twice: as it really happened, and with the files' variables
+// added.
 //
-// A position is an index of env. Command and args come after its last item.
+// A position is an index into env. Command and args have the position len(env).
 type Replay struct {
 	places *Places
-	shown  map[string]string
+	shown  map[string]string // the values that the runtime shows
 
-	env       []item    // less the optional items that set nothing, with the files or without
-	ran       positions // of the items that the kubelet did not pass over
+	env       []item    // leaves out optional items that set nothing, with or without the files
+	ran       positions // of the items that the kubelet did not skip
 	withFiles positions // of all items
 	affected  []bool    // by position: the files may change the item's value
-	// recomputed has, by name, the new value of each affected item whose old value the runtime shows.
+	// recomputed maps a name to the new value of its last item, if the files affect that item. The runtime shows
+	// the old value.
 	recomputed map[string]outcome
 	unknowns   map[definition]*term
 	steps      steps
 }
 
-// positions lists, by name, the items that set it.
+// positions maps a name to the positions of the items that set it, in ascending order.
 type positions map[string][]int
 
-// An outcome is a value, or why it cannot be known. That matters only if the value is used.
+// An outcome is a value, or the reason why the value cannot be known. The error matters only if the value is used.
 type outcome struct {
 	value string
 	err   error
@@ -94,7 +99,8 @@ type definition struct {
 // inherited is the position of all that comes before env: envFrom and service links.
 const inherited = -1
 
-// New prepares a replay. shown has the runtime's value for each of [Names], and of the places' names, that it lists.
+// New prepares a replay. shown has the runtime's values for the container's [Names] and for the names in places. A
+// name that the runtime does not list is absent.
 func New(places *Places, shown map[string]string) *Replay {
 	r := &Replay{
 		places: places, shown: shown, env: make([]item, 0, len(places.env)), ran: positions{}, withFiles: make(positions, len(places.env)),
@@ -117,8 +123,8 @@ func New(places *Places, shown map[string]string) *Replay {
 			r.affected = append(r.affected, r.isAffected(item.Value, at))
 			continue
 		}
-		// An optional item leaves the name as it was if its key is missing. That makes no difference if
-		// the runtime shows the file's value already.
+		// If an optional item's key is missing, the name keeps its earlier value. It does not matter whether the
+		// key was missing if the runtime already shows the file's value.
 		if v := r.file(item.Name, at); v != nil && v.Value == shown[item.Name] && len(r.ran[item.Name]) == 1 {
 			item.file = v
 		}
@@ -137,8 +143,8 @@ func (r *Replay) CheckPlaces() error {
 			return err
 		}
 	}
-	// An optional key that the files lack may have come from the Secret itself. If that Secret holds
-	// placeholders, it can do no harm, since a container that would keep one is refused.
+	// If the files lack an optional key, its variable may have a value from the real Secret. That is harmless if
+	// the Secret holds placeholders, since a container that would keep a placeholder is refused.
 	for _, value := range r.shown {
 		if spec.IsPlaceholder(value) {
 			return nil
@@ -146,32 +152,36 @@ func (r *Replay) CheckPlaces() error {
 	}
 	for _, ref := range r.places.lacking {
 		if r.isShown(ref.Variable) {
-			return fault.New(fault.Unsupported, "stand-in: the files lack the optional key %s, and %s may have its value from the Secret %s itself; "+
-				"remove that key from the Secret and fill the others with placeholders, or have the key written", fault.Clip(ref.Key), fault.Clip(ref.Variable), ref.Secret)
+			return fault.New(fault.Unsupported, "stand-in: the files lack the optional key %s, "+
+				"and %s may have its value from the Secret %s itself; "+
+				"remove that key from the Secret and fill the others with placeholders, "+
+				"or have the key written", fault.Clip(ref.Key), fault.Clip(ref.Variable), ref.Secret)
 		}
 	}
 	return nil
 }
 
-// checkContest fails if $(name) at a position means a file's variable in envFrom, and a later item of
-// envFrom may have replaced that with another value.
+// checkContest fails if $(name) at a position refers to a file's variable in envFrom, and a later item of envFrom
+// may have replaced that variable with another value.
 func (r *Replay) checkContest(name string, at int) error {
 	if !r.places.contested[name] || !r.isShown(name) || r.withFiles.meaning(name, at).position != inherited {
 		return nil
 	}
-	v, shown := r.places.inherited.Find(name), r.shown[name]
+	v := r.places.inherited.Find(name)
+	shown := r.shown[name]
 	if len(r.ran[name]) == 0 && (shown == v.Value || spec.IsPlaceholder(shown)) {
 		return nil
 	}
-	return fault.New(fault.Unsupported, "%s: the container has another value for %s, which may come from a later item of its envFrom that the plugin cannot read; "+
-		"drop the name from the file, or from the ConfigMap, Secret or image that sets it too", v.Origin, fault.Clip(name))
+	return fault.New(fault.Unsupported, "%s: the container has another value for %s, "+
+		"which may come from a later item of its envFrom that the plugin cannot read; "+
+		"remove the name from the file, or from the ConfigMap, Secret or image that sets it too", v.Origin, fault.Clip(name))
 }
 
 // Env calls set for each item of env whose value the files change, and stops at the first error.
 func (r *Replay) Env(ctx context.Context, set func(name, value string) error) error {
 	for at, item := range r.env {
 		if v := r.places.Vars.Find(item.Name); v != nil && r.Keeps(v) && !r.isShown(v.Name) {
-			return r.mismatch(v.Name) // The container would get neither value.
+			return r.mismatch(v.Name) // The pod's item wins, but the runtime lacks it, so neither value would be set.
 		}
 		if !r.affected[at] || item.file != nil || !r.ran.isLast(item.Name, at) {
 			continue
@@ -196,8 +206,8 @@ func (r *Replay) Env(ctx context.Context, set func(name, value string) error) er
 	return nil
 }
 
-// Args does the same for the arguments that the runtime shows. Call it after Env. set also gets the
-// argument's text as the Pod has it.
+// Args calls set for each argument whose value the files change. shown is the arguments that the runtime shows,
+// and set also gets the argument's text from the Pod. Call Args after Env.
 func (r *Replay) Args(ctx context.Context, shown []string, set func(i int, text, value string) error) error {
 	texts := slices.Concat(r.places.container.Command, r.places.container.Args)
 	first := len(shown) - len(texts) // The image's entrypoint may come before them.
@@ -223,7 +233,7 @@ func (r *Replay) Args(ctx context.Context, shown []string, set func(i int, text,
 // Argument names an argument in a message.
 func Argument(i int) string { return "argument " + strconv.Itoa(i) }
 
-// meaning returns the definition that $(name) means at a position.
+// meaning returns the definition that $(name) refers to at a position.
 func (p positions) meaning(name string, at int) definition {
 	earlier, _ := slices.BinarySearch(p[name], at)
 	if earlier == 0 {
@@ -242,8 +252,8 @@ func (r *Replay) isShown(name string) bool {
 	return found
 }
 
-// file returns the file's variable that $(name) means at a position. If it returns nil, the reference
-// means the same definition with the files as without them.
+// file returns the file's variable that $(name) refers to at a position. If it returns nil, the reference has the
+// same definition with and without the files.
 func (r *Replay) file(name string, at int) *source.Var {
 	if d := r.withFiles.meaning(name, at); d.position != inherited {
 		return r.env[d.position].file

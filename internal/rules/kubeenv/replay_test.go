@@ -37,7 +37,7 @@ func expectNative(t *testing.T, c pod, dir string) error {
 	return nil
 }
 
-// TestDifferential in test/cluster holds the model against a real kubelet.
+// TestDifferential in test/cluster checks the model against a real kubelet.
 func TestKubernetesPrecedenceAgainstTheModel(t *testing.T) {
 	const count = 3000
 	dir, refused := t.TempDir(), map[string]int{}

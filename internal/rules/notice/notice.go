@@ -1,4 +1,5 @@
-// Package notice has the reasons of all events, and the words of those that a node sends.
+// Package notice defines the reasons of all events, and the messages of the events that the plugin sends from a
+// node.
 package notice
 
 import (
@@ -38,8 +39,8 @@ const (
 	EnvNotRestarted   Reason = "EnvNotRestarted"
 )
 
-// RepeatAfter is how often a node says again what state a container is in. The API server drops an
-// event after its --event-ttl, and with ten minutes or more it then always has one.
+// RepeatAfter is how often a node repeats the event that gives a container's state. The API server drops an event
+// after its --event-ttl. If that is ten minutes or more, one such event always exists.
 const RepeatAfter = 8 * time.Minute
 
 // Type returns the type of the events that have the reason.
@@ -53,25 +54,26 @@ func (r Reason) Type() string {
 // CallsForRestart reports whether a container in this state needs a restart to get its variables.
 func (r Reason) CallsForRestart() bool { return r == EnvOutdated || r == EnvMissed }
 
-// Overrules reports whether an event with this reason takes the place of another. Their times are whole
-// seconds, and in a tie the state that holds a restart back wins.
+// Overrules reports whether an event with this reason supersedes another event. The later event wins. Their times
+// are whole seconds, so they can tie, and then a state that does not call for a restart wins.
 func (r Reason) Overrules(sent, otherSent time.Time) bool {
 	return sent.After(otherSent) || sent.Equal(otherSent) && !r.CallsForRestart()
 }
 
 const (
 	maxMessage = 1024
-	// maxSideList leaves most of a message to its main list.
+	// maxSideList limits each of a message's other lists, to leave most of the room to the list of variables.
 	maxSideList = 200
 )
 
-// A Notice is what an event says of one container: names, and never a value, in at most 1 KiB.
+// A Notice is what an event says about one container. It holds names but never a value, and its message is at most
+// 1 KiB.
 type Notice struct {
 	Container   string
 	Reason      Reason
 	Message     string
-	ContainerID string     // the runtime's; the pod's earlier containers of that name had others
-	Since       time.Time  // since when that state has held; zero for now
+	ContainerID string     // the runtime's ID, which changes each time that the container restarts
+	Since       time.Time  // when the container entered this state; zero means the present time
 	Variables   *Variables // only for EnvInjected
 }
 
@@ -97,7 +99,8 @@ func Injected(container, id string, sources []string, result resolve.Result) Not
 	}
 	head := fmt.Sprintf("Container %s got %d %s from %s", container, set.count, noun, list(sources, len(sources), maxSideList))
 	v := &Variables{}
-	tail := overridden.list("; overridden: ", maxSideList, &v.Overridden) + kept.list("; kept as they were: ", maxSideList, &v.Kept)
+	tail := overridden.list("; overridden: ", maxSideList, &v.Overridden)
+	tail += kept.list("; kept as they were: ", maxSideList, &v.Kept)
 	if result.Files != nil && !result.Files.Changed.IsZero() {
 		v.Changed = result.Files.Changed.UTC().Truncate(time.Millisecond)
 		tail += "; last changed at " + v.Changed.Format("2006-01-02T15:04:05.000Z")
@@ -113,22 +116,24 @@ type Variables struct {
 	Overridden []string  `json:"overridden,omitempty"`
 	Kept       []string  `json:"kept,omitempty"`
 	Partial    bool      `json:"partial,omitempty"` // the event leaves out some names
-	Changed    time.Time `json:"changed,omitzero"`  // when the newest source was
+	Changed    time.Time `json:"changed,omitzero"`  // when the newest source was changed
 }
 
 // Missed says that a container was created without the plugin.
 func Missed(container string) Notice {
 	return Notice{Container: container, Reason: EnvMissed, Message: fmt.Sprintf("Container %s runs without its variables, "+
-		"as it was created while the plugin was away; restart it, and give it the guard", container)}
+		"as it was created while the plugin was down; restart it, and give it the guard", container)}
 }
 
-// KeptPlaceholder says that a container which the plugin would refuse runs with a placeholder in a variable.
+// KeptPlaceholder says that a container runs with a placeholder in a variable, so the plugin will refuse its next
+// start.
 func KeptPlaceholder(container, variable string) Notice {
-	return Notice{Container: container, Reason: EnvMissed, Message: fmt.Sprintf("Container %s runs with the placeholder in %s, and its next start will be refused; %s",
+	return Notice{Container: container, Reason: EnvMissed, Message: fmt.Sprintf("Container %s runs with the placeholder in %s, "+
+		"and its next start will be refused; %s",
 		container, fault.Clip(variable), resolve.PlaceholderAdvice(container))}
 }
 
-// Current says that a running container has the variables of its files, whatever was said before.
+// Current says that a running container has the variables of its files, whatever earlier events said.
 func Current(container string) Notice {
 	return Notice{Container: container, Reason: EnvCurrent, Message: fmt.Sprintf("Container %s runs with the variables that its files give", container)}
 }
@@ -138,15 +143,18 @@ type Next string
 
 // The choices of Next.
 const (
-	NoRestart   Next = "replace the pod to give it the new ones, or set onChange: restart"
-	Restart     Next = "the restarter will roll its workload, or say why it cannot"
-	MayRestart  Next = "the restarter will roll its workload, or say why it cannot; if it says nothing, set the chart's restarter.enabled and restarter.namespaces"
-	NoRestarter Next = "nothing is restarted, as no restarter serves this namespace; replace the pod, and set the chart's restarter.enabled and restarter.namespaces"
+	NoRestart  Next = "replace the pod to give it the new ones, or set onChange: restart"
+	Restart    Next = "the restarter will roll its workload, or say why it cannot"
+	MayRestart Next = "the restarter will roll its workload, or say why it cannot; " +
+		"if it says nothing, set the chart's restarter.enabled and restarter.namespaces"
+	NoRestarter Next = "nothing is restarted, as no restarter serves this namespace; " +
+		"replace the pod, and set the chart's restarter.enabled and restarter.namespaces"
 )
 
-// Outdated says that a running container's files now give other variables.
+// Outdated says that a running container's files give different variables than it started with.
 func Outdated(container string, sources []string, next Next) Notice {
-	return Notice{Container: container, Reason: EnvOutdated, Message: fmt.Sprintf("Container %s runs with old variables, and would now get others from %s; %s",
+	return Notice{Container: container, Reason: EnvOutdated, Message: fmt.Sprintf("Container %s runs with old variables, "+
+		"and would now get others from %s; %s",
 		container, list(sources, len(sources), maxMessage/2), next)}
 }
 
@@ -176,7 +184,8 @@ type names struct {
 	shown []string
 }
 
-// add leaves out the name of a variable whose value is empty or only "=": a bare token parses as that.
+// add counts a variable. It hides the name if the value is empty or has only "=" characters. A secret token alone
+// on a line parses that way, with the token as the name.
 func (n *names) add(v *resolve.Var) {
 	n.count++
 	if len(n.shown) < maxListed && strings.Trim(v.Value, "=") != "" {

@@ -38,7 +38,7 @@ type DenyList []string
 // NewDenyList checks the globs.
 func NewDenyList(patterns []string) (list DenyList, _ error) {
 	for _, pattern := range patterns {
-		// In a list written "A, B", the blank would keep the second glob from ever matching.
+		// In a list written "A, B", the space would keep the second glob from ever matching.
 		pattern = strings.TrimSpace(pattern)
 		if _, err := path.Match(pattern, ""); err != nil || pattern == "" || strings.Contains(pattern, "=") {
 			return nil, fmt.Errorf("%q is not a glob of variable names", pattern)
@@ -52,20 +52,21 @@ func NewDenyList(patterns []string) (list DenyList, _ error) {
 func (d DenyList) check(vars []Var) error {
 	for _, glob := range d {
 		// path.Match treats "/" as a separator, so it is swapped for "=", which no name holds.
-		pattern, literal := strings.ReplaceAll(glob, "/", "="), glob[:strings.IndexAny(glob+"*", `*?[\`)]
+		pattern := strings.ReplaceAll(glob, "/", "=")
+		literalPrefix := glob[:strings.IndexAny(glob+"*", `*?[\`)]
 		for i := range vars {
 			v := &vars[i]
-			if !v.Effect.Changes() || !strings.HasPrefix(v.Name, literal) {
+			if !v.Effect.Changes() || !strings.HasPrefix(v.Name, literalPrefix) {
 				continue
 			}
 			if denied, _ := path.Match(pattern, strings.ReplaceAll(v.Name, "/", "=")); !denied {
 				continue
 			}
-			way := "leave it out, or give it the same value in the pod's env"
+			advice := "leave it out, or give it the same value in the pod's env"
 			if v.Effect == Expanded {
-				way = "write its value without the files' $(NAME)"
+				advice = "write its value without the files' $(NAME)"
 			}
-			return fault.New(fault.Denied, "%s: %s matches %s in the node's --deny-env; %s", v.Origin, fault.Clip(v.Name), glob, way)
+			return fault.New(fault.Denied, "%s: %s matches %s in the node's --deny-env; %s", v.Origin, fault.Clip(v.Name), glob, advice)
 		}
 	}
 	return nil
@@ -77,7 +78,8 @@ func (d DenyList) check(vars []Var) error {
 // pod set it. NRI replaces the first entry, and the second then overwrites the replacement. No
 // adjustment gets around that: see AdjustEnv in https://github.com/containerd/nri/blob/v0.12.5/pkg/runtime-tools/generate/generate.go
 func (c *change) checkRuntime() error {
-	runtime, field := c.container.Runtime, "expand"
+	runtime := c.container.Runtime
+	field := "expand"
 	if c.Files.standIns != nil && !c.spec.Expand {
 		field = "stand-in"
 	} else if c.spec.Precedence == spec.KubernetesPrecedence {
@@ -87,7 +89,8 @@ func (c *change) checkRuntime() error {
 		switch v := &c.Vars[i]; {
 		case !v.Effect.Changes():
 		case c.own.repeated[v.Name] && runtime.RepeatsItsDefaults():
-			return fault.New(fault.Unsupported, "%s: %s lists its own default for %s beside the image's or the pod's, and would ignore a change to it; "+
+			return fault.New(fault.Unsupported, "%s: %s lists its own default for %s beside the image's or the pod's, "+
+				"and would ignore a change to it; "+
 				"set its whole value in the pod's env, and not from a file", v.Origin, runtime, fault.Clip(v.Name))
 		case c.own.repeated[v.Name]:
 			return fault.New(fault.Unsupported, "%s: both the image and the pod set %s, and the runtime would ignore a change to it; %s",
@@ -97,7 +100,8 @@ func (c *change) checkRuntime() error {
 		}
 	}
 	if c.Args != nil && !runtime.SetsArgs() {
-		return fault.New(fault.Unsupported, "%s: %s would ignore a change to the arguments; upgrade to %s, or have the app read the variable",
+		return fault.New(fault.Unsupported, "%s: %s would ignore a change to the arguments; "+
+			"upgrade to %s, or have the app read the variable",
 			field, runtime, compat.NeedsForArgs)
 	}
 	return nil
@@ -119,7 +123,7 @@ func (c *change) adviceForRepeated(v *Var) string {
 	case c.spec.Precedence == spec.FilePrecedence:
 		return "remove it from the pod's env or envFrom, or set onConflict: keep"
 	case podspec.IsLikeServiceLink(v.Name):
-		return "remove it from the pod's env and envFrom, and set enableServiceLinks: false if it is a Service's"
+		return "remove it from the pod's env and envFrom, and set enableServiceLinks: false if a Service sets it"
 	case c.Files.own.Find(v.Name).Selected:
 		return "remove it from the pod's env and envFrom"
 	}
@@ -132,8 +136,9 @@ const (
 	maxFileNameBytes = 255
 )
 
-// checkProgram refuses an expanded argument 0 that is unlikely to name a program. runc and crun quote
-// a program that they cannot run, and the kubelet puts that into the pod's events and status.
+// checkProgram refuses an expanded argument 0 that is unlikely to name a program. If runc or crun cannot run a
+// program, its error quotes that argument. The kubelet copies the error into the pod's events and status, which
+// would reveal a file's value.
 //
 // The image is not mounted yet, so this can only judge by how the text looks.
 func (c *change) checkProgram() error {
@@ -141,11 +146,10 @@ func (c *change) checkProgram() error {
 		return nil
 	}
 	program := c.Args[0]
-	words := strings.Fields(program)
 	switch {
 	case strings.HasPrefix(program, "-"):
 		return programFault("is an option", "name the program in command, since the image has no entrypoint")
-	case len(words) > 1 && (!isPathWithBlanks(words) || endsInValue(c.container.Args[0]) || endsInValue(c.program)):
+	case c.looksLikeCommandLine(program):
 		return programFault("looks like a whole command line",
 			`give each argument an item of its own, as in ["app", "--password=$(A)"], or start a relative path with "./"`)
 	case !isPath(program):
@@ -154,15 +158,26 @@ func (c *change) checkProgram() error {
 	return nil
 }
 
-func programFault(cause, way string) error {
-	return fault.New(fault.Unsupported, "argument 0: once expanded it %s, and the runtime's error would show the value; %s", cause, way)
+// looksLikeCommandLine reports whether the expanded argument 0 seems to be a program followed by arguments.
+func (c *change) looksLikeCommandLine(program string) bool {
+	words := strings.Fields(program)
+	if len(words) <= 1 {
+		return false
+	}
+	return !isPathWithSpaces(words) || endsInValue(c.container.Args[0]) || endsInValue(c.program)
 }
 
-// isPathWithBlanks tells "/opt/my app/run" from "app serve" and "/bin/app --password=x".
-func isPathWithBlanks(words []string) bool {
+func programFault(cause, advice string) error {
+	return fault.New(fault.Unsupported, "argument 0: once expanded it %s, and the runtime's error would show the value; %s", cause, advice)
+}
+
+// isPathWithSpaces reports whether the words look like one path, such as "/opt/my app/run", and not like a command
+// line, such as "app serve" or "/bin/app --password=x".
+func isPathWithSpaces(words []string) bool {
 	isArgument := func(word string) bool {
 		isOption := word != "-" && word[0] == '-'
-		return isOption || word[0] == '/' || strings.HasPrefix(word, "./") || strings.ContainsAny(word, `=:;|<>"`)
+		startsPath := word[0] == '/' || strings.HasPrefix(word, "./")
+		return isOption || startsPath || strings.ContainsAny(word, `=:;|<>"`)
 	}
 	return strings.Contains(words[0], "/") && !slices.ContainsFunc(words[1:], isArgument)
 }
@@ -172,10 +187,14 @@ func endsInValue(text string) bool {
 	return strings.Contains(text[strings.LastIndex(text, "/")+1:], " $(")
 }
 
-// isPath rules out NAME=value, URLs, and what no file system can hold.
+// isPath reports whether program can be the path of a file.
 func isPath(program string) bool {
 	names := strings.Split(program, "/")
-	return len(program) <= maxPathBytes && !strings.Contains(names[0], "=") && !strings.Contains(program, "://") &&
-		!strings.ContainsFunc(program, unicode.IsControl) &&
-		!slices.ContainsFunc(names, func(name string) bool { return len(name) > maxFileNameBytes })
+	switch {
+	case strings.Contains(names[0], "="), strings.Contains(program, "://"): // NAME=value, or a URL
+		return false
+	case len(program) > maxPathBytes, strings.ContainsFunc(program, unicode.IsControl):
+		return false
+	}
+	return !slices.ContainsFunc(names, func(name string) bool { return len(name) > maxFileNameBytes })
 }

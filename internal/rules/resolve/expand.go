@@ -12,8 +12,9 @@ import (
 // An expander returns the value that replaces $(name), if there is one.
 type expander func(name string) (value string, found bool)
 
-// referring returns the variables of env that refer to a name of the expander's, and are not such a
-// name themselves: in order, and as a set.
+// referring returns the names of the variables in env that have a $(NAME) which the expander can replace. It
+// leaves out variables that the expander itself has a value for. The names are returned both in order and as a
+// set.
 func (e expander) referring(ctx context.Context, env []string) (names []string, isListed map[string]bool, err error) {
 	isListed = map[string]bool{}
 	for batch := range slices.Chunk(env, batchSize) {
@@ -28,7 +29,8 @@ func (e expander) referring(ctx context.Context, env []string) (names []string, 
 			if _, replaced := e(name); replaced {
 				continue
 			}
-			names, isListed[name] = append(names, name), true
+			names = append(names, name)
+			isListed[name] = true
 			if len(names) > source.MaxVars {
 				return nil, nil, source.TooMany("expand")
 			}
@@ -37,8 +39,8 @@ func (e expander) referring(ctx context.Context, env []string) (names []string, 
 	return names, isListed, nil
 }
 
-// apply calls set with the expanded text, if that differs. A few references can make it huge, so it
-// stops as soon as the text is too long.
+// apply calls set with the expanded text, if there is anything to replace. A few references can make the result
+// huge, so apply fails as soon as the result is too long. what names the text in that error.
 func (e expander) apply(what, text string, set func(value string) error) error {
 	if !e.changes(text) {
 		return nil
@@ -53,7 +55,7 @@ func (e expander) apply(what, text string, set func(value string) error) error {
 	return set(expanded.String())
 }
 
-// changes reports whether the text refers to a name of the expander's.
+// changes reports whether the text has a $(NAME) that the expander can replace.
 func (e expander) changes(text string) bool {
 	for first := range e.pieces(text) {
 		return len(first) < len(text)
@@ -65,7 +67,8 @@ func (e expander) changes(text string) bool {
 // each ")" back to the nearest "$(" keeps the time linear.
 func (e expander) pieces(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		literal, at := 0, 0
+		literal := 0 // where the text starts that has not been yielded yet
+		at := 0      // where part starts
 		for part := range strings.SplitAfterSeq(text, ")") {
 			inner, closed := strings.CutSuffix(part, ")")
 			if open := strings.LastIndex(inner, "$("); closed && open >= 0 {

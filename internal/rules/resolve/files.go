@@ -18,12 +18,12 @@ import (
 type Files struct {
 	Changed time.Time // when the newest source was changed; zero if all are missing
 
-	standIns *kubeenv.Places // nil if the container names no stand-in
-	own      *source.Set     // of the container's own annotation; empty if it has none
+	standIns *kubeenv.Places // nil if the container uses no stand-in
+	own      *source.Set     // the variables of the container's own annotation; empty if it has none
 }
 
-// Load reads all of a container's sources from one snapshot. lookup gets the names that a compose file
-// refers to and no source before it defines. Of container it uses Name, View and Trace.
+// Load reads all of a container's sources from one snapshot. lookup is called for each name that a compose file
+// refers to and that no earlier source defines. Only the container's Name, View and Trace are used.
 func Load(ctx context.Context, s *spec.Spec, volumes source.Volumes, container Container, lookup source.Lookup) (*Files, error) {
 	var (
 		files = &Files{}
@@ -55,7 +55,8 @@ func Load(ctx context.Context, s *spec.Spec, volumes source.Volumes, container C
 	return files, nil
 }
 
-// loadStandIns reads each stand-in and places its keys. With trace it goes on after a file that fails, and joins the errors.
+// loadStandIns reads each stand-in, and finds where the container uses its keys. With trace it continues after a
+// file that fails, and joins the errors.
 func loadStandIns(ctx context.Context, s *spec.Spec, loader *source.Loader, lookup source.Lookup, inPod *podspec.Container, trace bool) (*kubeenv.Places, error) {
 	var failures []error
 	secrets := map[string]kubeenv.Secret{}
@@ -80,7 +81,8 @@ func loadStandIns(ctx context.Context, s *spec.Spec, loader *source.Loader, look
 	return places, err
 }
 
-// withoutReferences refuses to look up a variable that has a $(NAME) in the pod's env, since a stand-in may yet change it.
+// withoutReferences wraps lookup so that it refuses a variable whose value in the pod's env has a $(NAME). A
+// stand-in may still change that value.
 func withoutReferences(lookup source.Lookup, inPod *podspec.Container) source.Lookup {
 	return func(name string) (string, bool, error) {
 		if slices.ContainsFunc(inPod.Env, func(v podspec.EnvVar) bool { return v.Name == name && strings.Contains(v.Value, "$(") }) {
@@ -105,8 +107,8 @@ func afterStandIns(lookup source.Lookup, standIns *kubeenv.Places) source.Lookup
 	}
 }
 
-// Used returns all the variables of the container's own annotation, and those that it uses of its
-// stand-ins. A name may occur twice.
+// Used returns all the variables of the container's own annotation, and the stand-ins' variables that the
+// container uses. A name may occur twice.
 func (f *Files) Used() []source.Var {
 	if f.standIns == nil {
 		return f.own.Vars

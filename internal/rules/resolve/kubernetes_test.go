@@ -57,11 +57,11 @@ func TestKubernetesPrecedenceNeverGuesses(t *testing.T) {
 	files := vars{"a": "A=1"}
 	container := resolvetest.Model().Container(pod{Env: items{{Name: "X", Value: "$(A)"}}, Args: []string{"$(A)"}})
 	for want, edit := range map[string]func(*resolve.Container){
-		"Unsupported: precedence: X: the runtime has another text":             func(c *resolve.Container) { c.Env = []string{"X=another plugin's"} },
-		"Unsupported: precedence: argument 1: the runtime has another text":    func(c *resolve.Container) { c.Args = []string{"app", "another"} },
-		"Unsupported: precedence: the arguments: the runtime has another text": func(c *resolve.Container) { c.Args = nil },
-		"PodUnavailable: the plugin does not read Pods":                        func(c *resolve.Container) { c.View = nil },
-		"PodUnavailable: the API server's Pod has no container other":          func(c *resolve.Container) { c.Name = "other" },
+		"Unsupported: precedence: X: the runtime's text differs":             func(c *resolve.Container) { c.Env = []string{"X=another plugin's"} },
+		"Unsupported: precedence: argument 1: the runtime's text differs":    func(c *resolve.Container) { c.Args = []string{"app", "another"} },
+		"Unsupported: precedence: the arguments: the runtime's text differs": func(c *resolve.Container) { c.Args = nil },
+		"PodUnavailable: the plugin does not read Pods":                      func(c *resolve.Container) { c.View = nil },
+		"PodUnavailable: the API server's Pod has no container other":        func(c *resolve.Container) { c.Name = "other" },
 		"PodUnavailable: it is down": func(c *resolve.Container) {
 			c.View = func() (*podspec.Pod, error) { return nil, fault.New(fault.PodUnavailable, "it is down") }
 		},
@@ -78,7 +78,7 @@ func TestKubernetesPrecedenceNeverGuesses(t *testing.T) {
 func TestKeptNameMustBeThere(t *testing.T) {
 	container := resolvetest.Model().Container(pod{Env: items{{Name: "A", Value: "pod"}}, Args: []string{"$(B)"}})
 	container.Env = nil
-	if _, err := run(t, "precedence: kubernetes\nenvFrom: [v/a]", vars{"a": "A=file\nB=1"}, container); !says(err, "A: the runtime has another text") {
+	if _, err := run(t, "precedence: kubernetes\nenvFrom: [v/a]", vars{"a": "A=file\nB=1"}, container); !says(err, "A: the runtime's text differs") {
 		t.Errorf("got %v", err)
 	}
 }

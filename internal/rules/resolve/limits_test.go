@@ -85,7 +85,7 @@ func TestMemoryIsBounded(t *testing.T) {
 	}
 }
 
-// An expiring is a context that ends once it has been asked so many times.
+// An expiring is a context that ends after a set number of calls to Err.
 type expiring struct {
 	context.Context
 	checks int

@@ -27,9 +27,10 @@ func CheckPlaceholder(check spec.PlaceholderCheck, container string, env, args [
 	return placeholderFault(place, PlaceholderAdvice(container)+" (an edit needs a new pod)")
 }
 
-// PlaceholderAdvice is the way out for a container that has a placeholder and no files.
+// PlaceholderAdvice is the advice for a container that has a placeholder and no files.
 func PlaceholderAdvice(container string) string {
-	return "name its files in the pod's annotation " + spec.Key(container) + ", or set that to none if it does not use the value; " +
+	return "name its files in the pod's annotation " + spec.Key(container) + ", " +
+		"or set that annotation to none if the container does not use the value; " +
 		"if a file stands in for the Secret in other pods, give this pod that annotation too"
 }
 
@@ -46,18 +47,18 @@ func (c *change) checkPlaceholder() error {
 }
 
 func (c *change) adviceForPlaceholder() string {
-	const way = "have a file define the variable that the placeholder was given to, under exactly that name"
+	const advice = "have a file define the variable that is set to the placeholder, under exactly that name"
 	switch {
 	case c.Files.standIns != nil:
 		return "have the stand-in's files define each key of the Secret of placeholders, and give each other such Secret a stand-in"
 	case c.spec.Precedence == spec.FilePrecedence:
-		return way + "; if it came here by $(NAME), set precedence: kubernetes in place of any onConflict and expand"
+		return advice + "; if a $(NAME) copied the placeholder here, set precedence: kubernetes in place of any onConflict and expand"
 	}
-	return way
+	return advice
 }
 
-// findPlaceholder names a variable or an argument whose text passes the test, or returns "". It looks
-// at what the process would see: the last entry of each name in env, unless one of vars changes it.
+// findPlaceholder names a variable or an argument for whose text holds returns true, or returns "". It looks at
+// what the process would see: the last entry of each name in env, unless one of vars changes it.
 func findPlaceholder(env, args []string, vars []Var, holds func(text string) bool) string {
 	var holders map[string]bool
 	set := func(name, value string) {
@@ -88,8 +89,9 @@ func findPlaceholder(env, args []string, vars []Var, holds func(text string) boo
 	return ""
 }
 
-func placeholderFault(place, way string) error {
-	return fault.New(fault.KeyNotFound, "%s: it holds the placeholder %s, and no file replaces that; %s", fault.Clip(place), spec.Placeholder, way)
+func placeholderFault(place, advice string) error {
+	return fault.New(fault.KeyNotFound, "%s: it holds the placeholder %s, which no file replaces; "+
+		"%s", fault.Clip(place), spec.Placeholder, advice)
 }
 
 func holdsPlaceholder(text string) bool { return strings.Contains(text, spec.Placeholder) }

@@ -9,7 +9,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// They are spelled out, since users have them in their Secrets.
+// The placeholders are spelled out here, since users have them in their Secrets.
 const (
 	barePlaceholder = "replaced-by-nri-envfile"
 	placeholder     = barePlaceholder + "-c4nary"
@@ -59,7 +59,7 @@ func TestReferencesToThePlaceholderGetTheFilesValue(t *testing.T) {
 	}
 }
 
-// Both values start as a placeholder does, but only one was given to its variable.
+// Both values start as a placeholder does, but only one is a placeholder itself. A $(NAME) built the other.
 func TestAValueThatIsBuiltOnThePlaceholderStillWins(t *testing.T) {
 	container := resolvetest.Model().Container(pod{Env: items{
 		{Name: "PW", Value: barePlaceholder, Fetched: true}, {Name: "LOGIN", Value: "$(PW)@db"}, fromSecret("TOKEN"),

@@ -13,15 +13,16 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// Facts returns what [Policy.Recheck] must know of a container's own variables, as statements of
-// which the caller keeps only hashes. Those are stored with running containers, so the words must not change:
+// Facts returns what [Policy.Recheck] must know about a container's own variables, as a list of statements. The
+// caller keeps only their hashes. The hashes are stored with running containers, so the wording must not change:
 //
 //	set NAME          the container has the variable
 //	is NAME=value     with this value; a placeholder is given without its random end
 //	twice NAME        the runtime lists it more than once
 //	placeholders > N  the files replaced the placeholder in more than N variables
 func Facts(ctx context.Context, env []string, files *Files) (facts []string, err error) {
-	own, replaced := ownVars{}, 0
+	own := ownVars{}
+	replaced := 0
 	err = own.find(ctx, env, func(string) bool { return true })
 	extended := spec.ExtendedPlaceholders(own.values)
 	for name, value := range own.values {
@@ -33,27 +34,31 @@ func Facts(ctx context.Context, env []string, files *Files) (facts []string, err
 			facts = append(facts, "twice "+name)
 		}
 		if value == spec.Placeholder && files.has(name) {
-			facts, replaced = append(facts, "placeholders > "+strconv.Itoa(replaced)), replaced+1
+			facts = append(facts, "placeholders > "+strconv.Itoa(replaced))
+			replaced++
 		}
 	}
 	return facts, err
 }
 
-// A Running is what is known of a container whose variables are no longer at hand.
+// A Running describes a running container. The values of its own variables are not available, only the facts about
+// them.
 type Running struct {
 	Name string
 	View podspec.View
 	// Holds says whether a statement is among the container's [Facts]. It is nil if those were not kept.
 	Holds func(fact string) bool
-	// Substitute gives a text in the place of each of the container's values.
+	// Substitute returns a text to use instead of each of the container's unknown values.
 	Substitute source.Lookup
 }
 
-// Recheck says what a container's next start would make of these files. It returns the variables that
-// would reach the container, which leaves out those that its own win over. Running containers keep a digest of
-// that list. Where it cannot tell, it lists a variable too many rather than one too few.
+// Recheck works out what a container's next start would do with these files. It returns the variables that would
+// reach the container, and leaves out those that the container's own variables override. Running containers keep a
+// digest of that list. If Recheck cannot tell whether a variable would reach the container, it includes the
+// variable.
 //
-// The error is the refusal that the start would meet, unless that depends on what a $(NAME) expands to.
+// The error is the refusal that the next start would get. A refusal that depends on what a $(NAME) expands to is
+// not found.
 func (p Policy) Recheck(s *spec.Spec, files *Files, running Running) (effective []source.Var, _ error) {
 	r := recheck{running: running, change: &change{
 		spec: s, Result: Result{Files: files}, own: ownVars{map[string]string{}, map[string]bool{}},
@@ -63,14 +68,18 @@ func (p Policy) Recheck(s *spec.Spec, files *Files, running Running) (effective 
 		return nil, err
 	}
 	own, err := r.addOwn()
-	if err := cmp.Or(err, p.Deny.check(r.Vars), r.checkRuntime(), r.checkPlaceholder()); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(p.Deny.check(r.Vars), r.checkRuntime(), r.checkPlaceholder()); err != nil {
 		return nil, err
 	}
 	if r.holds("placeholders > " + strconv.Itoa(r.placeholders)) {
 		return nil, placeholderFault("one of the container's variables", r.adviceForPlaceholder())
 	}
 	switch {
-	case running.Holds == nil: // A placeholder would then pass for a value that wins over the files.
+	case running.Holds == nil:
+		// Without the facts, a placeholder would be mistaken for a value that wins over the files.
 		return files.Used(), nil
 	case files.standIns == nil:
 		return own, nil
@@ -87,19 +96,23 @@ func (p Policy) Recheck(s *spec.Spec, files *Files, running Running) (effective 
 type recheck struct {
 	*change
 	running      Running
-	placeholders int // how many the files replace
+	placeholders int // how many placeholders the files replace
 }
 
 func (r *recheck) holds(fact string) bool { return r.running.Holds != nil && r.running.Holds(fact) }
 
-// addStandIns merges the stand-ins. Their values then count as the container's own, since its own annotation applies after them.
+// addStandIns merges the stand-ins. Their values then count as the container's own, because the container's own
+// annotation applies after them.
 func (r *recheck) addStandIns() error {
 	if r.Files.standIns == nil {
 		return nil
 	}
 	r.recall(r.Files.standIns.Vars)
 	replay := kubeenv.New(r.Files.standIns, r.own.values)
-	if err := cmp.Or(replay.CheckPlaces(), r.addFiles(replay.Keeps)); err != nil {
+	if err := replay.CheckPlaces(); err != nil {
+		return err
+	}
+	if err := r.addFiles(replay.Keeps); err != nil {
 		return err
 	}
 	for _, v := range r.Vars {
@@ -110,10 +123,12 @@ func (r *recheck) addStandIns() error {
 	return nil
 }
 
-// addOwn returns the variables of the container's own annotation that would make a difference to it.
+// addOwn merges the files of the container's own annotation. It returns the variables that would make a difference
+// to the container.
 func (r *recheck) addOwn() ([]source.Var, error) {
 	r.recall(r.Files.own)
-	used, isKept := slices.Clone(r.sources.Vars), r.isKept
+	used := slices.Clone(r.sources.Vars)
+	isKept := r.isKept
 	if r.spec.Precedence == spec.KubernetesPrecedence && len(used) > 0 {
 		switch inPod, err := r.container.inPod(); {
 		case err == nil:
@@ -121,8 +136,9 @@ func (r *recheck) addOwn() ([]source.Var, error) {
 				inPod = new(r.Files.standIns.WithSecrets())
 			}
 			places := kubeenv.OwnPlaces(inPod, r.sources, r.own.values)
-			used, isKept = places.Used(), kubeenv.New(places, r.own.values).Keeps
-		case r.hasFileNames():
+			used = places.Used()
+			isKept = kubeenv.New(places, r.own.values).Keeps
+		case r.sharesNameWithFiles():
 			return nil, err
 		}
 	}
@@ -130,11 +146,14 @@ func (r *recheck) addOwn() ([]source.Var, error) {
 		// With expand, a value that the container has already still replaces a $(NAME).
 		return r.isKept(&v) || r.effect(&v) == Same && !r.spec.Expand
 	})
-	return used, cmp.Or(r.checkConflicts(), r.addFiles(isKept))
+	if err := r.checkConflicts(); err != nil {
+		return nil, err
+	}
+	return used, r.addFiles(isKept)
 }
 
-// recall makes the set the one that is being merged, and adds what the facts say of the container's own
-// variables of the same names.
+// recall selects set as the variables to merge. For each name in set, it rebuilds the container's own variable of
+// that name from the facts.
 func (r *recheck) recall(set *source.Set) {
 	r.sources = set
 	for _, v := range set.Vars {

@@ -1,6 +1,9 @@
-// Package resolve works out how annotations change a container: it has package source load the
-// files, merges their variables with the container's own, and checks the result. It knows nothing of
-// NRI, so that the plugin and the explain command apply the same rules.
+// Package resolve works out how annotations change a container. It loads the files with package source, merges
+// their variables with the container's own, and checks the result. It knows nothing about NRI, so that the plugin
+// and the explain command apply the same rules.
+//
+// A stand-in is a file that replaces a Secret. A placeholder is a dummy value in a Secret, which a file must
+// replace. A replay, from package kubeenv, repeats the kubelet's expansion of $(NAME) with the files' variables.
 package resolve
 
 import (
@@ -20,15 +23,15 @@ import (
 // A Container is what the runtime would start without the plugin.
 type Container struct {
 	Name    string
-	Env     []string // NAME=value; the last of a name counts
+	Env     []string // NAME=value; the last entry of a name wins
 	Args    []string
 	View    podspec.View   // called only if the result depends on the Pod
 	Runtime compat.Runtime // the zero value stands for [compat.Current]
-	Static  bool           // its pod is a static pod, so View gives a mirror, which admission may have changed
+	Static  bool           // the pod is static, so View returns its mirror pod, which admission may have changed
 	Trace   bool           // fill in [Var.Shadows] and [Result.Refs], and report each failure of the stand-ins; this can take megabytes
 }
 
-// inPod returns the container as its Pod has it.
+// inPod returns the container's entry in the Pod's spec.
 func (c Container) inPod() (*podspec.Container, error) {
 	pod, _, err := c.View.Find(c.Name)
 	inPod, _ := pod.Find(c.Name)
@@ -37,10 +40,11 @@ func (c Container) inPod() (*podspec.Container, error) {
 
 // A Result is all that changes in a container.
 type Result struct {
-	Vars  []Var    // those of the files, then those that are Expanded
+	Vars  []Var    // the files' variables, then the container's own that are Expanded
 	Args  []string // nil if they stay as they are
 	Files *Files   // what the files gave, before the merge with the container
-	// Refs has, by name, the reference of each variable that a stand-in gives, if traced.
+	// Refs maps each variable from a stand-in to the Secret reference that sets it. It is filled in only with
+	// Trace.
 	Refs map[string]podspec.SecretRef
 
 	replaced map[string]bool // for StaleReferences
@@ -51,7 +55,7 @@ type Var struct {
 	Name, Value string
 	Effect      Effect
 	Origin      source.Origin   // zero if Expanded
-	Shadows     []source.Origin // the earlier sources' definitions that it won over, if traced
+	Shadows     []source.Origin // the earlier sources' definitions that it overrode; only with Trace
 }
 
 // An Effect is what a variable does to the container.
@@ -70,11 +74,12 @@ const (
 func (e Effect) Changes() bool { return e != Same && e != Kept }
 
 // Resolve returns a result that the runtime will apply in full, or an error and no result. It reads
-// the files of s from one snapshot. The error is a [*fault.Error], or that of ctx.
+// the files of s from one snapshot. The error is a [*fault.Error], or the error of ctx.
 func (p Policy) Resolve(ctx context.Context, s *spec.Spec, volumes source.Volumes, container Container) (Result, error) {
 	container.Runtime = cmp.Or(container.Runtime, compat.Current())
 	if len(container.Env) > compat.MaxEnv {
-		return Result{}, fault.New(fault.TooLarge, "the container has over %s variables of its own, which the runtime is too slow to change; "+
+		return Result{}, fault.New(fault.TooLarge, "the container has over %s variables of its own, "+
+			"which the runtime is too slow to change; "+
 			"trim its envFrom, or set enableServiceLinks: false", fault.Grouped(compat.MaxEnv))
 	}
 	files, err := Load(ctx, s, volumes, container, source.LookupIn(container.Env))
@@ -85,7 +90,7 @@ func (p Policy) Resolve(ctx context.Context, s *spec.Spec, volumes source.Volume
 	if files.standIns != nil {
 		err = c.byStandIns(ctx)
 	} else {
-		err = c.byOwnKey(ctx)
+		err = c.byOwnAnnotation(ctx)
 	}
 	if err == nil {
 		err = cmp.Or(p.Deny.check(c.Vars), c.checkProgram(), c.checkRuntime(), c.checkPlaceholder())
@@ -108,8 +113,8 @@ type change struct {
 	size    source.Meter
 }
 
-// byOwnKey merges the files of the container's own annotation.
-func (c *change) byOwnKey(ctx context.Context) error {
+// byOwnAnnotation merges the files of the container's own annotation.
+func (c *change) byOwnAnnotation(ctx context.Context) error {
 	c.sources = c.Files.own
 	if err := c.own.find(ctx, c.container.Env, c.sources.Has); err != nil {
 		return err
@@ -120,9 +125,13 @@ func (c *change) byOwnKey(ctx context.Context) error {
 	return c.byFilePrecedence(ctx)
 }
 
-// byFilePrecedence lets onConflict decide each name that the container has already, and then expands.
+// byFilePrecedence merges the files under precedence: file. onConflict decides each name that the container
+// already has. Then $(NAME) is expanded, if the annotation asks for that.
 func (c *change) byFilePrecedence(ctx context.Context) error {
-	if err := cmp.Or(c.checkConflicts(), c.addFiles(c.isKept)); err != nil {
+	if err := c.checkConflicts(); err != nil {
+		return err
+	}
+	if err := c.addFiles(c.isKept); err != nil {
 		return err
 	}
 	c.replaced = findReplaced(c.Vars, c.container)
@@ -132,18 +141,20 @@ func (c *change) byFilePrecedence(ctx context.Context) error {
 	return c.expand(ctx)
 }
 
-// checkConflicts is onConflict: fail.
+// checkConflicts implements onConflict: fail.
 func (c *change) checkConflicts() error {
 	for i := range c.sources.Vars {
 		if v := &c.sources.Vars[i]; c.spec.OnConflict == spec.Fail && c.conflicts(v) {
-			return fault.New(fault.Conflict, "%s: the image, the pod or a service link sets %s to another value; remove one of them or change onConflict",
+			return fault.New(fault.Conflict, "%s: the image, the pod or a service link sets %s to another value; "+
+				"remove one of them or change onConflict",
 				v.Origin, fault.Clip(v.Name))
 		}
 	}
 	return nil
 }
 
-// conflicts reports whether the container has another value for a file's variable, and means it.
+// conflicts reports whether the container has a different value for a file's variable. A placeholder is no
+// conflict.
 func (c *change) conflicts(v *source.Var) bool {
 	return c.effect(v) == Overrides && !spec.IsPlaceholder(c.own.values[v.Name])
 }
@@ -151,7 +162,7 @@ func (c *change) conflicts(v *source.Var) bool {
 // isKept reports whether onConflict lets the container keep its own value.
 func (c *change) isKept(v *source.Var) bool { return c.spec.OnConflict == spec.Keep && c.conflicts(v) }
 
-// byKubernetesPrecedence gives the result that Secrets in the place of the files would have given.
+// byKubernetesPrecedence gives the result that Kubernetes would give if the files were Secrets.
 func (c *change) byKubernetesPrecedence(ctx context.Context) error {
 	files := expander(func(name string) (string, bool) { return "", c.sources.Has(name) })
 	if !c.needsPod(files) {
@@ -159,7 +170,8 @@ func (c *change) byKubernetesPrecedence(ctx context.Context) error {
 	}
 	inPod, err := c.container.inPod()
 	if err != nil {
-		return fault.New(fault.From(err).Reason, "%s; or set precedence: file, which needs no Pod, lets the files win and leaves $(NAME) as it is", fault.From(err).Detail)
+		return fault.New(fault.From(err).Reason, "%s; "+
+			"or set precedence: file, which needs no Pod, lets the files win and leaves $(NAME) as it is", fault.From(err).Detail)
 	}
 	names, err := kubeenv.Names(inPod)
 	if err != nil {
@@ -168,7 +180,8 @@ func (c *change) byKubernetesPrecedence(ctx context.Context) error {
 	if err := c.own.find(ctx, c.container.Env, func(name string) bool { return names[name] && !c.sources.Has(name) }); err != nil {
 		return err
 	}
-	replay := kubeenv.New(kubeenv.OwnPlaces(inPod, c.sources, c.own.values), c.own.values)
+	places := kubeenv.OwnPlaces(inPod, c.sources, c.own.values)
+	replay := kubeenv.New(places, c.own.values)
 	if c.container.Static {
 		referring, _, err := files.referring(ctx, c.container.Env)
 		if err != nil {
@@ -183,7 +196,10 @@ func (c *change) byKubernetesPrecedence(ctx context.Context) error {
 
 // apply puts what a replay finds into the result.
 func (c *change) apply(ctx context.Context, replay *kubeenv.Replay) error {
-	if err := cmp.Or(replay.CheckPlaces(), c.addFiles(replay.Keeps)); err != nil {
+	if err := replay.CheckPlaces(); err != nil {
+		return err
+	}
+	if err := c.addFiles(replay.Keeps); err != nil {
 		return err
 	}
 	if err := replay.Env(ctx, c.addExpanded); err != nil {
@@ -197,16 +213,15 @@ func (c *change) apply(ctx context.Context, replay *kubeenv.Replay) error {
 	})
 }
 
-// needsPod reports whether the result depends on the Pod. It does if the container has a name of the
-// files, since only the Pod tells env from the image and envFrom, or if it refers to one. The kubelet
-// leaves a reference to a name that it does not know as $(NAME), so the runtime shows those.
-//
-// A name that has the placeholder loses wherever it was set. It matters only if a reference has
-// copied the placeholder to another text.
+// needsPod reports whether the result depends on the Pod.
 func (c *change) needsPod(files expander) bool {
-	if c.hasFileNames() || len(spec.ExtendedPlaceholders(c.own.values)) > 0 {
+	// If the container and the files set the same name, only the Pod shows whether the container's value
+	// comes from env, which wins, or from the image or envFrom. A plain placeholder loses in either case.
+	if c.sharesNameWithFiles() || len(spec.ExtendedPlaceholders(c.own.values)) > 0 {
 		return true
 	}
+	// The Pod is also needed if a text refers to one of the files' names. The runtime shows such a reference
+	// as $(NAME) if the kubelet did not know the name, or as a copy of the placeholder if the name had one.
 	hasPlaceholder := len(c.own.values) > 0
 	refers := func(text string) bool { return files.changes(text) || hasPlaceholder && holdsPlaceholder(text) }
 	return slices.ContainsFunc(c.container.Args, refers) || slices.ContainsFunc(c.container.Env, func(entry string) bool {
@@ -215,8 +230,9 @@ func (c *change) needsPod(files expander) bool {
 	})
 }
 
-// hasFileNames reports whether the container already sets a name that the files set too. A placeholder does not count.
-func (c *change) hasFileNames() bool {
+// sharesNameWithFiles reports whether the container already sets a name that the files set too. A placeholder does
+// not count.
+func (c *change) sharesNameWithFiles() bool {
 	for _, value := range c.own.values {
 		if !spec.IsPlaceholder(value) {
 			return true
@@ -225,7 +241,7 @@ func (c *change) hasFileNames() bool {
 	return false
 }
 
-// expand is expand: true. It replaces $(NAME), for the names that the files set, in the container's
+// expand implements expand: true. It replaces $(NAME), for the names that the files set, in the container's
 // other variables and in its arguments.
 func (c *change) expand(ctx context.Context) error {
 	set := expander(func(name string) (string, bool) {
@@ -263,7 +279,8 @@ func (c *change) addFiles(isKept func(*source.Var) bool) error {
 		c.Vars = make([]Var, 0, len(c.sources.Vars))
 	}
 	for i := range c.sources.Vars {
-		v, effect := &c.sources.Vars[i], Kept
+		v := &c.sources.Vars[i]
+		effect := Kept
 		if !isKept(v) {
 			effect = c.effect(v)
 			if err := c.size.AddVar(v.Name, len(v.Value)); err != nil {
@@ -300,8 +317,8 @@ func (c *change) setArg(i int, value string) error {
 	return c.size.AddString(kubeenv.Argument(i), len(value))
 }
 
-// ownVars holds those of the container's own variables that matter. One ConfigMap can give a
-// container a hundred thousand, which are too many to index.
+// ownVars holds the container's own variables, but only those that the merge needs. One ConfigMap can give a
+// container a hundred thousand variables, which are too many to index.
 type ownVars struct {
 	values   map[string]string
 	repeated map[string]bool // the names that the runtime lists more than once
@@ -310,10 +327,12 @@ type ownVars struct {
 // batchSize is how many of the container's variables are looked at between checks of the context.
 const batchSize = 4096
 
-// find adds the wanted variables of an environment. No name may be wanted in two calls.
+// find adds the wanted variables of an environment. Two calls must not want the same name, or it would be recorded
+// as repeated.
 func (o *ownVars) find(ctx context.Context, env []string, wanted func(name string) bool) error {
 	if o.values == nil {
-		o.values, o.repeated = map[string]string{}, map[string]bool{}
+		o.values = map[string]string{}
+		o.repeated = map[string]bool{}
 	}
 	for batch := range slices.Chunk(env, batchSize) {
 		if err := ctx.Err(); err != nil {

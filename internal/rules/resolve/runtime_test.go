@@ -34,7 +34,7 @@ func TestExpandedProgram(t *testing.T) {
 			}
 		}
 	}
-	// The runtime shows the old value in the reference's place, so only the Pod tells where the file's goes.
+	// The runtime shows the old value in the reference's place, so only the Pod tells where the file's value goes.
 	container := resolvetest.Model().Container(pod{EnvFrom: layers{{Data: vars{"A": "old"}}}, Command: []string{"/bin/app $(A)"}})
 	if _, err := run(t, "precedence: kubernetes\nenvFrom: [v/a]", files, container); !says(err, "whole command line") {
 		t.Errorf("got %v", err)

@@ -6,8 +6,9 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
 )
 
-// findReplaced returns the names that the files override, since StaleReferences runs later, without the
-// container. A name maps to true if the runtime shows a literal $(NAME), so the kubelet may not have known it.
+// findReplaced returns the names that the files override. The result keeps them because StaleReferences runs
+// later, without the container. A name maps to true if the runtime shows a literal $(NAME) for it, which means
+// that the kubelet may not have known the name.
 func findReplaced(vars []Var, container Container) map[string]bool {
 	replaced := map[string]bool{}
 	for i := range vars {
@@ -15,7 +16,7 @@ func findReplaced(vars []Var, container Container) map[string]bool {
 			replaced[vars[i].Name] = false
 		}
 	}
-	if len(replaced) == 0 { // The texts can be megabytes, and the node waits.
+	if len(replaced) == 0 { // Skip the search below: the texts can be megabytes, and the runtime is waiting.
 		return nil
 	}
 	for _, texts := range [][]string{container.Env, container.Args} {
@@ -36,7 +37,7 @@ type StaleReference struct {
 	In   string // a variable's name, "command" or "args"
 }
 
-// MayBeStale reports whether [StaleReferences] can find anything, so that the Pod is worth a look.
+// MayBeStale reports whether [StaleReferences] can find anything, and so whether the caller needs to get the Pod.
 func (r Result) MayBeStale() bool { return len(r.replaced) > 0 }
 
 // StaleReferences returns the first stale reference of each of a container's variables, of its
@@ -45,18 +46,21 @@ func StaleReferences(inPod *podspec.Container, result Result) []StaleReference {
 	if !result.MayBeStale() {
 		return nil
 	}
-	// holds has each name that env has set so far. If its value contains the old value of a name that a
-	// file replaced, it maps to that name.
-	holds := map[string]string{}
+	// staleIn has an entry for each variable that env has set so far. If the variable's value contains the old
+	// value of a name that a file replaced, the entry is that name. Otherwise it is empty.
+	staleIn := map[string]string{}
 	firstStale := func(texts ...string) string {
 		for _, text := range texts {
 			for name := range podspec.References(text) {
-				old, isSet := holds[name]
+				old, isSet := staleIn[name]
 				unexpanded, isReplaced := result.replaced[name]
-				switch {
-				case isReplaced && (isSet || !unexpanded && podspec.MayInherit(inPod.EnvFrom, name)):
-					return name
-				case old != "":
+				if isReplaced {
+					kubeletKnewName := isSet || !unexpanded && podspec.MayInherit(inPod.EnvFrom, name)
+					if kubeletKnewName {
+						return name
+					}
+				}
+				if old != "" {
 					return old
 				}
 			}
@@ -65,15 +69,15 @@ func StaleReferences(inPod *podspec.Container, result Result) []StaleReference {
 	}
 	var names []string
 	for _, item := range inPod.Env {
-		if _, isSet := holds[item.Name]; !isSet {
+		if _, isSet := staleIn[item.Name]; !isSet {
 			names = append(names, item.Name)
 		}
-		holds[item.Name] = firstStale(item.Value)
+		staleIn[item.Name] = firstStale(item.Value)
 	}
 	var stale []StaleReference
 	for _, name := range names {
 		if _, isReplaced := result.replaced[name]; !isReplaced {
-			stale = append(stale, StaleReference{holds[name], name})
+			stale = append(stale, StaleReference{staleIn[name], name})
 		}
 	}
 	stale = append(stale, StaleReference{firstStale(inPod.Command...), "command"}, StaleReference{firstStale(inPod.Args...), "args"})

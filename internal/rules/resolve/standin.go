@@ -32,14 +32,16 @@ func (c *change) byStandIns(ctx context.Context) error {
 	if len(c.Files.own.Vars) == 0 {
 		return nil
 	}
-	next := &change{spec: c.spec, container: c.changedContainer(places.WithSecrets()), Result: Result{Files: c.Files}, size: c.size}
-	if err := next.byOwnKey(ctx); err != nil {
+	changed := c.changedContainer(places.WithSecrets())
+	next := &change{spec: c.spec, container: changed, Result: Result{Files: c.Files}, size: c.size}
+	if err := next.byOwnAnnotation(ctx); err != nil {
 		return err
 	}
 	return c.merge(ctx, next)
 }
 
-// changedContainer returns the container as it is with the result so far. inPod takes its place in the Pod.
+// changedContainer returns the container with the result so far applied to it. Its View returns a Pod that holds
+// only inPod.
 func (c *change) changedContainer(inPod podspec.Container) Container {
 	changed := c.container
 	changed.Env = slices.Clone(changed.Env)
@@ -55,8 +57,8 @@ func (c *change) changedContainer(inPod podspec.Container) Container {
 	return changed
 }
 
-// merge adds the result of a later change, so that each name is listed once, with its effect on the
-// container that the runtime shows.
+// merge adds the result of a later change. Each name stays listed once, and its Effect is relative to the original
+// container, as the runtime shows it.
 func (c *change) merge(ctx context.Context, later *change) error {
 	index := make(map[string]int, len(c.Vars))
 	for i := range c.Vars {

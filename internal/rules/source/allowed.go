@@ -12,11 +12,11 @@ import (
 // Types of volume, named as in the Pod API.
 const (
 	EmptyDir = "emptyDir" // allowed by default
-	CSI      = "csi"      // an inline volume, which is allowed by its driver
+	CSI      = "csi"      // an inline volume, which is allowed if --csi-drivers lists its driver
 )
 
-// VolumeTypes lists the types that can be allowed: those that the kubelet keeps in the pod's
-// directory, and whose every file the pod may read anyway.
+// VolumeTypes lists the types that an operator can allow. The kubelet keeps such volumes in the pod's directory,
+// and the pod may read all their files anyway.
 func VolumeTypes() []string {
 	return []string{EmptyDir, "secret", "configMap", "projected", "downwardAPI"}
 }
@@ -46,15 +46,15 @@ func NewAllowed(types, csiDrivers []string) (a Allowed, _ error) {
 
 // Check refuses a volume that may not be read. driver matters only for the type [CSI].
 func (a Allowed) Check(volume, volumeType, driver string) error {
-	way := "copy the file into an emptyDir"
+	advice := "copy the file into an emptyDir"
 	switch {
 	case slices.Contains(a.Types, volumeType), volumeType == CSI && slices.Contains(a.CSIDrivers, driver):
 		return nil
 	case volumeType == CSI:
 		return fault.New(fault.VolumeNotFound, "%s: the volumes of the CSI driver %s may not be read; "+
-			"%s, or have the driver added to --csi-drivers (the chart's csiDrivers)", volume, fault.Clip(driver), way)
+			"%s, or have the driver added to --csi-drivers (the chart's csiDrivers)", volume, fault.Clip(driver), advice)
 	case slices.Contains(VolumeTypes(), volumeType):
-		way += ", or have the type added to --volume-types"
+		advice += ", or have the type added to --volume-types"
 	}
-	return fault.New(fault.VolumeNotFound, "%s: the volume's type is %s, and only %v may be read; %s", volume, volumeType, a.Types, way)
+	return fault.New(fault.VolumeNotFound, "%s: the volume's type is %s, and only %v may be read; %s", volume, volumeType, a.Types, advice)
 }

@@ -13,10 +13,10 @@ import (
 // A Set holds the variables of all sources under their final names, each name once.
 type Set struct {
 	Vars    []Var               // in the order in which the names were first defined
-	Shadows map[string][]Origin // by name, the earlier definitions that lost; only if traced
+	Shadows map[string][]Origin // each name's earlier definitions, which were overridden; only with trace
 
-	index map[string]int // into Vars
-	names Meter          // counts no values, since a later source may replace a large one
+	index map[string]int // maps a name to its index in Vars
+	names Meter          // counts only the names, since a later source may replace a large one
 }
 
 // A Var is a variable of a [Set].
@@ -26,7 +26,7 @@ type Var struct {
 	Selected    bool // it is from the list's Env, not its EnvFrom
 }
 
-// An Origin is the place of a definition. Line is 0 for the file Key of a directory.
+// An Origin is the place of a definition. If File is a directory, Line is 0 and Key names the file in it.
 type Origin struct {
 	File *File
 	Key  string
@@ -54,7 +54,7 @@ func NewSet(trace bool) *Set {
 	return &Set{}
 }
 
-// Clone returns a set to which more can be put without changing the variables of s.
+// Clone returns a copy. A Put on the copy does not change the variables of s.
 func (s *Set) Clone() *Set {
 	return &Set{Vars: slices.Clone(s.Vars), Shadows: maps.Clone(s.Shadows), index: maps.Clone(s.index), names: s.names}
 }
@@ -92,7 +92,8 @@ func (l *listLoader) collectAll(ctx context.Context, from *FileEnvSource) error 
 	if err != nil {
 		return err
 	}
-	place, vars := from.String(), file.takeVars()
+	place := from.String()
+	vars := file.takeVars()
 	if len(vars) == 0 && !from.Optional {
 		return Empty(place)
 	}
@@ -146,7 +147,7 @@ func (s *Set) Put(v Var) error {
 // The limits on what the plugin sets in one container.
 const (
 	MaxVars = 10000
-	// MaxStringBytes is the kernel's limit for one NAME=value or argument, less its NUL.
+	// MaxStringBytes is the kernel's limit for one NAME=value or argument, without its final NUL.
 	MaxStringBytes = 131071
 	// maxSetBytes protects the node: the runtime sends every container's environment to each plugin
 	// that registers, and allows two seconds for that.
@@ -163,7 +164,7 @@ func (m *Meter) AddVar(name string, valueLen int) error {
 	return m.AddString(name, len(name)+len("=")+valueLen)
 }
 
-// AddString counts an argument, which a message calls what.
+// AddString counts an argument or a NAME=value of the given length. what names it in a message.
 func (m *Meter) AddString(what string, length int) error {
 	if length > MaxStringBytes {
 		return TooLong(what)
@@ -181,17 +182,20 @@ func (m *Meter) fault(place string) error {
 	if m.vars > MaxVars {
 		return TooMany(place)
 	}
-	return fault.New(fault.TooLarge, "%s: over the limit of %d KiB set in a container, expansion included; have the app read large values from a file",
+	return fault.New(fault.TooLarge, "%s: over the limit of %d KiB set in a container, expansion included; "+
+		"have the app read large values from a file",
 		place, maxSetBytes>>10)
 }
 
 // TooMany is the fault for more than [MaxVars].
 func TooMany(place string) error {
-	return fault.New(fault.TooLarge, "%s: over the limit of %s variables for a container; select the keys that it needs", place, fault.Grouped(MaxVars))
+	return fault.New(fault.TooLarge, "%s: over the limit of %s variables for a container; "+
+		"select the keys that it needs", place, fault.Grouped(MaxVars))
 }
 
 // TooLong is the fault for more than [MaxStringBytes].
 func TooLong(what string) error {
-	return fault.New(fault.TooLarge, "%s: over the kernel's limit of %s bytes for one NAME=value or argument; have the app read it from a file",
+	return fault.New(fault.TooLarge, "%s: over the kernel's limit of %s bytes for one NAME=value or argument; "+
+		"have the app read it from a file",
 		fault.Clip(what), fault.Grouped(MaxStringBytes))
 }

@@ -1,6 +1,6 @@
-// Package source turns the files that an annotation names into variables. It knows nothing of the
-// container that gets them. A [Loader] does the whole job; check and convert share [Parse] and [Rename]
-// with it, so that all read a file alike.
+// Package source turns the files that an annotation names into variables. It knows nothing about the container
+// that gets them. A [Loader] does the whole job. The check and convert commands share [Parse] and [Rename] with
+// it, so that they read a file in the same way as the plugin.
 package source
 
 import (
@@ -69,9 +69,9 @@ func (l List) Queries() (queries []Query) {
 	return queries
 }
 
-// Snapshot calls use with a loader whose files all existed at one time, so old and new ones are never
-// mixed. If a writer interferes, it may call use again. With trace, each set has [Set.Shadows]. It returns
-// when the newest source was changed, or zero if all are missing.
+// Snapshot calls use with a loader that sees all files as they were at one moment, so old and new files are never
+// mixed. If a writer interferes, Snapshot may call use again. With trace, each set has [Set.Shadows]. changed is
+// when the newest source was changed, or zero if all sources are missing.
 func Snapshot(ctx context.Context, volumes Volumes, trace bool, use func(*Loader) error) (changed time.Time, err error) {
 	return volumes.Snapshot(ctx, func(reader Reader) error { return use(&Loader{reader: reader, trace: trace}) })
 }
@@ -83,11 +83,12 @@ type Loader struct {
 	bytesRead int
 }
 
-// Load returns the variables of a list. lookup gets the names that a compose file refers to and no
-// source before it defines. The error is a [*fault.Error], or that of ctx.
+// Load returns the variables of a list. lookup is called for each name that a compose file refers to and that no
+// earlier source defines. The error is a [*fault.Error], or the error of ctx.
 func (l *Loader) Load(ctx context.Context, list List, lookup Lookup) (*Set, error) {
 	set := NewSet(l.trace)
-	return set, (&listLoader{Loader: l, list: list, outer: lookup, files: map[File]*parsedFile{}, set: set}).collect(ctx)
+	loader := &listLoader{Loader: l, list: list, outer: lookup, files: map[File]*parsedFile{}, set: set}
+	return set, loader.collect(ctx)
 }
 
 // A listLoader reads and parses each file of one list once, where the list first names it.
@@ -99,7 +100,7 @@ type listLoader struct {
 	set   *Set
 }
 
-// isMissing reports the faults that optional forgives.
+// isMissing reports whether err is one of the faults that are ignored for an optional source.
 func isMissing(err error) bool {
 	reason := fault.From(err).Reason
 	return reason == fault.FileNotFound || reason == fault.FileEmpty || reason == fault.KeyNotFound
@@ -109,11 +110,11 @@ func isMissing(err error) bool {
 type parsedFile struct {
 	required, renamed bool
 	usesLeft          int                     // the items of envFrom that have yet to call takeVars
-	vars              []envfile.Var           // all of the file's, until usesLeft is 0
-	keys              map[string]*envfile.Var // those that env selects; nil for one that is absent
+	vars              []envfile.Var           // all the file's variables; kept until usesLeft is 0
+	keys              map[string]*envfile.Var // the keys that env selects; nil for a key that the file lacks
 }
 
-// needs returns how the list uses a file, which is not yet read.
+// needs returns a parsedFile that says how the list uses a file. It does not read the file.
 func (l List) needs(file File) *parsedFile {
 	f := &parsedFile{keys: map[string]*envfile.Var{}}
 	for _, from := range l.EnvFrom {
@@ -150,7 +151,8 @@ func (f *parsedFile) takeVars() []envfile.Var {
 	return vars
 }
 
-// load returns a file, without variables if optional forgives it.
+// load returns a parsed file, and reads it if this is its first use. An optional file that is missing or empty has
+// no variables.
 func (l *listLoader) load(ctx context.Context, file *File) (*parsedFile, error) {
 	if f := l.files[*file]; f != nil {
 		return f, ctx.Err()
@@ -185,14 +187,17 @@ func (l *listLoader) read(ctx context.Context, file *File, f *parsedFile) ([]env
 	case err != nil:
 		return nil, err
 	case l.bytesRead > maxTotalBytes:
-		return nil, fault.New(fault.TooLarge, "%s: over the limit of %d MiB read for a container; name fewer or smaller files", file, maxTotalBytes>>20)
+		return nil, fault.New(fault.TooLarge, "%s: over the limit of %d MiB read for a container; "+
+			"name fewer or smaller files", file, maxTotalBytes>>20)
 	}
 	return Parse(file.String(), content, parser)
 }
 
 func (l *listLoader) parser(file *File, keys []string) envfile.Options {
 	parser := file.Parser()
-	parser.Name, parser.Keys, parser.MaxVars = path.Base(file.Path), keys, MaxVars
+	parser.Name = path.Base(file.Path)
+	parser.Keys = keys
+	parser.MaxVars = MaxVars
 	parser.Lookup = func(name string) (string, bool, error) { return l.lookup(file, name) }
 	return parser
 }
@@ -208,19 +213,20 @@ func (l *listLoader) lookup(file *File, name string) (value string, found bool, 
 	return value, found, err
 }
 
-// A Lookup gives a compose file the value of a name that it has not defined.
+// A Lookup returns the value of a name that a compose file refers to but does not define.
 type Lookup func(name string) (value string, found bool, err error)
 
-// LookupIn returns a Lookup in a container's NAME=value entries, where the last of a name counts.
-// It is for one container. Each call searches the list, since an index could take megabytes, and so the
-// number of calls is limited.
+// LookupIn returns a Lookup that searches a container's NAME=value entries. The last entry of a name wins. An
+// index could take megabytes, so each call searches the whole list, and the total work is limited. Use each Lookup
+// for one container only.
 func LookupIn(env []string) Lookup {
 	const maxSearched = 8_000_000
 	searched := 0
 	return func(name string) (string, bool, error) {
 		searched += len(env)
 		if searched > maxSearched {
-			return "", false, fault.New(fault.TooLarge, "too many references to look up among the container's %d variables; define the names in the file", len(env))
+			return "", false, fault.New(fault.TooLarge, "too many references to look up among the container's %d variables; "+
+				"define the names in the file", len(env))
 		}
 		for _, entry := range slices.Backward(env) {
 			if len(entry) > len(name) && entry[len(name)] == '=' && entry[:len(name)] == name {

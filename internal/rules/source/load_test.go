@@ -183,7 +183,7 @@ func TestOptionalForgivesOnlyWhatIsMissing(t *testing.T) {
 	}
 }
 
-// What was missing when it was looked for is there before the load ends.
+// A file that was missing when the loader looked for it appears before the load ends.
 func TestMissingFileOrKeyThatAppears(t *testing.T) {
 	for annotation, want := range map[string]string{
 		"envFrom: [" + whole("late", optional) + ", v/last]":                                                                        "L=1 Z=1",

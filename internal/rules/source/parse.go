@@ -23,8 +23,9 @@ func (o Options) Parser() envfile.Options {
 	return envfile.Options{Format: o.Format, Select: o.Select, Nested: o.Nested, Decode: o.Decode}
 }
 
-// Parse returns the variables. The error is a [*fault.Error]: that of Lookup, or else a ParseError,
-// a TooLarge, a FileEmpty for no bytes or, if Select misses, a KeyNotFound, which name the place.
+// Parse returns the variables in content. The error is a [*fault.Error]. An error from the parser's Lookup is
+// passed on. Any other names the place, and is a ParseError, a TooLarge, a FileEmpty if there are no bytes, or a
+// KeyNotFound if Select finds nothing.
 func Parse(place string, content Content, parser envfile.Options) (vars []envfile.Var, err error) {
 	switch {
 	case content.Empty():
@@ -60,18 +61,18 @@ func asFault(place string, err error) error {
 	return fault.From(syntax.Err)
 }
 
-// A Rename makes variables' names of a file's keys. Its fields apply in their order.
+// A Rename turns a file's keys into variable names. Its fields apply in the order in which they are declared.
 type Rename struct {
-	TrimPrefix string // taken off each key that has it
-	Uppercase  bool   // ASCII letters to upper case, and all else but digits to "_"
+	TrimPrefix string // removed from each key that has it
+	Uppercase  bool   // ASCII letters to upper case, and other characters except digits to "_"
 	Prefix     string
 }
 
-// Apply calls set with each variable and its new name, and stops at the first error. Two keys that
-// become one name are a Conflict, and a name that cannot be set is a ParseError. So the parser may be
+// Apply calls set with each variable and its new name, and stops at the first error. Two keys that become one name
+// are a Conflict, and a name that cannot be set is a ParseError. Since Apply checks the names, the parser may be
 // given AnyName.
 func (r Rename) Apply(place string, vars []envfile.Var, set func(name string, v envfile.Var) error) error {
-	var taken map[string]int // by name less Prefix, the index into vars
+	var taken map[string]int // maps a new name, without Prefix, to its index in vars
 	if r.TrimPrefix != "" || r.Uppercase {
 		taken = make(map[string]int, len(vars))
 	}
@@ -79,10 +80,12 @@ func (r Rename) Apply(place string, vars []envfile.Var, set func(name string, v 
 		stem := r.stem(v.Name)
 		name := r.Prefix + stem
 		if err := envfile.CheckName(name); err != nil {
-			return fault.New(fault.ParseError, "%s: after renaming, %v; correct trimPrefix, or set uppercase: true or a prefix", origin(place, v), err)
+			return fault.New(fault.ParseError, "%s: after renaming, %v; "+
+				"correct trimPrefix, or set uppercase: true or a prefix", origin(place, v), err)
 		}
 		if first, found := taken[stem]; found {
-			return fault.New(fault.Conflict, "%s: this key and that of %s both become %s; remove one, or select each key under a name of its own",
+			return fault.New(fault.Conflict, "%s: this key and that of %s both become %s; "+
+				"remove one, or select each key under a name of its own",
 				origin(place, v), origin(place, vars[first]), fault.Clip(name))
 		}
 		if taken != nil {
@@ -111,7 +114,8 @@ func (r Rename) stem(key string) string {
 	}, key)
 }
 
-// origin names a variable's line, or its file in a directory if that name is fit for a message.
+// origin says where a variable is defined: at a line of the file, or in a file of the directory. It leaves out a
+// file name that is not fit to show in a message.
 func origin(place string, v envfile.Var) string {
 	switch {
 	case v.Line > 0:

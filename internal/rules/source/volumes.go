@@ -16,23 +16,23 @@ const (
 
 // Volumes gives access to the files of one pod. Package volume implements it.
 type Volumes interface {
-	// Snapshot calls read, and succeeds only if all that it read existed at one time. If a writer
-	// interferes, it may call read again. lastChange is the newest change time (ctime) of the files,
-	// links and listed directories, or zero if there were none.
+	// Snapshot calls read, and succeeds only if everything that was read existed at the same moment. If a writer
+	// interferes, Snapshot may call read again. lastChange is the newest change time (ctime) of the files, links
+	// and listed directories, or zero if there were none.
 	Snapshot(ctx context.Context, read func(Reader) error) (lastChange time.Time, err error)
 }
 
 // A Reader reads within one snapshot.
 type Reader interface {
 	// Read returns a file or a directory, whose bytes must not be changed. The error is a
-	// [*fault.Error], or that of ctx.
+	// [*fault.Error], or the error of ctx.
 	Read(ctx context.Context, query Query) (Content, error)
-	// Neighbours is for a path that Read did not find. It returns the first name of the path that is
-	// missing, and some of the names in its directory. It returns none for a link that leads nowhere,
-	// whose target must not be shown, or if the pod's own users might not be able to list that directory.
+	// Neighbours helps to explain a path that Read did not find. It returns the first missing element of the path,
+	// and some other names in the same directory. It returns no names for a dangling link, whose target must not
+	// be shown, or if the pod's own users might not be able to list that directory.
 	Neighbours(ctx context.Context, volume, path string) (missing string, others []string)
-	// VolumesWith is for such a path too. It names some of the pod's volumes that may be read, and that
-	// have a file or a directory there which is not empty.
+	// VolumesWith also helps to explain such a path. It names some of the pod's allowed volumes that have a
+	// non-empty file or directory at that path.
 	VolumesWith(ctx context.Context, path string) []string
 }
 
@@ -40,12 +40,12 @@ type Reader interface {
 type Query struct {
 	Volume string
 	Path   string // from the volume's root
-	// Only names the files that are wanted of a directory, each once, or none for all of them. The
-	// others are not opened, and one that is absent is left out. It means nothing for a file.
+	// Only lists the files to read from a directory, each once. If it is empty, all are read. Other files are not
+	// opened, and a listed file that is absent is left out. Only is ignored if Path is a file.
 	Only []string
 }
 
-// Content is the bytes of a file, or the files of a directory less those that start with a dot.
+// Content is the bytes of a file, or the files of a directory except those whose names start with a dot.
 type Content struct {
 	IsDir bool
 	Data  []byte
@@ -62,5 +62,6 @@ func (c Content) size() int {
 	return size
 }
 
-// Empty reports a file of zero bytes or a directory without files: its writer failed or is not done.
+// Empty reports whether the content is a file of zero bytes or a directory without files. That means that its
+// writer has failed or has not finished.
 func (c Content) Empty() bool { return len(c.Data) == 0 && len(c.Files) == 0 && !c.HasOthers }

@@ -16,16 +16,18 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// WriteFiles writes texts by their paths under a directory.
+// WriteFiles writes files under dir. texts maps each relative path to its content.
 func WriteFiles(dir string, texts map[string]string) (err error) {
 	for name, text := range texts {
 		path := filepath.Join(dir, name)
-		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644))
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755))
+		err = errors.Join(err, os.WriteFile(path, []byte(text), 0o644))
 	}
 	return err
 }
 
-// Fetched returns what the items fetch. The key of each is its index.
+// Fetched returns the data of the ConfigMap or file from which the items fetch their values. Each item's key is
+// its index.
 func Fetched(items []Item) map[string]string {
 	data := map[string]string{}
 	for i, item := range items {
@@ -39,12 +41,13 @@ func Fetched(items []Item) map[string]string {
 // Annotations returns the pod's annotations for the case, and their files in the volume config. The names
 // of its Secrets start with the stem.
 func (c Case) Annotations(container, stem string) (annotations, files map[string]string) {
-	annotations, files = map[string]string{}, map[string]string{}
+	annotations = map[string]string{}
+	files = map[string]string{}
 	if len(c.Files)+len(c.Keys) > 0 {
 		annotations[spec.Key(container)], files = c.ownAnnotation(container)
 	}
 	for name, keys := range c.Secrets {
-		text, _ := json.Marshal(keys) // A map of strings always can be.
+		text, _ := json.Marshal(keys) // Encoding a map of strings cannot fail.
 		files[stem+name] = string(text)
 		annotations["envfile.nri/secret."+stem+name] = "config/" + stem + name
 	}
@@ -56,7 +59,7 @@ func (c Case) Annotations(container, stem string) (annotations, files map[string
 func (c Case) ownAnnotation(stem string) (annotation string, files map[string]string) {
 	files = map[string]string{}
 	write := func(suffix string, data map[string]string) string {
-		text, _ := json.Marshal(data) // A map of strings always can be.
+		text, _ := json.Marshal(data) // Encoding a map of strings cannot fail.
 		files[stem+suffix] = string(text)
 		return stem + suffix
 	}
@@ -91,7 +94,8 @@ func (n Node) Container(c Case) resolve.Container {
 	for _, item := range c.Env {
 		v := podspec.EnvVar{Name: item.Name, Value: item.Value}
 		if item.Fetched {
-			v.Value, v.ValueFrom = "", &podspec.ValueFrom{SecretKeyRef: &podspec.KeyRef{Optional: item.Optional}}
+			v.Value = ""
+			v.ValueFrom = &podspec.ValueFrom{SecretKeyRef: &podspec.KeyRef{Optional: item.Optional}}
 		}
 		if item.Secret != "" {
 			v.ValueFrom.SecretKeyRef = c.Cluster.reference(item.Secret, item.Key, item.Optional)
@@ -130,7 +134,7 @@ func Prepare(c Case, container resolve.Container, dir string) (*spec.Spec, error
 	return decision.Parse()
 }
 
-// Apply returns the process of a container with a result.
+// Apply returns a container's process after a result has been applied to it.
 func Apply(container resolve.Container, result resolve.Result) Process {
 	process := Process{container.Env, container.Args}
 	for _, v := range result.Vars {

@@ -1,5 +1,5 @@
-// Package resolvetest holds the cases that tests run both offline and on a node: sample sources, and
-// random containers with a model of what the kubelet and containerd make of them.
+// Package resolvetest holds the cases that tests run both offline and on a node. They are sample files, and random
+// containers with a model that predicts the process that the kubelet and containerd would start.
 package resolvetest
 
 import (
@@ -30,7 +30,8 @@ type Source struct {
 	Optional bool
 }
 
-// An Item of env has a text, or fetches its value by a key. Only an optional one's key can be missing.
+// An Item is an item of env. It has a text, or fetches its value by a key. The key can be missing only if the item
+// is optional.
 type Item struct {
 	Name, Value                string
 	Fetched, Optional, Missing bool
@@ -46,12 +47,12 @@ func (c Case) Native() Case {
 	return Case{EnvFrom: slices.Concat(c.EnvFrom, c.Files), Env: slices.Concat(keys, rest), Command: c.Command, Args: c.Args}
 }
 
-// A Node has what a container's spec does not show.
+// A Node has the inputs to a container's process that its spec does not show.
 type Node struct {
 	Defaults   map[string]string // containerd's own variables, which it replaces in place
 	Image      map[string]string
 	Entrypoint []string
-	Links      map[string]string // to Services
+	Links      map[string]string // the variables that the kubelet adds for Services
 }
 
 // Model returns a node whose image and Services have the names that [Random] uses.
@@ -104,7 +105,8 @@ func (n Node) Run(c Case) (p Process) {
 	return p
 }
 
-// list lists a name once for the image and once for the kubelet, unless it is one of the defaults.
+// list returns the environment as containerd lists it. A name that both the image and the kubelet set occurs
+// twice, unless it is one of containerd's defaults.
 func (n Node) list(fromKubelet map[string]string) (env []string) {
 	for _, vars := range []map[string]string{n.Defaults, n.Image, fromKubelet} {
 		for _, name := range slices.Sorted(maps.Keys(vars)) {

@@ -7,8 +7,9 @@ import (
 	"strings"
 )
 
-// Random returns the case of a seed. Its few names meet in every way, among them those of
-// containerd, of the test image with variables, and of a Service called link. It runs the probe.
+// Random returns the case for a seed. It uses few names, so that they collide in every possible way. They include
+// the names that are set by containerd, by the test image with variables, and by a Service called link. The
+// container runs the probe program.
 func Random(seed uint64) Case {
 	g := generator{rand.New(rand.NewPCG(seed, 0))}
 	c := Case{
@@ -20,15 +21,17 @@ func Random(seed uint64) Case {
 	}
 	if g.IntN(2) == 0 {
 		split := 1 + g.IntN(len(c.Args))
-		c.Command, c.Args = append([]string{"/bin/probe"}, c.Args[:split]...), c.Args[split:]
+		c.Command = append([]string{"/bin/probe"}, c.Args[:split]...)
+		c.Args = c.Args[split:]
 	}
 	return c
 }
 
-// Ordinary returns [Random] less what pods seldom do: its env sets each name once and none
-// optionally, it sets no name of the image's, and a unique text follows each reference in env.
+// Ordinary returns [Random] without the things that real pods seldom do. Its env sets each name once and has no
+// optional items. It sets none of the image's names. A unique text follows each reference in env.
 func Ordinary(seed uint64) Case {
-	c, seen := Random(seed), map[string]bool{}
+	c := Random(seed)
+	seen := map[string]bool{}
 	isOfImage := func(name string) bool { return strings.HasPrefix(name, "IMAGE_") }
 	c.Env = slices.DeleteFunc(c.Env, func(item Item) bool {
 		repeated := seen[item.Name]
@@ -71,7 +74,8 @@ func (g generator) name() string {
 	return g.pick("IMAGE_A", "IMAGE_EMPTY", "IMAGE_REF", "PATH", "HOSTNAME", "LINK_SERVICE_HOST", "LINK_PORT", "KUBERNETES_SERVICE_PORT")
 }
 
-// value is never expanded, whatever it looks like.
+// value returns a value for a file or a ConfigMap. Such a value is never expanded, even if it looks like a
+// reference.
 func (g generator) value() string {
 	unique := "v" + strconv.Itoa(g.IntN(1000))
 	return g.pick(unique, unique, unique, unique, "", "same", "$("+g.name()+")", "a $$ b")
@@ -94,7 +98,7 @@ func (g generator) source() Source {
 	return source
 }
 
-// file is never empty, since the plugin would refuse that.
+// file returns a source that is never empty, since the plugin would refuse an empty file.
 func (g generator) file() Source {
 	source := g.source()
 	source.Data[g.name()] = g.value()

@@ -11,16 +11,16 @@ import (
 //go:embed testdata/sources.jsonl
 var samples string
 
-// A Sample is a model-labelled case of what real tools write: the files of the volume v, an
-// annotation, and the variables that they give or the refusal.
+// A Sample is a model-labelled case of what real tools write. It has the files of the volume v, an annotation, and
+// either the expected variables or the expected refusal.
 type Sample struct {
 	Name       string
 	Files, Env map[string]string
 	Annotation Annotation
 	Want       map[string]string
-	Refuse     string   // the reason
-	Says       []string // in the refusal
-	Hides      []string // from it
+	Refuse     string   // the refusal's reason
+	Says       []string // texts that the refusal must contain
+	Hides      []string // texts that the refusal must not contain
 }
 
 // An Annotation is the short form as a string, or the long form as an object.
@@ -35,7 +35,7 @@ func (a *Annotation) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Samples returns them all.
+// Samples returns all the samples.
 func Samples() (all []Sample, err error) {
 	for line := range strings.Lines(samples) {
 		var sample Sample

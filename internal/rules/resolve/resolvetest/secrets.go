@@ -19,12 +19,15 @@ const (
 	WithOldValues                   // the Secret, with another value for each of the file's keys
 )
 
-// RandomWithSecrets returns the case of a seed in which files stand in for one to three Secrets. It is
-// [Random] with references to them among its items, and without a key of its own. Half of the cases have
-// no other item of envFrom.
+// RandomWithSecrets returns a case in which files stand in for one to three Secrets. It is [Random] with
+// references to those Secrets added, and without the container's own annotation. Half of the cases have no other
+// item of envFrom.
 func RandomWithSecrets(seed uint64) Case {
-	c, g := Random(seed), generator{rand.New(rand.NewPCG(seed, 1))}
-	c.Files, c.Keys, c.Secrets = nil, nil, map[string]map[string]string{}
+	c := Random(seed)
+	g := generator{rand.New(rand.NewPCG(seed, 1))}
+	c.Files = nil
+	c.Keys = nil
+	c.Secrets = map[string]map[string]string{}
 	if g.IntN(2) == 0 {
 		c.EnvFrom = nil
 	}
@@ -43,7 +46,8 @@ func RandomWithSecrets(seed uint64) Case {
 			continue
 		}
 		item := Item{Name: g.name(), Fetched: true, Optional: g.IntN(3) == 0, Secret: secret, Key: g.pick(slices.Sorted(maps.Keys(c.Secrets[secret]))...)}
-		if item.Missing = item.Optional && g.IntN(2) == 0; item.Missing {
+		item.Missing = item.Optional && g.IntN(2) == 0
+		if item.Missing {
 			item.Key = "absent"
 		}
 		item.Value = c.Secrets[secret][item.Key]
@@ -52,18 +56,21 @@ func RandomWithSecrets(seed uint64) Case {
 	return c
 }
 
-// UsualWithSecrets returns [RandomWithSecrets] with fewer of the two shapes that no plugin can serve.
+// UsualWithSecrets returns [RandomWithSecrets] with fewer of the two patterns that no plugin can handle.
 // Its env sets a name of the image only from a stand-in, and in half of the cases it has no optional key
 // of a ConfigMap.
 func UsualWithSecrets(seed uint64) Case {
 	c := RandomWithSecrets(seed)
 	c.Env = slices.DeleteFunc(c.Env, func(item Item) bool {
-		return item.Secret == "" && (strings.HasPrefix(item.Name, "IMAGE_") || item.Optional && seed%2 == 0)
+		if item.Secret != "" {
+			return false
+		}
+		return strings.HasPrefix(item.Name, "IMAGE_") || item.Optional && seed%2 == 0
 	})
 	return c
 }
 
-// HasOtherEnvFrom reports whether an item of the container's envFrom is no stand-in's.
+// HasOtherEnvFrom reports whether an item of the container's envFrom refers to something other than a stand-in's Secret.
 func (c Case) HasOtherEnvFrom() bool {
 	return slices.ContainsFunc(c.EnvFrom, func(source Source) bool { return source.Secret == "" })
 }
@@ -76,7 +83,8 @@ func (c Case) asTheKubeletFindsIt() Case {
 		}
 		return "old-" + key
 	}
-	c.Env, c.EnvFrom = slices.Clone(c.Env), slices.Clone(c.EnvFrom)
+	c.Env = slices.Clone(c.Env)
+	c.EnvFrom = slices.Clone(c.EnvFrom)
 	for i := range c.Env {
 		if item := &c.Env[i]; item.Secret != "" {
 			item.Value = found(item.Key)
