@@ -22,9 +22,9 @@ import (
 )
 
 const (
-	// maxRequests is the limit for one namespace. A request beyond it is dropped, until its node repeats it.
+	// maxRequests is the limit for one namespace. A request beyond it is dropped, and comes back when its node repeats the event.
 	maxRequests = 2000
-	// maxIDBytes leaves room for a container's ID and for a pod's UID.
+	// maxIDBytes limits the length of a container's ID and of a pod's UID.
 	maxIDBytes = 64
 )
 
@@ -43,21 +43,28 @@ type request struct {
 	unlisted int  // how many checks found no such container in the Pod's status
 	renewed  bool // another event has come since the last check began
 
-	// While one request of a group waits for its workload, the others are not checked. Only the namespace's worker uses these.
+	// While one request of a group waits for its workload, the group's other requests are not checked. Only the
+	// worker that has the namespace uses these fields, so they need no lock.
 	group      string
 	waitsUntil time.Time
 }
 
-// groupOf returns a text that the pods of one controller and one template share, if all or none are ready.
+// groupOf returns the key of a pod's group. The pods of a group have the same controller, the same template and
+// the same readiness.
 func groupOf(pod *core.Pod) string {
 	owner := cmp.Or(meta.GetControllerOf(pod), &meta.OwnerReference{UID: pod.UID})
 	return fault.Clip(fmt.Sprint(isReady(pod), pod.Labels[apps.ControllerRevisionHashLabelKey], owner.UID))
 }
 
-// newRequest returns false for an event that no node would send. A request's size is therefore limited.
+// newRequest returns the request for an event. It returns false for an event that no node would send, which also
+// limits the size of a request.
 func newRequest(event *core.Event) (*request, bool) {
-	pod, id := event.InvolvedObject, event.Annotations[spec.EventContainerID]
-	if pod.Kind != "Pod" || pod.Namespace != event.Namespace || !isName(pod.Name) || id == "" || max(len(id), len(pod.UID)) > maxIDBytes {
+	pod := event.InvolvedObject
+	if pod.Kind != "Pod" || pod.Namespace != event.Namespace || !isName(pod.Name) {
+		return nil, false
+	}
+	id := event.Annotations[spec.EventContainerID]
+	if id == "" || max(len(id), len(pod.UID)) > maxIDBytes {
 		return nil, false
 	}
 	return &request{
@@ -99,12 +106,13 @@ func (b *backlog) add(req *request) {
 		b.queue.Add(req.namespace)
 	case !b.full[req.namespace]:
 		b.full[req.namespace] = true
-		b.log.Warn("too many events wait in one namespace; further ones are dropped until their nodes repeat them", "namespace", req.namespace)
+		b.log.Warn("too many events are waiting in one namespace; "+
+			"further ones are dropped until their nodes repeat them", "namespace", req.namespace)
 	}
 }
 
-// work checks requests until the backlog is closed. check returns the time after which it wants the
-// request again, or 0 to drop it.
+// work checks requests until the backlog is closed. check returns the time after which to check the request again,
+// or 0 to drop it.
 func (b *backlog) work(ctx context.Context, check func(context.Context, *request) time.Duration) {
 	for {
 		namespace, closed := b.queue.Get()
@@ -112,7 +120,8 @@ func (b *backlog) work(ctx context.Context, check func(context.Context, *request
 			return
 		}
 		if req := b.next(namespace); req != nil {
-			b.settle(req, check(ctx, req))
+			pause := check(ctx, req)
+			b.settle(req, pause)
 			b.queue.Add(namespace)
 		}
 		b.queue.Done(namespace)
@@ -123,7 +132,8 @@ func (b *backlog) work(ctx context.Context, check func(context.Context, *request
 func (b *backlog) next(namespace string) *request {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	requests, now := b.requests[namespace], time.Now()
+	requests := b.requests[namespace]
+	now := time.Now()
 	if len(requests) == 0 {
 		delete(b.requests, namespace)
 		delete(b.full, namespace)
@@ -138,7 +148,8 @@ func (b *backlog) next(namespace string) *request {
 	return first
 }
 
-// sharedWait returns how long a request need not be checked, because one of its group has been found to wait.
+// sharedWait returns how long a request's check can be skipped, because a request of the same group is already
+// waiting for the workload.
 func (b *backlog) sharedWait(req *request) (wait time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -150,6 +161,7 @@ func (b *backlog) sharedWait(req *request) (wait time.Duration) {
 	return wait
 }
 
+// settle schedules the next check of a request. A pause of 0 drops the request, unless a new event came during the check.
 func (b *backlog) settle(req *request, pause time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -62,7 +62,7 @@ func BenchmarkMemory(b *testing.B) {
 func liveHeap() float64 {
 	var stats runtime.MemStats
 	runtime.GC()
-	runtime.GC() // The second empties the pools.
+	runtime.GC() // The second collection empties the sync.Pools.
 	runtime.ReadMemStats(&stats)
 	return float64(stats.HeapAlloc)
 }

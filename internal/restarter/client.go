@@ -18,8 +18,8 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/notice"
 )
 
-// A client makes all of the restarter's requests. It is client-go's REST client, since each of the
-// typed clients links every API group of Kubernetes.
+// A client makes all of the restarter's API calls. It wraps client-go's REST client, since each of the typed
+// clients would link every API group of Kubernetes into the binary.
 type client struct{ *rest.RESTClient }
 
 func newClient(server *rest.Config) (client, error) {
@@ -28,10 +28,13 @@ func newClient(server *rest.Config) (client, error) {
 		return client{}, err
 	}
 	config := *server
-	config.UserAgent, config.APIPath, config.GroupVersion = notice.RestarterSource, "/api", &core.SchemeGroupVersion
+	config.UserAgent = notice.RestarterSource
+	config.APIPath = "/api"
+	config.GroupVersion = &core.SchemeGroupVersion
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	config.QPS, config.Burst = 50, 100        // for all namespaces together
-	config.WarningHandler = rest.NoWarnings{} // They are about the workload, and meant for its author.
+	config.QPS = 50 // for all namespaces together
+	config.Burst = 100
+	config.WarningHandler = rest.NoWarnings{} // API warnings are about the workload, and meant for its author.
 	api, err := rest.RESTClientFor(&config)
 	return client{api}, err
 }
@@ -41,8 +44,8 @@ func (c client) watchEvents(ctx context.Context, namespace string, reason notice
 		Param("watch", "true").Param("fieldSelector", "reason="+string(reason)).Watch(ctx)
 }
 
-// listEvents calls visit with each event of a source about an object. It decodes one at a time, since
-// a tenant can write any number.
+// listEvents calls visit with each event that a source has sent about an object. It decodes one event at a time,
+// since a tenant can write any number of them.
 func (c client) listEvents(ctx context.Context, about core.ObjectReference, source string, visit func(*core.Event)) error {
 	selector := fields.Set{"involvedObject.uid": string(about.UID), "source": source}
 	list, err := c.Get().Namespace(about.Namespace).Resource("events").Param("fieldSelector", selector.String()).Stream(ctx)
@@ -63,7 +66,7 @@ func (c client) listEvents(ctx context.Context, about core.ObjectReference, sour
 		}
 		visit(&event)
 	}
-	_, err = decoder.Token() // More is also false for a list that is cut short.
+	_, err = decoder.Token() // This detects a truncated list, for which decoder.More is false too.
 	return err
 }
 
@@ -94,7 +97,8 @@ func (c client) annotate(ctx context.Context, target core.ObjectReference, value
 	return c.Patch(types.MergePatchType).AbsPath(pathOf(target)).Body(patch).Do(ctx).Error()
 }
 
-// pathOf holds for the five kinds of controller.
+// pathOf returns the API path of a controller. Its simple plural is correct for the five kinds that the restarter
+// reads.
 func pathOf(target core.ObjectReference) string {
 	return fmt.Sprintf("/apis/%s/namespaces/%s/%ss/%s", target.APIVersion, target.Namespace, strings.ToLower(target.Kind), target.Name)
 }

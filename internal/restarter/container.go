@@ -15,13 +15,13 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// maxUnlisted is how often a request is checked again for a container that its Pod does not list as
-// running. An event can be ahead of the kubelet's status, and this gives that a minute or more.
+// maxUnlisted is how often a request is checked again if the Pod does not list its container as running. An event
+// can arrive before the kubelet has updated the status, and these retries wait a minute or more for that.
 const maxUnlisted = 6
 
 var errStatusBehind = errors.New("an object's status is not up to date yet")
 
-// A container runs in a Pod that is not being deleted, and asks for a restart.
+// A container is a running container that has onChange: restart, in a Pod that is not being deleted.
 type container struct {
 	id, name  string
 	started   time.Time
@@ -30,13 +30,13 @@ type container struct {
 	reference core.ObjectReference // to the Pod
 }
 
-// findContainer returns the container that a request is about, if the Pod bears the request out.
+// findContainer returns the container that a request is about, if the Pod confirms the request.
 func (r *restarter) findContainer(ctx context.Context, req *request) (*container, error) {
 	pod, err := r.api.getPod(ctx, req.namespace, req.pod)
 	if err != nil {
 		return nil, err
 	}
-	// A node knows a static pod by another UID than its mirror's.
+	// A node knows a static pod by a UID that differs from its mirror pod's UID.
 	staticUID, isMirror := pod.Annotations[core.MirrorPodAnnotationKey]
 	isSame := pod.UID == req.uid || isMirror && staticUID == string(req.uid)
 	if !isSame || pod.DeletionTimestamp != nil {
@@ -44,16 +44,24 @@ func (r *restarter) findContainer(ctx context.Context, req *request) (*container
 	}
 	status := runningStatus(pod, req.containerID)
 	if status == nil {
-		if req.unlisted++; req.unlisted <= maxUnlisted {
+		req.unlisted++
+		if req.unlisted <= maxUnlisted {
 			return nil, errStatusBehind
 		}
 		return nil, errObsolete
 	}
-	c := &container{id: req.containerID, name: status.Name, started: status.State.Running.StartedAt.Time, pod: pod, reference: core.ObjectReference{
-		APIVersion: "v1", Kind: "Pod", Namespace: req.namespace, Name: req.pod, UID: req.uid,
-	}}
+	c := &container{
+		id:        req.containerID,
+		name:      status.Name,
+		started:   status.State.Running.StartedAt.Time,
+		pod:       pod,
+		reference: core.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: req.namespace, Name: req.pod, UID: req.uid},
+	}
 	encoded, err := json.Marshal(pod.Spec) // The two types have the same JSON form.
-	if err != nil || json.Unmarshal(encoded, &c.spec) != nil || !c.asksForRestart(pod.Annotations) {
+	if err == nil {
+		err = json.Unmarshal(encoded, &c.spec)
+	}
+	if err != nil || !c.asksForRestart(pod.Annotations) {
 		return nil, errObsolete
 	}
 	return c, nil

@@ -15,16 +15,17 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// repeatAfter is how often the restarter repeats a Warning that still holds. Each repeat carries the
-// workload's record, so an --event-ttl of twice this time never loses that.
+// repeatAfter is how often the restarter repeats a Warning that still applies. Each repeat carries the workload's
+// record, so the record is never lost if the API server's --event-ttl is at least twice this time.
 const repeatAfter = 5 * time.Minute
 
-// A report is an event of the restarter's. As an error, it says why a container gets no restart.
+// A report is an event that the restarter sends. It is also an error, so that a check can return it as its
+// outcome.
 type report struct {
 	about   core.ObjectReference
 	reason  notice.Reason
 	message string
-	waits   bool   // the cause can end, so the request is checked again
+	waits   bool   // the situation can change, so the request is checked again
 	last    record // of the workload's last restart, if that is known
 }
 
@@ -32,27 +33,31 @@ func (r *report) Error() string { return r.message }
 
 // A state is what the node's events say of a container.
 type state struct {
-	reason notice.Reason // of the newest
-	sent   time.Time     // when that was stored
-	// These are by the node's clock: since when the newest has held, and when a restart was first called for.
-	since, first time.Time
+	reason notice.Reason // of the newest event
+	sent   time.Time     // when the API server stored that event
+	since  time.Time     // when the container entered that state, by the node's clock
+	first  time.Time     // when the container first needed a restart, by the node's clock
 }
 
-// readState returns a container's state. If another container of its pod would be refused at its next
-// start, so would a new pod, and the error says so.
+// readState returns a container's state. It returns a [*report] if another container of the pod would be refused
+// at its next start, because a new pod would be refused too.
 func (r *restarter) readState(ctx context.Context, c *container) (state, error) {
 	states := map[string]state{}
 	err := r.api.listEvents(ctx, c.reference, notice.Source, func(event *core.Event) {
-		id, reason := event.Annotations[spec.EventContainerID], notice.Reason(event.Reason)
+		id := event.Annotations[spec.EventContainerID]
+		reason := notice.Reason(event.Reason)
 		if reason == notice.EnvInjected || runningStatus(c.pod, id) == nil {
 			return
 		}
 		s := states[id]
-		if since := event.FirstTimestamp.Time; reason.CallsForRestart() && (s.first.IsZero() || since.Before(s.first)) {
+		since := event.FirstTimestamp.Time
+		if reason.CallsForRestart() && (s.first.IsZero() || since.Before(s.first)) {
 			s.first = since
 		}
 		if sent := event.CreationTimestamp.Time; reason.Overrules(sent, s.sent) {
-			s.reason, s.sent, s.since = reason, sent, event.FirstTimestamp.Time
+			s.reason = reason
+			s.sent = sent
+			s.since = since
 		}
 		states[id] = s
 	})
@@ -64,42 +69,48 @@ func (r *restarter) readState(ctx context.Context, c *container) (state, error) 
 	}
 	for _, other := range states {
 		if other.reason == notice.EnvUnreadable {
-			return state{}, refuseForNow(c.reference, "a new pod would be refused, as this pod's event EnvUnreadable says; it is restarted once that file is mended")
+			return state{}, refuseForNow(c.reference, "a new pod would be refused, as this pod's event EnvUnreadable says; "+
+				"it is restarted once that file is fixed")
 		}
 	}
 	return states[c.id], nil
 }
 
-// lastRecord returns the newest restart of a workload that the restarter's own events tell of. Of two
-// records of one restart, it prefers one that has the template's hash.
+// lastRecord returns the newest record in the restarter's own events about a workload. If two records describe the
+// same restart, it prefers one that has the template's hash.
 func (r *restarter) lastRecord(ctx context.Context, w *workload) (last record, _ error) {
 	err := r.api.listEvents(ctx, w.reference, notice.RestarterSource, func(event *core.Event) {
-		if told := recordIn(event.Annotations); told.At.After(last.At) || told.At.Equal(last.At) && told.Template != 0 {
-			last = told
+		found := recordIn(event.Annotations)
+		if found.At.After(last.At) || found.At.Equal(last.At) && found.Template != 0 {
+			last = found
 		}
 	})
 	return last, err
 }
 
-// tell sends an event and logs it. The event is named after what it says, so the API server keeps
-// one for each repeatAfter, however many pods and restarters lead to it.
-func (r *restarter) tell(ctx context.Context, told *report) {
-	about, now := told.about, meta.Now()
-	digest := sha256.Sum256(fmt.Append(nil, about.UID, told.reason, told.message, now.Truncate(repeatAfter).Unix()))
+// sendReport sends an event and logs it. The event's name is a hash of its content and of the current period of
+// repeatAfter. So the API server stores it once in each period, however many pods and restarters cause it.
+func (r *restarter) sendReport(ctx context.Context, outcome *report) {
+	about := outcome.about
+	now := meta.Now()
+	digest := sha256.Sum256(fmt.Append(nil, about.UID, outcome.reason, outcome.message, now.Truncate(repeatAfter).Unix()))
 	event := &core.Event{
-		ObjectMeta:     meta.ObjectMeta{Namespace: about.Namespace, Name: fmt.Sprintf("envfile-%x", digest[:12]), Annotations: told.last.annotations()},
+		ObjectMeta: meta.ObjectMeta{Namespace: about.Namespace, Name: fmt.Sprintf("envfile-%x",
+			digest[:12]), Annotations: outcome.last.annotations()},
 		InvolvedObject: about, Source: core.EventSource{Component: notice.RestarterSource},
-		Type: told.reason.Type(), Reason: string(told.reason), Message: told.message, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+		Type: outcome.reason.Type(), Reason: string(outcome.reason), Message: outcome.message,
+		FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}
 	err := r.api.createEvent(ctx, event)
 	if apierrors.IsAlreadyExists(err) {
 		return
 	}
-	log, level := r.log.With("reason", told.reason, "namespace", about.Namespace, "kind", about.Kind, "name", about.Name), slog.LevelInfo
+	log := r.log.With("reason", outcome.reason, "namespace", about.Namespace, "kind", about.Kind, "name", about.Name)
+	level := slog.LevelInfo
 	if event.Type == core.EventTypeWarning {
 		level = slog.LevelWarn
 	}
-	log.Log(ctx, level, told.message)
+	log.Log(ctx, level, outcome.message)
 	if err != nil {
 		log.Warn("cannot send an event", "error", err)
 	}

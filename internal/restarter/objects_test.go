@@ -23,7 +23,7 @@ const (
 	asksToWarn    = "{envFrom: [{fileRef: {volumeName: v, path: app.env}}], onChange: warn}"
 )
 
-// A rollout has the fields in use of Argo's Rollout. test/cluster runs the real controller.
+// A rollout has the fields of Argo's Rollout that the restarter uses. test/cluster runs the real controller.
 type rollout struct {
 	meta.ObjectMeta `json:"metadata"`
 	Spec            struct {
@@ -158,7 +158,7 @@ func (s *server) keepReporting(event *core.Event) {
 	}()
 }
 
-// isOverruled reports whether the node has since told of another state of the event's container.
+// isOverruled reports whether the node has since reported another state for the event's container.
 func (s *server) isOverruled(event *core.Event) (found bool) {
 	s.edit(func() {
 		found = slices.ContainsFunc(s.events, func(other *core.Event) bool {

@@ -22,7 +22,7 @@ func TestPauses(t *testing.T) {
 	}{
 		"honest rotations":                 {"EnvOutdated", slices.Repeat([]time.Duration{3 * time.Minute}, 4), []float64{3, 3, 3, 3}, ""},
 		"changes inside the least pause":   {"EnvOutdated", []time.Duration{later, later, later}, []float64{2, 2, 2}, ""},
-		"a secret that is mended at once":  {"EnvOutdated", []time.Duration{atOnce, 5 * time.Minute, later}, []float64{2, 5, 2}, ""},
+		"a secret that is fixed at once":   {"EnvOutdated", []time.Duration{atOnce, 5 * time.Minute, later}, []float64{2, 5, 2}, ""},
 		"a loop":                           {"EnvOutdated", loop, []float64{2, 4, 8, 16, 32, 60, 60}, `agent-cache-enable: "true"`},
 		"a loop that ends":                 {"EnvOutdated", []time.Duration{atOnce, atOnce, later, later}, []float64{2, 4, 2, 2}, "2 restarts in a row"},
 		"pods that are missed, found late": {"EnvMissed", []time.Duration{later, later, later}, []float64{2, 4, 8}, "give them the guard"},
@@ -89,7 +89,7 @@ func TestAChangeToTheTemplateEndsALoopsPause(t *testing.T) {
 			s.awaitRestart(i + 1)
 			s.rotate(c, "EnvOutdated", 10*time.Second)
 		}
-		time.Sleep(3 * time.Minute) // of 32
+		time.Sleep(3 * time.Minute) // The pause is 32 minutes.
 		s.expectRestarts(slices.Repeat([]string{"a/web"}, 5)...)
 		s.edit(func() { c.deployment.Spec.Template.Annotations["advice"], c.deployment.Generation = "followed", 100 })
 		s.rotate(c, "EnvOutdated", 50*time.Second) // So soon that it would count as one more repeat.

@@ -19,21 +19,22 @@ const (
 	// lastRestart is the annotation of the restarter's events that holds a record, in JSON.
 	lastRestart = "status.envfile.nri/last-restart"
 
-	// atOnce is how soon after its start a container must be outdated, to count as never having been up to date.
+	// A container that is outdated within atOnce of its start counts as never having been up to date.
 	atOnce   = time.Minute
 	maxPause = time.Hour
 	// maxRepeats is far more than it takes to reach maxPause.
 	maxRepeats = 99
-	// maxClockSkew is how far in the future a restart may be dated. A later date would put off all
-	// restarts until then, so it is ignored.
+	// maxClockSkew is how far in the future a restart may be dated. A later date would delay all restarts until
+	// then, so such a record is ignored.
 	maxClockSkew = time.Minute
 )
 
-// A record is what the restarter must know of a workload's last restart. Each of its events about the
-// workload carries one, so every instance finds it, and it outlasts a restart that is undone.
+// A record is what the restarter must know about a workload's last restart. Each of the restarter's events about
+// the workload carries the record. So every instance finds it, even after the restart has been undone in the
+// template.
 type record struct {
 	At time.Time `json:"at"` // in whole seconds
-	// Repeats is how many restarts in a row, up to this one, were needed at once after the one before.
+	// Repeats counts the restarts in a row, up to this one, that were needed right after the previous restart.
 	Repeats int `json:"repeats,omitempty"`
 	// Template is the hash of the template that was restarted. If someone changes the template, Repeats starts again at zero.
 	Template int `json:"template,omitempty"`
@@ -41,18 +42,18 @@ type record struct {
 	Revision string `json:"revision,omitempty"`
 }
 
-// hashOf returns a number for a template, apart from its restartedAt.
+// hashOf returns a hash of a template, ignoring its restartedAt annotation.
 func hashOf(template core.PodTemplateSpec) int {
 	template.Annotations = maps.Clone(template.Annotations)
 	delete(template.Annotations, restartedAt)
-	encoded, _ := json.Marshal(template) // It was decoded from JSON.
+	encoded, _ := json.Marshal(template) // This cannot fail, since the template was decoded from JSON.
 	return int(crc32.ChecksumIEEE(encoded) % 1e7)
 }
 
 // parseRestartedAt returns the record for a value of restartedAt, or the zero record.
 func parseRestartedAt(value string) record {
 	at, _ := time.Parse(time.RFC3339, value)
-	// 0.4.0 stored the template's hash and the repeats as the nanoseconds.
+	// Version 0.4.0 stores the template's hash and the repeats in the nanoseconds of the time.
 	return record{At: at.Truncate(time.Second), Template: at.Nanosecond() / 100, Repeats: at.Nanosecond() % 100}.checked()
 }
 
@@ -64,7 +65,7 @@ func recordIn(annotations map[string]string) (r record) {
 	return r.checked()
 }
 
-// checked bounds what a tenant can write.
+// checked returns the record with its fields limited to safe values, since a tenant can forge a record.
 func (r record) checked() record {
 	if time.Until(r.At) > maxClockSkew {
 		return record{}
@@ -74,29 +75,32 @@ func (r record) checked() record {
 	return r
 }
 
-// annotations returns the record as an event carries it. restartedAt is there for a rollback to 0.4.0.
+// annotations returns the record as an event carries it. restartedAt is there for a rollback to version 0.4.0.
 func (r record) annotations() map[string]string {
 	if r.At.IsZero() {
 		return nil
 	}
-	encoded, _ := json.Marshal(r) // A time that was parsed, or is the present, always can be.
+	encoded, _ := json.Marshal(r) // This cannot fail for a parsed time or the current time.
 	return map[string]string{lastRestart: string(encoded), restartedAt: formatTime(r.At)}
 }
 
-// next returns the record of a restart now, for a container that started then, and when it is due.
+// next returns the record for a restart at the present time, and the earliest time at which that restart is
+// allowed. r is the previous restart, and started is when the container started.
 //
-// It is a repeat if the container started in the wake of this restart, and was missed or was outdated
-// at once. Each repeat after the first doubles the pause.
-func (r record) next(template core.PodTemplateSpec, started time.Time, need state, least time.Duration) (_ record, due time.Time) {
+// The new restart is a repeat if the container started soon after the previous one, and then missed its variables
+// or was outdated at once. Each repeat after the first doubles the pause.
+func (r record) next(template core.PodTemplateSpec, started time.Time, need state, minInterval time.Duration) (_ record, due time.Time) {
 	next := record{At: time.Now().UTC().Truncate(time.Second), Template: hashOf(template)}
 	if r.Template != next.Template {
 		r.Repeats = 0
 	}
-	pause := least
-	if started.Sub(r.At) < maxPause && (need.reason == notice.EnvMissed || need.first.Sub(started) < atOnce) {
+	pause := minInterval
+	followsRestart := started.Sub(r.At) < maxPause
+	wasNeverCurrent := need.reason == notice.EnvMissed || need.first.Sub(started) < atOnce
+	if followsRestart && wasNeverCurrent {
 		next.Repeats = r.Repeats + 1
 		for range r.Repeats {
-			pause = min(2*pause, max(least, maxPause))
+			pause = min(2*pause, max(minInterval, maxPause))
 		}
 	}
 	return next, r.At.Add(pause)

@@ -1,10 +1,10 @@
 // Package restarter rolls the workloads whose containers have outdated variables and ask for a
 // restart. It learns of them from the nodes' events, and does what kubectl rollout restart does.
 //
-// An event is no command. It only says which container to check, and may be forged or out of date.
-// Each check reads the Pod, its workload and the container's newest event anew, and is repeated for as
-// long as the container needs a restart that it cannot have yet. A patch fails if the workload has
-// changed since it was read. So the restarter can be killed at any time, and several can run at once.
+// The restarter does not trust an event, which may be forged or out of date. An event only says which container to
+// check. Each check reads the Pod, its workload and the container's newest event again. The check is repeated for
+// as long as the container needs a restart that is not possible yet. A patch fails if the workload has changed
+// since it was read. So the restarter can be killed at any time, and several instances can run at once.
 package restarter
 
 import (
@@ -27,11 +27,11 @@ import (
 
 const (
 	workers = 4
-	// checkTimeout limits the calls to the API server for one request together.
+	// checkTimeout limits the total time of the API calls in one check.
 	checkTimeout = 30 * time.Second
 	// rewatchPause is the least time between the end of a watch and the next.
 	rewatchPause = 5 * time.Second
-	// recheckPause is the time between two checks of a workload whose restart waits.
+	// recheckPause is the time between two checks of a workload whose restart is delayed.
 	recheckPause = 15 * time.Second
 )
 
@@ -51,7 +51,7 @@ type restarter struct {
 // Run restarts workloads until ctx ends. It returns an error only for bad settings.
 func Run(ctx context.Context, server *rest.Config, config Config, log *slog.Logger) error {
 	if config.MinInterval < time.Second {
-		return fmt.Errorf("the least interval between restarts is %v; make it 1s or more", config.MinInterval)
+		return fmt.Errorf("the minimum interval between restarts is %v; make it 1s or more", config.MinInterval)
 	}
 	api, err := newClient(server)
 	if err != nil {
@@ -79,8 +79,8 @@ func Run(ctx context.Context, server *rest.Config, config Config, log *slog.Logg
 
 // follow passes the events with a reason to the backlog, until ctx ends.
 //
-// It uses no informer, whose cache would hold every event that a tenant cares to write. A watch that
-// names no resource version begins with the events that exist, so none is lost between two watches.
+// It uses no informer, because an informer would cache every event, and a tenant can write any number of them. A
+// watch without a resource version begins with the existing events, so none is lost between two watches.
 func (r *restarter) follow(ctx context.Context, namespace string, reason notice.Reason) {
 	wait.JitterUntilWithContext(ctx, func(ctx context.Context) {
 		if err := r.watch(ctx, namespace, reason); err != nil && ctx.Err() == nil {
@@ -109,13 +109,14 @@ func (r *restarter) watch(ctx context.Context, namespace string, reason notice.R
 }
 
 var (
-	// errObsolete means that a request calls for nothing: it is false, or its container needs no restart any more.
+	// errObsolete means that a request needs no action: its claim is false, or its container does not need a
+	// restart any more.
 	errObsolete = errors.New("the request calls for no restart")
-	// errWaiting means that a request is to be checked again, and that there is nothing to tell.
+	// errWaiting means that a request must be checked again, and that no event is sent.
 	errWaiting = errors.New("the request waits")
 )
 
-// check acts on a request. It returns the time after which to check it again, or 0 if it is done with.
+// check acts on a request. It returns the time after which to check it again, or 0 to drop the request.
 func (r *restarter) check(ctx context.Context, req *request) time.Duration {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
@@ -130,14 +131,14 @@ func (r *restarter) check(ctx context.Context, req *request) time.Duration {
 		}
 		err = r.restart(ctx, c)
 	}
-	told, isReport := errors.AsType[*report](err)
+	outcome, isReport := errors.AsType[*report](err)
 	if isReport {
-		r.tell(ctx, told)
+		r.sendReport(ctx, outcome)
 	}
 	switch {
-	case isReport && told.waits, errors.Is(err, errWaiting):
+	case isReport && outcome.waits, errors.Is(err, errWaiting):
 		pause := min(recheckPause, r.minInterval)
-		if !isReport || told.about.Kind != "Pod" {
+		if !isReport || outcome.about.Kind != "Pod" { // A cause in one pod must not delay the rest of its group.
 			req.waitsUntil = time.Now().Add(pause)
 		}
 		return pause

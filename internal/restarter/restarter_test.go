@@ -175,7 +175,7 @@ func TestOneEvent(t *testing.T) {
 				s.stage(c)
 				s.send(c.event, c.event)
 				stop := s.start()
-				time.Sleep(4*time.Minute + 50*time.Second) // After five minutes, a restart that has replaced no pod is told of.
+				time.Sleep(4*time.Minute + 50*time.Second) // After five minutes, a restart that has replaced no pod gets a Warning.
 				stop()
 
 				s.expectTold(strings.FieldsFunc(test.told, func(r rune) bool { return r == '\n' })...)
@@ -280,7 +280,7 @@ func TestRefusalIsToldOnce(t *testing.T) {
 }
 
 func TestChangeIsNotLost(t *testing.T) {
-	// Each case sets up a hindrance, and returns what ends it.
+	// Each case sets up an obstacle, and returns a function that removes it.
 	for name, test := range map[string]struct {
 		kind   string
 		hinder func(*server, *scene) func()

@@ -30,7 +30,7 @@ import (
 const (
 	restartedAt = "kubectl.kubernetes.io/restartedAt"
 	minInterval = 2 * time.Minute
-	// eventTTL is the shortest for which the manual makes its promises.
+	// eventTTL is the shortest --event-ttl that the manual supports.
 	eventTTL = 10 * time.Minute
 )
 
@@ -38,7 +38,7 @@ const (
 // run on synctest's clock.
 type server struct {
 	testing.TB
-	// intercept sees each request but a watch first, and may answer it with an error's status.
+	// intercept is called first for each request except a watch, and may answer it with an error's status.
 	intercept func(*http.Request) int
 	// answered sees each such request last, before the restarter gets the answer.
 	answered func(*http.Request)
@@ -239,7 +239,7 @@ func (s *server) watch(request *http.Request) io.ReadCloser {
 			}
 			inScope := request.URL.Path == "/api/v1/events" || request.URL.Path == "/api/v1/namespaces/"+events[i].Namespace+"/events"
 			if inScope && request.URL.Query().Get("fieldSelector") == "reason="+events[i].Reason {
-				object, _ := json.Marshal(events[i]) // An Event always can be.
+				object, _ := json.Marshal(events[i]) // Encoding an Event cannot fail.
 				change := "ADDED"
 				if events[i].DeletionTimestamp != nil {
 					change = "DELETED"

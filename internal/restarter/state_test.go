@@ -90,7 +90,7 @@ func TestNoRestartIntoAnotherContainersRefusal(t *testing.T) {
 	})
 }
 
-// The node sends nothing when the hindrance ends, and the first event has long expired.
+// The node sends nothing when the obstacle is removed, and the first event has long expired.
 func TestAChangeOutlastsWhatHindersIt(t *testing.T) {
 	for name, test := range map[string]struct {
 		kind, told string
@@ -196,7 +196,7 @@ func TestABadSecretThatIsPutBackCausesNoFurtherRestart(t *testing.T) {
 		time.Sleep(time.Minute) // The kubelet has yet to write the old value.
 		s.report(c.pod, "EnvCurrent")
 		stop()
-		s.edit(func() { s.told = map[string]*core.Event{} }) // Only the node's events tell now.
+		s.edit(func() { s.told = map[string]*core.Event{} }) // Only the node's events are left.
 		s.start()
 		time.Sleep(time.Hour)
 		s.expectRestarts("a/web")

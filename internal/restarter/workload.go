@@ -30,10 +30,10 @@ const (
 
 const rolloutHashLabel = "rollouts-pod-template-hash"
 
-// The strategies that the restarter knows. A Rollout's has no type.
+// The strategies that the restarter knows. A Rollout's strategy has no type.
 const rollingUpdate, recreate, onDelete = "RollingUpdate", "Recreate", "OnDelete"
 
-// A controller has the fields in use of each of those kinds.
+// A controller has the fields that the restarter uses from any of the kinds of controller.
 type controller struct {
 	meta.ObjectMeta `json:"metadata"`
 	Spec            struct {
@@ -61,21 +61,21 @@ type controller struct {
 	reference core.ObjectReference
 }
 
-// A workload is the controller whose template a restart changes, and where one of its pods stands.
+// A workload is the controller whose template a restart changes, with the state of one of its pods.
 type workload struct {
 	*controller
-	// current says that the Pod was made from this template. If not, it is to be replaced already.
+	// current says that the Pod was made from the present template. If not, the Pod is already due to be replaced.
 	current bool
-	// rolling says that a roll-out is under way, which a new template would start again from its first
-	// pod. With a secret that changes often, its last pods would never be reached.
+	// rolling says that a roll-out is in progress. A new template would start the roll-out again from its first
+	// pod, so with a secret that changes often, the last pods would never be replaced.
 	rolling bool
 	// blockedByPod says that the workload replaces no pod while this one is not ready: see processReplica in
 	// https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/controller/statefulset/stateful_set_control.go
 	blockedByPod bool
 }
 
-// findWorkload returns the workload that a restart of the container takes. The error is a
-// [*report] if there is none, or if a new template would not replace the Pod.
+// findWorkload returns the workload to restart for the container. The error is a [*report] if there is no such
+// workload, or if a new template would not replace the Pod.
 func (r *restarter) findWorkload(ctx context.Context, c *container) (*workload, error) {
 	owner, err := r.findController(ctx, c, c.pod, replicaSet, statefulSet, daemonSet)
 	top := owner
@@ -85,30 +85,35 @@ func (r *restarter) findWorkload(ctx context.Context, c *container) (*workload, 
 	if err != nil {
 		return nil, err
 	}
-	spec, status, w := &top.Spec, &top.Status, &workload{controller: top}
-	// A workload that never asked for restarts is told nothing. Whoever can create a pod can name any
-	// owner and copy its labels, so the Pod's word is not enough.
-	asks, about := c.asksForRestart(spec.Template.Annotations), c.reference
+	spec := &top.Spec
+	// Events go to the workload only if it asks for restarts itself, or has no template to show that. The Pod's
+	// annotation is not enough, since anyone who can create a pod can name any owner and copy its labels.
+	asks := c.asksForRestart(spec.Template.Annotations)
+	about := c.reference
 	if asks || spec.WorkloadRef != nil {
 		about = top.reference
 	}
 	ordinal, _ := strconv.Atoi(strings.TrimPrefix(c.pod.Name, top.Name+"-"))
 	switch partition := spec.UpdateStrategy.RollingUpdate.Partition; {
 	case spec.WorkloadRef != nil:
-		return nil, refuse(about, "the Rollout has no template of its own to change, as it uses workloadRef; run kubectl argo rollouts restart")
+		return nil, refuse(about, "the Rollout has no template of its own to change, as it uses workloadRef; "+
+			"run kubectl argo rollouts restart")
 	case spec.Paused:
 		return nil, refuseForNow(about, "the "+top.reference.Kind+" is paused; it is restarted once it is resumed")
 	case top.strategy() == onDelete:
-		return nil, refuseForNow(about, "the update strategy is OnDelete, so a restart would replace no pod; delete the pods, or use RollingUpdate")
+		return nil, refuseForNow(about, "the update strategy is OnDelete, so a restart would replace no pod; "+
+			"delete the pods, or use RollingUpdate")
 	case top.strategy() != rollingUpdate && top.strategy() != recreate:
 		return nil, refuseForNow(about, "the restarter does not know what the update strategy "+fault.Clip(top.strategy())+" would do to the pods; "+
 			"run kubectl rollout restart yourself, or use RollingUpdate")
 	case partition > 0 && ordinal-spec.Ordinals.Start < partition:
-		return nil, refuseForNow(c.reference, "the StatefulSet's partition keeps this pod from being replaced; delete the pod, or lower the partition")
-	case top.kind != deployment && status.ObservedGeneration.String() != strconv.FormatInt(top.Generation, 10):
+		return nil, refuseForNow(c.reference, "the StatefulSet's partition keeps this pod from being replaced; "+
+			"delete the pod, or lower the partition")
+	case top.kind != deployment && top.Status.ObservedGeneration.String() != strconv.FormatInt(top.Generation, 10):
 		return nil, errStatusBehind
 	}
-	w.place(c.pod, owner)
+	w := &workload{controller: top}
+	w.setPodState(c.pod, owner)
 	if w.current && !asks {
 		return nil, refuse(c.reference, fmt.Sprintf("the pod asks for onChange: restart, but the template of its %s does not; "+
 			"if a webhook adds the annotation, write it in the template instead", top.reference.Kind))
@@ -116,9 +121,12 @@ func (r *restarter) findWorkload(ctx context.Context, c *container) (*workload, 
 	return w, nil
 }
 
-// place finds out where a pod stands, as each kind's own controller does. owner is the pod's.
-func (w *workload) place(pod *core.Pod, owner *controller) {
-	spec, status, ready := &w.Spec, &w.Status, isReady(pod)
+// setPodState sets current, rolling and blockedByPod for a pod, by the same rules as each kind's own controller.
+// owner is the pod's direct owner.
+func (w *workload) setPodState(pod *core.Pod, owner *controller) {
+	spec := &w.Spec
+	status := &w.Status
+	ready := isReady(pod)
 	switch w.kind {
 	case deployment:
 		// EqualIgnoreHash in https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/controller/deployment/util/deployment_util.go
@@ -128,12 +136,14 @@ func (w *workload) place(pod *core.Pod, owner *controller) {
 	case statefulSet:
 		w.current = pod.Labels[apps.StatefulSetRevisionLabel] == status.UpdateRevision
 		w.blockedByPod = spec.PodManagementPolicy != apps.ParallelPodManagement && !ready && w.strategy() != recreate
-		w.rolling = status.UpdatedReplicas < spec.Replicas-spec.UpdateStrategy.RollingUpdate.Partition && (ready || w.blockedByPod)
+		hasPodsToUpdate := status.UpdatedReplicas < spec.Replicas-spec.UpdateStrategy.RollingUpdate.Partition
+		w.rolling = hasPodsToUpdate && (ready || w.blockedByPod)
 	case daemonSet:
 		// IsPodUpdated in https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/controller/daemon/util/daemonset_util.go
 		// After a rollback, pods of an earlier generation have the current template again and are kept.
 		// The status then counts every pod as updated.
-		rolledBack := status.UpdatedNumberScheduled == status.CurrentNumberScheduled && pod.Annotations[restartedAt] == spec.Template.Annotations[restartedAt]
+		allUpdated := status.UpdatedNumberScheduled == status.CurrentNumberScheduled
+		rolledBack := allUpdated && pod.Annotations[restartedAt] == spec.Template.Annotations[restartedAt]
 		w.current = rolledBack || pod.Labels["pod-template-generation"] == w.Annotations[apps.DeprecatedTemplateGeneration]
 	case rollout:
 		// RolloutStatus in https://github.com/argoproj/argo-rollouts/blob/v1.11.0/pkg/apis/rollouts/v1alpha1/types.go
@@ -152,21 +162,24 @@ func (c *controller) strategy() string {
 	return cmp.Or(c.Spec.Strategy.Type, c.Spec.UpdateStrategy.Type, rollingUpdate)
 }
 
-// isBeingRestarted reports whether a recent restart is under way, so that the pod's turn will come. A
-// restart that is aborted or slow gets a Warning instead, which also keeps its record from expiring.
+// isBeingRestarted reports whether a recent restart is in progress and will replace the pod. It is false for an
+// aborted or slow restart, so that a Warning is sent. That Warning also keeps the restart's record from expiring.
 func (w *workload) isBeingRestarted(pod *core.Pod) bool {
+	if w.current || w.blockedByPod || w.Status.Abort {
+		return false
+	}
 	value := w.Spec.Template.Annotations[restartedAt]
 	isRecent := time.Since(parseRestartedAt(value).At) < repeatAfter
-	return !w.current && !w.blockedByPod && !w.Status.Abort && value != pod.Annotations[restartedAt] && isRecent
+	return value != pod.Annotations[restartedAt] && isRecent
 }
 
-// keepsNoPod reports whether every old pod ends before a new one is ready.
+// keepsNoPod reports whether a restart stops every old pod before a new one is ready.
 func (w *workload) keepsNoPod() bool {
 	return w.strategy() == recreate || w.kind == statefulSet && w.Spec.Replicas == 1
 }
 
-// findController reads the controller that child names, if it is of one of the kinds, and checks that
-// it really is that: it has the UID, and its selector matches the child.
+// findController reads the controller that child names as its owner, if the controller is of one of the kinds. It
+// also verifies the ownership: the controller must have the UID, and its selector must match the child.
 func (r *restarter) findController(ctx context.Context, c *container, child meta.Object, kinds ...string) (*controller, error) {
 	owner := cmp.Or(meta.GetControllerOf(child), &meta.OwnerReference{})
 	kind := owner.APIVersion + "/" + owner.Kind
@@ -175,27 +188,34 @@ func (r *restarter) findController(ctx context.Context, c *container, child meta
 	case owner.Kind == "" && child == c.pod:
 		return nil, refuse(c.reference, "no workload controls this pod; delete it and create it again")
 	case kind == "v1/Node":
-		return nil, refuse(c.reference, "this is a static pod; on its node, move its manifest away and back")
+		return nil, refuse(c.reference, "this is a static pod; on its node, move its manifest out of the directory and back")
 	case kind == "batch/v1/Job":
-		return nil, refuse(c.reference, "a Job controls this pod, and a Job cannot be restarted; let it end, or run it again")
+		return nil, refuse(c.reference, "a Job controls this pod, and a Job cannot be restarted; let it finish, or run it again")
 	default:
-		return nil, refuse(c.reference, fmt.Sprintf("the kind %s controls this pod, and only a Deployment, a StatefulSet, a DaemonSet or a Rollout "+
+		return nil, refuse(c.reference, fmt.Sprintf("the kind %s controls this pod, and only a Deployment, "+
+			"a StatefulSet, a DaemonSet or a Rollout "+
 			"can be restarted; delete the pod", fault.Clip(cmp.Or(strings.Trim(kind, "/"), replicaSet))))
 	}
 	if !isName(owner.Name) {
 		return nil, errObsolete
 	}
-	reference := core.ObjectReference{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: child.GetNamespace(), Name: owner.Name, UID: owner.UID}
+	reference := core.ObjectReference{
+		APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: child.GetNamespace(), Name: owner.Name, UID: owner.UID,
+	}
 	found, err := r.api.getController(ctx, reference)
 	if err != nil {
 		return nil, err
 	}
 	selector, err := meta.LabelSelectorAsSelector(found.Spec.Selector)
-	selects := err == nil && selector.Matches(labels.Set(child.GetLabels())) || found.Spec.WorkloadRef != nil // which lends it the selector too
+	selects := err == nil && selector.Matches(labels.Set(child.GetLabels()))
+	if found.Spec.WorkloadRef != nil {
+		selects = true // Such a Rollout may take its selector from the workload that it refers to.
+	}
 	if !selects || found.UID != owner.UID || found.DeletionTimestamp != nil {
 		return nil, errObsolete
 	}
 	reference.ResourceVersion = found.ResourceVersion
-	found.kind, found.reference = kind, reference
+	found.kind = kind
+	found.reference = reference
 	return found, nil
 }
