@@ -26,7 +26,8 @@ spec:
       image: busybox:1.37
       command: [env]
       volumeMounts:
-        # The guard: with it, the app cannot start without its variables.
+        # The guard: this mount makes the start fail, unless the plugin has removed it and set the variables.
+        # On Kubernetes 1.36 or later you can leave it out, because it is added for you.
         - {name: config, mountPath: /proc/version/nri-envfile-required}
       securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   volumes:

@@ -36,8 +36,8 @@ spec:
       volumes:
         - name: config
           emptyDir: {}
-        # The gate: the pod waits until the plugin can mount this volume. On a cluster that has
-        # MutatingAdmissionPolicy, the chart adds the volume and its mount for you.
+        # The gate: the pod waits until the plugin can mount this volume. On Kubernetes 1.36
+        # or later, the volume and its mount are added for you.
         - name: nri-envfile-guard
           csi: {driver: envfile.nri}
       securityContext:

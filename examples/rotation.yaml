@@ -1,4 +1,4 @@
-# When a secret is rotated, the Deployment rolls, and its new pods have the new value. The roll-out needs
+# When a secret is rotated, the Deployment restarts, and its new pods have the new value. The restart needs
 # the chart value restarter.enabled=true. Without it, the pods only get the event EnvOutdated.
 #   kubectl patch secret rotation --patch '{"stringData": {"password": "second"}}'
 #   kubectl get pods --selector app=rotation --watch   # new pods come within about two minutes
@@ -27,7 +27,7 @@ spec:
           onChange: restart
     spec:
       initContainers:
-        # This sidecar stands in for one such as Vault Agent, and the Secret for its store.
+        # This sidecar imitates one such as Vault Agent, and the Secret imitates Vault.
         # Writing the same value again restarts nothing.
         - name: agent
           image: busybox:1.37
@@ -42,7 +42,7 @@ spec:
                 mv /config/new /config/db/DB_PASSWORD
                 sleep 5 & wait
               done
-          startupProbe: # holds the app back until the file is there
+          startupProbe: # delays the app until the file exists
             exec:
               command: [test, -s, /config/db/DB_PASSWORD]
             periodSeconds: 1

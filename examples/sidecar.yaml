@@ -22,7 +22,7 @@ spec:
             mv /config/.token.env /config/token.env
             sleep 60 & wait
           done
-      startupProbe: # holds the app back until the file is there
+      startupProbe: # delays the app until the file exists
         exec:
           command: [test, -s, /config/token.env]
         periodSeconds: 1

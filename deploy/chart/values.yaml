@@ -2,14 +2,14 @@ image:
   # The default is the image of `make image`, which must be loaded on each node.
   # After `make push`, name your registry's repository here.
   repository: localhost/nri-envfile
-  # Empty for the chart's appVersion.
+  # If empty, the chart's appVersion.
   tag: ""
-  # sha256:... takes the place of the tag.
+  # If set, as in sha256:..., it is used in place of the tag.
   digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# The kubelet's --root-dir. With a wrong one the plugin stays unready, and its log gives the right one.
+# The kubelet's --root-dir. If it is wrong, the plugin does not become ready, and its log gives the right value.
 kubeletDir: /var/lib/kubelet
 # The runtime's NRI socket.
 nriSocket: /var/run/nri/nri.sock
@@ -17,7 +17,7 @@ nriSocket: /var/run/nri/nri.sock
 index: "90"
 # Globs of the names that no file may set. These two make a runtime grant devices.
 denyEnv: [NVIDIA_VISIBLE_DEVICES, AMD_VISIBLE_DEVICES]
-# May also hold secret, configMap, projected and downwardAPI.
+# The types of volume that the plugin may read. You can add secret, configMap, projected and downwardAPI.
 volumeTypes: [emptyDir]
 # Drivers whose inline CSI volumes may be read, such as secrets-store.csi.k8s.io.
 csiDrivers: []
@@ -26,30 +26,31 @@ logLevel: info
 # For /healthz, /readyz and /metrics, on the pod's own address.
 port: 9797
 
-# Lets the plugin read its node's Pods and send events. When off, it has no token.
+# Access to the API server, to read the node's Pods and to send events. If it is off, the plugin has no token.
+# See docs/security.md for what needs it.
 podAPI:
   enabled: true
-  # Whose Pods the token can read: those of its node, or of the cluster. Empty for node
-  # from Kubernetes 1.36, and cluster before. A change restarts no plugin.
+  # Which Pods the token can read: "node" or "cluster". If empty, it is node on Kubernetes 1.36
+  # or later, and cluster on older versions. Changing it does not restart the plugins.
   scope: ""
 
-# Serves the CSI driver envfile.nri, whose volumes make a pod wait for the plugin.
+# The gate is the CSI driver envfile.nri. A pod with one of its volumes stays Pending until the plugin is ready.
 # Read docs/upgrading.md before you turn it off in a cluster that has used it.
 gate:
   enabled: true
 
-# A Deployment that restarts a workload whose pods have onChange: restart, when their
-# files have changed. It needs podAPI.enabled. See docs/rotation.md.
+# A Deployment that restarts a workload when its files have changed, if its pods have
+# onChange: restart. It needs podAPI.enabled. See docs/rotation.md.
 restarter:
   enabled: false
   # The shortest time between two restarts of one workload.
   minInterval: 2m
-  # Where it may restart workloads. Empty for all namespaces.
+  # The namespaces in which it may restart workloads. If empty, all.
   namespaces: []
 
-# Memory is sized from the figures in docs/performance.md. An injection takes under
-# a millisecond; the CPU request is for a share of a busy node. There is no CPU
-# limit, as every container on the node would wait for a throttled plugin.
+# The memory comes from the figures in docs/performance.md. The plugin needs little CPU, but
+# the request makes sure that it gets some on a busy node. Do not set a CPU limit: every
+# new container on the node would wait for a throttled plugin.
 resources:
   requests:
     cpu: 50m
@@ -57,10 +58,11 @@ resources:
   limits:
     memory: 128Mi
 priorityClassName: system-node-critical
-# Without a surge an upgrade needs no room, and annotated pods wait while their node has
-# no plugin; a maxUnavailable of 0 then counts as 1. With maxSurge: 1 the new plugin is
-# ready before the old one stops, but on a full node it preempts another pod.
-# If maxUnavailable is a number, Helm raises it by one for each node that has no ready plugin.
+# By default an upgrade stops the old plugin first, so it needs no spare capacity, and new
+# annotated pods wait briefly. With maxSurge: 1 the new plugin is ready before the old one
+# stops, but on a full node it preempts another pod.
+# If both values are 0, the chart uses maxUnavailable: 1. If maxUnavailable is a number, the
+# chart adds one for each node that has no ready plugin.
 updateStrategy:
   type: RollingUpdate
   rollingUpdate:
@@ -74,28 +76,29 @@ affinity: {}
 podAnnotations: {}
 podLabels: {}
 
-# Adds the guard to annotated containers. It is left out where the cluster does
-# not serve MutatingAdmissionPolicy.
+# Adds the guard to each container that gets variables. The guard is a mount that blocks the
+# container while the plugin is down: see docs/guard.md. This needs MutatingAdmissionPolicy,
+# which is on by default from Kubernetes 1.36. On a cluster without it, nothing is installed.
 mutatingPolicy:
   enabled: true
-  # v1 or v1beta1. Empty for v1 from Kubernetes 1.36, and before that for v1beta1 if the
-  # cluster serves it, which `helm template` cannot ask.
+  # v1 or v1beta1. If empty, it is v1 on Kubernetes 1.36 or later, and v1beta1 on an older
+  # cluster that serves it. `helm template` cannot detect the second case.
   apiVersion: ""
-  # Uses the gate where the pod's restartPolicy is not Always, or a container's is Never.
-  # Turn it off while some nodes do not serve the gate, or if a policy of yours refuses
-  # csi volumes. A change restarts no plugin.
+  # Also adds the gate, if the pod's restartPolicy is not Always or a container's is Never.
+  # Turn it off while some nodes run a plugin without the gate, or if one of your policies
+  # forbids csi volumes. Changing it does not restart the plugins.
   addGate: true
-  # Also guards pods that get their first annotation from a webhook. Every pod of the
-  # cluster then passes through the policy: see docs/guard.md.
+  # Also adds the guard to pods that get their envfile.nri annotations only from a webhook.
+  # This makes every pod of the cluster slower to admit.
   everyPod: false
 
 # Checks annotations when a pod is created, and warns when a workload is applied.
 validatingPolicy:
   enabled: true
-  # [Warn], [Audit] or both for a roll-out.
+  # To try the checks without refusing any pod, use [Warn], [Audit] or both.
   actions: [Deny]
-  # Applies those actions to a pod that could start without its variables. When off, such
-  # a pod gets only a warning.
+  # Applies those actions to a pod that lacks the guard. If it is off, such a pod gets only
+  # a warning, and can start without its variables.
   requireGuard: true
 
 # These two need the Prometheus Operator's resource types.

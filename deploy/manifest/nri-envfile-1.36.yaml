@@ -47,7 +47,7 @@ metadata:
     app.kubernetes.io/instance: nri-envfile
     app.kubernetes.io/version: "0.5.0"
 rules:
-  # The token may act as the node that its pod runs on, and only to read Pods. The Node authorizer then decides which.
+  # The token may act as the node that its pod runs on, and only to read Pods. The Node authorizer limits that to the node's own Pods.
   - apiGroups: [authentication.k8s.io]
     resources: [nodes]
     verbs: ["impersonate:associated-node"]
@@ -103,11 +103,11 @@ spec:
         app.kubernetes.io/version: 0.5.0
     spec:
       serviceAccountName: nri-envfile
-      # The API server fills in this alias. Unless it is named here, it stays when the account is removed.
+      # The API server fills in this old alias. Helm removes it later only if the chart has set it.
       serviceAccount: nri-envfile
       automountServiceAccountToken: true
       enableServiceLinks: false
-      # The plugin uses this only while a pod that has passed the gate still lacks a container.
+      # The plugin needs this time only if a pod has passed the gate, and its containers have not all started.
       terminationGracePeriodSeconds: 120
       priorityClassName: system-node-critical
       nodeSelector:
@@ -140,7 +140,7 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 2
             timeoutSeconds: 2
-          # No container gets its variables during a restart, so this probe allows a minute of failures.
+          # While the plugin restarts, no container gets its variables. So this probe allows a minute of failures.
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 10
@@ -167,7 +167,7 @@ spec:
             seLinuxOptions:
               type: spc_t
           volumeMounts:
-            # The directory, because the runtime makes the socket anew when it restarts.
+            # The directory is mounted, because the runtime creates a new socket when it restarts.
             - name: nri
               mountPath: "/var/run/nri"
               readOnly: true
@@ -255,7 +255,7 @@ spec:
     - name: standInNames
       expression: >-
         variables.standIns + variables.standIns.map(name, name + '.envfile.nri') + variables.standIns.map(name, name + '.optional.envfile.nri')
-    # For each container: its name, the Secrets that it names, and whether its own key lets a stand-in serve it.
+    # For each container: its name, the Secrets that it names, and whether it can use a stand-in, which it cannot if its own annotation is none.
     - name: secretUsers
       expression: >-
         variables.tooMuchToSearch ? [] : variables.allContainers.map(c, {'name': dyn(c.name),
@@ -346,7 +346,7 @@ spec:
     - name: hasPodKey
       expression: variables.annotations[?'envfile.nri'].orValue('none').trim() != 'none'
     # The API server fills in managedFields before admission, so they list only the containers of the request. The plugin
-    # goes by them too. A new pod has one entry, and a template has none.
+    # uses them too. A new pod has one entry, and a template has none.
     - name: managedContainers
       expression: >-
         [dyn(variables.pod).?metadata.?managedFields.orValue([])].map(all, size(all) > 32 ? [] :
@@ -366,7 +366,7 @@ spec:
     - name: standInNames
       expression: >-
         variables.standIns + variables.standIns.map(name, name + '.envfile.nri') + variables.standIns.map(name, name + '.optional.envfile.nri')
-    # For each container: its name, the Secrets that it names, and whether its own key lets a stand-in serve it.
+    # For each container: its name, the Secrets that it names, and whether it can use a stand-in, which it cannot if its own annotation is none.
     - name: secretUsers
       expression: >-
         variables.tooMuchToSearch ? [] : variables.allContainers.map(c, {'name': dyn(c.name),
@@ -380,16 +380,16 @@ spec:
       expression: >-
         variables.initContainers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none')) +
         variables.containers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none'))
-    # A blocked start fails a Job, and ends a container that is never restarted, so such pods wait at the gate. The others
-    # get a downwardAPI volume, which needs no driver. An emptyDir would hold up drains and autoscalers.
+    # A blocked start fails a Job, and ends a container that is never restarted, so such pods get the gate. Other pods
+    # get a downwardAPI volume, which needs no driver. An emptyDir would block node drains and autoscalers.
     - name: gated
       expression: >-
         variables.pod.spec.restartPolicy != 'Always' || variables.injected.exists(c, c.?restartPolicy.orValue('') == 'Never')
     - name: gates
       expression: variables.volumes.filter(v, v.?csi.?driver.orValue('') == 'envfile.nri').map(v, v.name)
     # For each container that lacks the guard, or the gate that it needs: the JSON path of its volumeMounts, whether that
-    # list exists, and where to mount. A hand-written guard stays, since it may be its volume's only mount. The gate then
-    # takes another path that the plugin lifts, as a container cannot have two mounts at one.
+    # list exists, and where to mount. A guard that the pod's author wrote is kept, because it may be its volume's only mount.
+    # A container cannot have two mounts at one path, so the gate then gets another path that the plugin also removes.
     - name: mountLists
       expression: >-
         variables.initContainers.transformList(i, c,
@@ -407,7 +407,7 @@ spec:
             'at': dyn(['/proc/version/nri-envfile-required', '/proc/nri-envfile-required', '/proc/version/nri-envfile-required/']
               .filter(at, !c.?volumeMounts.orValue([]).exists(m, m.mountPath == at))[0])})
     # The pod may already use the name nri-envfile-guard for a volume of another kind, and a number is then added to it.
-    # If n names are taken, n + 1 candidates include a free one. The plugin knows a copied guard by these names.
+    # If n names are taken, n + 1 candidates include a free one. The plugin recognizes a copied guard by these names.
     - name: takenNames
       expression: >-
         variables.volumes.filter(v, v.name.startsWith('nri-envfile-guard') &&
@@ -456,7 +456,7 @@ spec:
         variables.listKeys.map(key, key != variables.podWideKey && variables.annotations[?key].orValue(' # by policy').endsWith(' # by policy') ?
           {'key': string(key), 'text': string(variables.podWideList), 'mark': ' # by policy'} :
           {'key': string(key), 'text': string(variables.annotations[?key].orValue('')), 'mark': ''})
-    # CEL has no YAML parser, so the name is put before the list's first item, after any leading blanks and comments.
+    # CEL has no YAML parser, so the name is put before the list's first item, after any leading whitespace and comments.
     # A text that does not start as a list is left unchanged.
     - name: newLists
       expression: >-
@@ -564,7 +564,7 @@ spec:
     - name: standInNames
       expression: >-
         variables.standIns + variables.standIns.map(name, name + '.envfile.nri') + variables.standIns.map(name, name + '.optional.envfile.nri')
-    # For each container: its name, the Secrets that it names, and whether its own key lets a stand-in serve it.
+    # For each container: its name, the Secrets that it names, and whether it can use a stand-in, which it cannot if its own annotation is none.
     - name: secretUsers
       expression: >-
         variables.tooMuchToSearch ? [] : variables.allContainers.map(c, {'name': dyn(c.name),
@@ -589,9 +589,9 @@ spec:
         'give kubectl debug --custom a file that holds {"volumeMounts": [{"name": "' + variables.mountedVolumes[0] +
         '", "mountPath": "/proc/version/nri-envfile-required"}]}')
 ---
-# The plugin lifts a mount of the gate at the two paths in this policy's pattern. Any other mount is a plain directory of
-# the kubelet's, and a file in it would keep the pod from being deleted. So it must be read-only, which the kubelet ensures
-# if the volume is. A subPath is never allowed, as the kubelet itself would make it in that directory.
+# The plugin removes a mount of the gate only at the two paths in this policy's pattern. Any other mount gives the container
+# a plain directory of the kubelet, and a file in it would keep the pod from being deleted. So such a mount is allowed only
+# if the volume is read-only. A subPath is never allowed, because the kubelet itself would create it in that directory.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -721,7 +721,7 @@ spec:
     - name: hasPodKey
       expression: variables.annotations[?'envfile.nri'].orValue('none').trim() != 'none'
     # The API server fills in managedFields before admission, so they list only the containers of the request. The plugin
-    # goes by them too. A new pod has one entry, and a template has none.
+    # uses them too. A new pod has one entry, and a template has none.
     - name: managedContainers
       expression: >-
         [dyn(variables.pod).?metadata.?managedFields.orValue([])].map(all, size(all) > 32 ? [] :
@@ -741,7 +741,7 @@ spec:
     - name: standInNames
       expression: >-
         variables.standIns + variables.standIns.map(name, name + '.envfile.nri') + variables.standIns.map(name, name + '.optional.envfile.nri')
-    # For each container: its name, the Secrets that it names, and whether its own key lets a stand-in serve it.
+    # For each container: its name, the Secrets that it names, and whether it can use a stand-in, which it cannot if its own annotation is none.
     - name: secretUsers
       expression: >-
         variables.tooMuchToSearch ? [] : variables.allContainers.map(c, {'name': dyn(c.name),
@@ -755,8 +755,8 @@ spec:
       expression: >-
         variables.initContainers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none')) +
         variables.containers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none'))
-    # A blocked start fails a Job, and ends a container that is never restarted, so such pods wait at the gate. The others
-    # get a downwardAPI volume, which needs no driver. An emptyDir would hold up drains and autoscalers.
+    # A blocked start fails a Job, and ends a container that is never restarted, so such pods get the gate. Other pods
+    # get a downwardAPI volume, which needs no driver. An emptyDir would block node drains and autoscalers.
     - name: gated
       expression: >-
         variables.pod.spec.restartPolicy != 'Always' || variables.injected.exists(c, c.?restartPolicy.orValue('') == 'Never')
@@ -779,7 +779,7 @@ spec:
         size(variables.standIns) == 0 || variables.huge || variables.tooMuchToSearch ? [] : variables.volumes.filter(v,
           v.?secret.?secretName.orValue('') in variables.standIns || v.?csi.?nodePublishSecretRef.?name.orValue('') in variables.standIns ||
           v.?projected.?sources.orValue([]).exists(source, source.?secret.?name.orValue('') in variables.standIns))
-    # The kubelet passes over a renamed reference, so a container that no stand-in serves would start without those variables.
+    # The kubelet skips a renamed reference. If its stand-in is missing, the container would start without those variables.
     - name: unserved
       expression: >-
         variables.secretUsers.filter(c, c.secrets.exists(name, name.endsWith('.envfile.nri') && !(c.mayBeServed && name in variables.standInNames)))
@@ -845,7 +845,7 @@ spec:
         variables.volumes.filter(v, has(v.emptyDir) || has(v.csi) && v.csi.driver in []).map(v, v.name)
     - name: badVolumes
       expression: variables.namedVolumes.filter(name, name != '' && !(name in variables.allowedVolumes))
-    # Without managedFields, the pod's key cannot be kept from a container that a webhook added.
+    # Without managedFields, the pod-wide annotation would also apply to a container that a webhook added.
     - name: undecided
       expression: >-
         !variables.huge && variables.hasPodKey && size(variables.containers) > 1 && size(variables.managedContainers) == 0 ?
@@ -944,7 +944,7 @@ spec:
     - name: hasPodKey
       expression: variables.annotations[?'envfile.nri'].orValue('none').trim() != 'none'
     # The API server fills in managedFields before admission, so they list only the containers of the request. The plugin
-    # goes by them too. A new pod has one entry, and a template has none.
+    # uses them too. A new pod has one entry, and a template has none.
     - name: managedContainers
       expression: >-
         [dyn(variables.pod).?metadata.?managedFields.orValue([])].map(all, size(all) > 32 ? [] :
@@ -964,7 +964,7 @@ spec:
     - name: standInNames
       expression: >-
         variables.standIns + variables.standIns.map(name, name + '.envfile.nri') + variables.standIns.map(name, name + '.optional.envfile.nri')
-    # For each container: its name, the Secrets that it names, and whether its own key lets a stand-in serve it.
+    # For each container: its name, the Secrets that it names, and whether it can use a stand-in, which it cannot if its own annotation is none.
     - name: secretUsers
       expression: >-
         variables.tooMuchToSearch ? [] : variables.allContainers.map(c, {'name': dyn(c.name),
@@ -978,8 +978,8 @@ spec:
       expression: >-
         variables.initContainers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none')) +
         variables.containers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none'))
-    # A blocked start fails a Job, and ends a container that is never restarted, so such pods wait at the gate. The others
-    # get a downwardAPI volume, which needs no driver. An emptyDir would hold up drains and autoscalers.
+    # A blocked start fails a Job, and ends a container that is never restarted, so such pods get the gate. Other pods
+    # get a downwardAPI volume, which needs no driver. An emptyDir would block node drains and autoscalers.
     - name: gated
       expression: >-
         variables.pod.spec.restartPolicy != 'Always' || variables.injected.exists(c, c.?restartPolicy.orValue('') == 'Never')
@@ -1059,7 +1059,7 @@ spec:
     - name: hasPodKey
       expression: variables.annotations[?'envfile.nri'].orValue('none').trim() != 'none'
     # The API server fills in managedFields before admission, so they list only the containers of the request. The plugin
-    # goes by them too. A new pod has one entry, and a template has none.
+    # uses them too. A new pod has one entry, and a template has none.
     - name: managedContainers
       expression: >-
         [dyn(variables.pod).?metadata.?managedFields.orValue([])].map(all, size(all) > 32 ? [] :
@@ -1079,7 +1079,7 @@ spec:
     - name: standInNames
       expression: >-
         variables.standIns + variables.standIns.map(name, name + '.envfile.nri') + variables.standIns.map(name, name + '.optional.envfile.nri')
-    # For each container: its name, the Secrets that it names, and whether its own key lets a stand-in serve it.
+    # For each container: its name, the Secrets that it names, and whether it can use a stand-in, which it cannot if its own annotation is none.
     - name: secretUsers
       expression: >-
         variables.tooMuchToSearch ? [] : variables.allContainers.map(c, {'name': dyn(c.name),
@@ -1093,8 +1093,8 @@ spec:
       expression: >-
         variables.initContainers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue('none').trim() != 'none')) +
         variables.containers.filter(c, (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue(variables.hasPodKey && (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys)) ? '' : 'none').trim() != 'none'))
-    # A blocked start fails a Job, and ends a container that is never restarted, so such pods wait at the gate. The others
-    # get a downwardAPI volume, which needs no driver. An emptyDir would hold up drains and autoscalers.
+    # A blocked start fails a Job, and ends a container that is never restarted, so such pods get the gate. Other pods
+    # get a downwardAPI volume, which needs no driver. An emptyDir would block node drains and autoscalers.
     - name: gated
       expression: >-
         variables.pod.spec.restartPolicy != 'Always' || variables.injected.exists(c, c.?restartPolicy.orValue('') == 'Never')
@@ -1121,12 +1121,12 @@ spec:
       expression: >-
         size(variables.annotations) > 512 ? [] :
         variables.annotations.filter(k, k.matches('(?i)^(env[-_.]?files?[-_.]?nri|nri[-_.]?env[-_.]?files?)([-_./]|$)') && !(k == 'envfile.nri' || k.startsWith('envfile.nri/')))
-    # Many charts put the same annotations on the workload and on its pods, which is no mistake.
+    # Many charts put the same annotations on the workload and on its pods, which is harmless.
     - name: misplacedKeys
       expression: >-
         [dyn(object), dyn(object).spec.?jobTemplate.orValue({})].map(o, o.?metadata.?annotations.orValue({})).filter(a, size(a) <= 512)
           .map(a, a.filter(k, k.matches('(?i)^(env[-_.]?files?[-_.]?nri|nri[-_.]?env[-_.]?files?)([-_./]|$)') && !(k in variables.annotations))).filter(keys, size(keys) > 0)
-    # A key with the value none is taken to be for a container that a webhook will add.
+    # An annotation with the value none is probably for a container that a webhook will add.
     - name: strayKeys
       expression: >-
         variables.huge || size(variables.annotations) > 512 ? [] :

@@ -1,4 +1,4 @@
-# Stands in for the output of a chart that takes its password only from a Secret.
+# An example of the output of a chart that takes its password only from a Secret.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -5,7 +5,6 @@ package cluster_test
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +14,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/cluster"
 	"github.com/nri-envfile/nri-envfile/test/internal/kube"
+	"github.com/nri-envfile/nri-envfile/test/internal/manual"
 	"github.com/nri-envfile/nri-envfile/test/internal/require"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
@@ -148,15 +148,7 @@ func (s space) changeAndRestart(all []affected, want func(affected) cases.Case, 
 // block returns the first command beneath one of the changelog's headings.
 func (s space) block(heading string) string {
 	s.Helper()
-	page, err := os.ReadFile(tools.Repo("CHANGELOG.md"))
-	_, section, found := strings.Cut(string(page), "#### "+heading)
-	section, _, _ = strings.Cut(section, "\n#### ")
-	_, block, opened := strings.Cut(section, "```sh\n")
-	if err != nil || !found || !opened {
-		s.Fatalf("no command beneath %q: %v", heading, err)
-	}
-	block, _, _ = strings.Cut(block, "```")
-	return block
+	return manual.Block(s, "CHANGELOG.md", heading, "sh")
 }
 
 // expectFound runs a heading's command, and compares the lines for this namespace.

@@ -5,18 +5,17 @@ package cluster_test
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"testing"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
-	"github.com/nri-envfile/nri-envfile/test/internal/require"
+	"github.com/nri-envfile/nri-envfile/test/internal/manual"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
 // The launched plugin has the settings that the manual prints, and so cannot read Pods.
 func TestALaunchedPluginBesideTheDaemonSet(t *testing.T) {
 	s, n := install(t), lastNode()
-	settings := regexp.MustCompile("(?s)## Launched by the runtime.*?```yaml\n(.*?)```").FindStringSubmatch(require.Read(t, tools.Repo("docs/installing.md")))[1]
+	settings := manual.Block(t, "docs/installing.md", "Launched by the runtime", "yaml")
 	must(t, n.WithoutRuntime(func() {
 		onNode(t, n, fmt.Sprintf("mkdir -p /opt/nri/plugins /etc/nri/conf.d; cp /proc/$(pidof -s nri-envfile)/exe /opt/nri/plugins/90-envfile\n"+
 			"cat >/etc/nri/conf.d/90-envfile.conf <<'END'\n%sEND", settings))

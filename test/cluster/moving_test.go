@@ -16,9 +16,9 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
-// Each row of the table in docs/secrets.md must give a container what the Secret gave it.
+// Each row of the table in docs/migrating.md must give a container what the Secret gave it.
 func testMovingFromASecret(s space) {
-	rows := regexp.MustCompile("(?m)^\\| `(env.*)` \\| `(env.*)` \\|$").FindAllStringSubmatch(require.Read(s, tools.Repo("docs/secrets.md")), -1)
+	rows := regexp.MustCompile("(?m)^\\| `(env.*)` \\| `(env.*)` \\|$").FindAllStringSubmatch(require.Read(s, tools.Repo("docs/migrating.md")), -1)
 	if len(rows) != 3 {
 		s.Fatalf("the table has %d rows", len(rows))
 	}

@@ -1,23 +1,21 @@
 package cluster_test
 
 import (
-	"errors"
-	"os"
 	"regexp"
+	"strings"
 
 	core "k8s.io/api/core/v1"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
+	"github.com/nri-envfile/nri-envfile/test/internal/manual"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
 // createPlaceholder runs the manual's command, and returns a variable that a chart takes from that Secret.
 func (s space) createPlaceholder() []core.EnvVar {
 	s.Helper()
-	page, err := os.ReadFile(tools.Repo("docs/installing.md"))
-	command := regexp.MustCompile(`(?m)^kubectl create secret .*`).Find(page)
-	must(s, errors.Join(err, tools.Contains(string(command), "shop-db")))
-	run(s, "sh", "-c", string(command)+" --namespace="+s.Namespace)
+	command := strings.TrimSpace(manual.Block(s, "docs/annotations.md", "Placeholders", "sh"))
+	run(s, "sh", "-c", command+" --namespace="+s.Namespace)
 	stored := s.Kubectl("get", "secret/shop-db", `--output=go-template={{.data.password | base64decode}}`)
 	if !regexp.MustCompile(`^replaced-by-nri-envfile-[0-9a-f]{32}$`).MatchString(stored) {
 		s.Fatalf("the manual's command stores %q", stored)

@@ -3,13 +3,13 @@
 package cluster_test
 
 import (
-	"regexp"
 	"testing"
 
 	core "k8s.io/api/core/v1"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/cluster"
+	"github.com/nri-envfile/nri-envfile/test/internal/manual"
 	"github.com/nri-envfile/nri-envfile/test/internal/require"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
@@ -68,7 +68,7 @@ func inCheckout(command string) error {
 
 // upgradeCommand returns the command that docs/upgrading.md gives.
 func (s space) upgradeCommand() string {
-	return regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(require.Read(s, tools.Repo("docs/upgrading.md")))[1]
+	return manual.Block(s, "docs/upgrading.md", "Upgrading", "sh")
 }
 
 func (s space) rollBack() { run(s, "helm", "rollback", "nri-envfile", "--namespace=kube-system") }

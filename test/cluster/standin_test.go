@@ -3,14 +3,13 @@ package cluster_test
 import (
 	"errors"
 	"os"
-	"regexp"
 	"strings"
 
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
-	"github.com/nri-envfile/nri-envfile/test/internal/require"
+	"github.com/nri-envfile/nri-envfile/test/internal/manual"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
@@ -81,19 +80,26 @@ func testStandIns(s space) {
 		w.awaitServing(newPassword)
 		s.expectRollOuts(map[string]int{w.name: 1})
 	})
-	s.parallel("the example chart", func(s space) { testExampleChart(newSpace(s.TB), "from-vault.yaml") })
+	s.parallel("the example chart", func(s space) { testExampleChart(newSpace(s.TB), true) })
 }
 
-// testExampleChart runs the commands at the top of one of the example's values files.
-func testExampleChart(s space, values string) {
+// testExampleChart follows the steps of docs/secrets.md that need a cluster, with an imitation of Vault's injector.
+func testExampleChart(s space, hasMutatingPolicy bool) {
 	s.AddWebhook(injectLikeVault)
-	script := `cd "$0"; kubectl() { command kubectl --namespace="$HELM_NAMESPACE" "$@"; }` + "\n"
-	for _, command := range regexp.MustCompile(`(?m)^#   (.*)`).FindAllStringSubmatch(require.Read(s, tools.Repo("examples/chart", values)), -1) {
-		if !strings.HasPrefix(command[1], "kubectl logs") {
-			script += command[1] + "\n"
-		}
+	reader := manual.NewReader(s, "docs/secrets.md", builtBinary())
+	reader.Setup = "export HELM_NAMESPACE=" + s.Namespace + `; kubectl() { command kubectl --namespace="$HELM_NAMESPACE" "$@"; }`
+	reader.Save("3. Write")
+	install := "On Kubernetes 1.36 or later"
+	if !hasMutatingPolicy {
+		install = "On Kubernetes 1.35 or earlier"
+		reader.Save(install)
 	}
-	run(s, "env", "HELM_NAMESPACE="+s.Namespace, "sh", "-ec", script, tools.Repo())
+	_, err := reader.Run(install)
+	must(s, err)
+	s.Until(func() error {
+		out, err := reader.Run("6. See the variables")
+		return errors.Join(err, tools.Contains(out, "DB_USER=", "DB_PASSWORD=", "DB_URL="))
+	})
 	for _, container := range [][]string{{"job/shop-migrations", "migrate"}, {"deployment/shop", "wait-for-db"}, {"deployment/shop", "app"}} {
 		s.Until(func() error {
 			log, err := tools.Run("kubectl", "--namespace", s.Namespace, "logs", container[0], "--container", container[1])
@@ -115,5 +121,5 @@ func testStandInsWithoutThePolicy(s space) {
 		s.createSecret("db", map[string]string{"db-password": "replaced-by-nri-envfile-1"})
 		s.expect(c.Name, "app", c)
 	})
-	s.parallel("the example chart", func(s space) { testExampleChart(newSpace(s.TB), "without-policy.yaml") })
+	s.parallel("the example chart", func(s space) { testExampleChart(newSpace(s.TB), false) })
 }

@@ -3,33 +3,38 @@ package deploy_test
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve/resolvetest"
+	"github.com/nri-envfile/nri-envfile/test/internal/manual"
 	"github.com/nri-envfile/nri-envfile/test/internal/require"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
-func TestExplainChecksTheExampleChart(t *testing.T) {
-	command := regexp.MustCompile(`helm template shop .*`).FindString(require.Read(t, tools.Repo("docs/secrets.md")))
-	command = `cd "$0"; ` + strings.Replace(command, "bin/nri-envfile", tools.Built("nri-envfile"), 1)
-	out := require.Run(t, "sh", "-ec", command, tools.Repo())
+func TestTheStepsBeforeInstallingTheExampleChart(t *testing.T) {
+	reader := manual.NewReader(t, "docs/secrets.md", tools.Built("nri-envfile"))
+	out, err := reader.Run("1. Find the keys")
+	require.NoError(t, errors.Join(err, tools.Contains(out, "key: username", "key: password")))
+
+	reader.Save("3. Write")
+	out, err = reader.Run("4. Check")
+	require.NoError(t, err)
 	if strings.Count(out, "DB_PASSWORD is the key password of the Secret shop-db") != 3 {
 		t.Errorf("want three containers:\n%s", out)
 	}
-	for setting, want := range map[string]string{
-		"migrations.podAnnotations=null":                               "the container migrate names this Secret, which a file stands in for in Deployment shop",
-		`podAnnotations.vault\\.hashicorp\\.com/agent-init-first=null`: "warning: StartsBeforeWriter",
+	for mistake, want := range map[string]string{
+		"migrations.podAnnotations=null":                             "the container migrate names this Secret, which a file stands in for in Deployment shop",
+		`podAnnotations.vault\.hashicorp\.com/agent-init-first=null`: "warning: StartsBeforeWriter",
 	} {
-		out, err := tools.Run("sh", "-ec", strings.Replace(command, " |", " --set "+setting+" |", 1), tools.Repo())
+		reader.Setup = `helm() { command helm "$@" --set '` + mistake + `'; }`
+		out, err := reader.Run("4. Check")
 		require.NoError(t, tools.Contains(fmt.Sprint(out, err), want))
 	}
 }
 
 func TestAVaultTemplatePassesTplInBackticks(t *testing.T) {
-	values := regexp.MustCompile("(?s)in backticks:\n\n```yaml\n(.*?)```").FindStringSubmatch(require.Read(t, tools.Repo("docs/secrets.md")))[1]
+	values := manual.Block(t, "docs/secrets.md", "Problems with real charts", "yaml")
 	chart := t.TempDir()
 	require.NoError(t, resolvetest.WriteFiles(chart, map[string]string{
 		"Chart.yaml": "{apiVersion: v2, name: a, version: 1.0.0}", "values.yaml": values,

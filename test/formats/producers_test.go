@@ -6,12 +6,15 @@ import (
 	"strings"
 	"testing"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/nri-envfile/nri-envfile/envfile"
+	"github.com/nri-envfile/nri-envfile/test/internal/manual"
 	"github.com/nri-envfile/nri-envfile/test/internal/require"
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
-// TestProducers follows the recipes of docs/secrets.md.
+// TestProducers follows the recipes of docs/recipes.md.
 func TestProducers(t *testing.T) {
 	require.Available(t, tools.Install("vault", "sops"))
 	v := startVault(t)
@@ -21,6 +24,7 @@ func TestProducers(t *testing.T) {
 	v.run(t, "vault kv put secret/app @values.json")
 	for name, test := range map[string]func(*testing.T, vault){
 		"Vault": vaultCommands, "Vault Agent": vaultAgent, "a strict Vault Agent": vaultAgentFailsOnAMissingKey, "sops": sopsCommands,
+		"the steps for a chart": vaultStepsForAChart,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -36,6 +40,27 @@ func vaultCommands(t *testing.T, v vault) {
 	expectRefusal(t, envelope, "select: /data/data")
 	expect(t, envelope, envfile.Options{Select: "/data/data"}, values)
 	expect(t, envelope, envfile.Options{Select: "/data/metadata", Keys: []string{"version"}}, env{"version": "1"})
+}
+
+// vaultStepsForAChart runs the Vault commands of docs/secrets.md. An Agent with only the policy of that page's role then
+// renders the template of that page's values.
+func vaultStepsForAChart(t *testing.T, v vault) {
+	const page = "docs/secrets.md"
+	v.dir = t.TempDir()
+	v.run(t, "vault auth enable kubernetes")
+	steps := v.command("sh", "-ec", manual.Block(t, page, "2. Put those keys", "sh"))
+	steps.Env = append(steps.Env, "PATH="+os.Getenv("PATH"))
+	if out, err := steps.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+
+	var values struct{ PodAnnotations map[string]string }
+	must(t, yaml.Unmarshal([]byte(manual.Block(t, page, "3. Write", "yaml")), &values))
+	role := values.PodAnnotations["vault.hashicorp.com/role"]
+	policy := strings.Trim(v.run(t, "vault read -field=token_policies auth/kubernetes/role/"+role), "[]\n")
+	v.write(t, "token", v.run(t, "vault token create -field=token -policy="+policy))
+	files := v.render(t, env{"db.json": values.PodAnnotations["vault.hashicorp.com/agent-inject-template-db.json"]})
+	expect(t, files["db.json"], envfile.Options{}, env{"username": "shop", "password": "change-me"})
 }
 
 func vaultAgent(t *testing.T, v vault) {

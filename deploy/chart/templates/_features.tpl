@@ -1,6 +1,6 @@
-{{/* Which features are on. Each template gives an empty text for one that is off. */}}
+{{/* Which features are on. Each template gives an empty string if its feature is off. */}}
 
-{{/* The restarter is wanted. Where it could never act, the installation fails. */}}
+{{/* The restarter is enabled. If it could never get an event, the installation fails. */}}
 {{- define "nri-envfile.restarter" -}}
 {{- if .Values.restarter.enabled }}
 {{- if not .Values.podAPI.enabled }}

@@ -2,15 +2,15 @@
 
 {{- define "nri-envfile.guardPath" }}/proc/version/nri-envfile-required{{ end }}
 
-{{/* CEL: the mount m is at the guard's path, however that is spelt. */}}
+{{/* CEL: the mount m is at the guard's path, even with extra slashes. */}}
 {{- define "nri-envfile.isGuard" -}}
 m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+version/+nri-envfile-required/*$')
 {{- end }}
 
-{{/* The CEL variable that says which volume a pod's guard needs. It follows the podVariables. */}}
+{{/* The CEL variable that says which volume a pod's guard needs. Include it after podVariables. */}}
 {{- define "nri-envfile.guardVariables" -}}
-# A blocked start fails a Job, and ends a container that is never restarted, so such pods wait at the gate. The others
-# get a downwardAPI volume, which needs no driver. An emptyDir would hold up drains and autoscalers.
+# A blocked start fails a Job, and ends a container that is never restarted, so such pods get the gate. Other pods
+# get a downwardAPI volume, which needs no driver. An emptyDir would block node drains and autoscalers.
 - name: gated
   expression: >-
     {{- if include "nri-envfile.gate" . }}
@@ -20,7 +20,7 @@ m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+ve
     {{- end }}
 {{- end }}
 
-{{/* The guardVariables, and those that the guardCheck needs besides. */}}
+{{/* The CEL variables that guardCheck needs. */}}
 {{- define "nri-envfile.guardCheckVariables" -}}
 {{ include "nri-envfile.guardVariables" . }}
 - name: windows
@@ -35,8 +35,8 @@ m.mountPath.contains('nri-envfile-required') && m.mountPath.matches('^/*proc/+ve
 {{- end }}
 
 {{/*
-The validations that fail for a pod which no guard can protect. It takes the start of their expressions, which is
-empty or a condition under which they pass anyway.
+The validations that fail for a pod which no guard can protect. Its argument is a prefix for their expressions:
+either empty, or "CONDITION || " to skip them if that condition holds.
 */}}
 {{- define "nri-envfile.unguardableChecks" -}}
 - expression: {{ quote (printf "%s!variables.huge" .) }}
@@ -48,8 +48,8 @@ empty or a condition under which they pass anyway.
 {{- end }}
 
 {{/*
-The validation that fails for a container without a guard. The API server takes no line break in its message.
-It takes the chart's context, and the start of the expression.
+The validation that fails for a container without a guard. The API server allows no line break in the message.
+Its arguments are the chart's context, and a prefix as for unguardableChecks.
 */}}
 {{- define "nri-envfile.guardCheck" -}}
 - expression: {{ last . }}size(variables.unguarded) == 0
@@ -65,14 +65,14 @@ It takes the chart's context, and the start of the expression.
     {{- end }}
 {{- end }}
 
-{{/* The guardVariables, and those that the guardPatch needs besides. */}}
+{{/* The CEL variables that guardPatch needs. */}}
 {{- define "nri-envfile.guardPatchVariables" -}}
 {{ include "nri-envfile.guardVariables" . }}
 - name: gates
   expression: variables.volumes.filter(v, v.?csi.?driver.orValue('') == 'envfile.nri').map(v, v.name)
 # For each container that lacks the guard, or the gate that it needs: the JSON path of its volumeMounts, whether that
-# list exists, and where to mount. A hand-written guard stays, since it may be its volume's only mount. The gate then
-# takes another path that the plugin lifts, as a container cannot have two mounts at one.
+# list exists, and where to mount. A guard that the pod's author wrote is kept, because it may be its volume's only mount.
+# A container cannot have two mounts at one path, so the gate then gets another path that the plugin also removes.
 - name: mountLists
   expression: >-
     {{- range $n, $list := list "initContainers" "containers" }}
@@ -85,7 +85,7 @@ It takes the chart's context, and the start of the expression.
           .filter(at, !c.?volumeMounts.orValue([]).exists(m, m.mountPath == at))[0])}){{ if not $n }} +{{ end }}
     {{- end }}
 # The pod may already use the name nri-envfile-guard for a volume of another kind, and a number is then added to it.
-# If n names are taken, n + 1 candidates include a free one. The plugin knows a copied guard by these names.
+# If n names are taken, n + 1 candidates include a free one. The plugin recognizes a copied guard by these names.
 - name: takenNames
   expression: >-
     variables.volumes.filter(v, v.name.startsWith('nri-envfile-guard') &&

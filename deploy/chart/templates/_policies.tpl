@@ -64,7 +64,7 @@ spec:
 
 {{/*
 The API server fills in these fields of matchConstraints, and each rule's scope. It treats matchConstraints as one
-value, so a tool such as Argo CD would see a lasting difference if the chart left them out.
+value, so a tool such as Argo CD would always report a difference if the chart left them out.
 */}}
 {{- define "nri-envfile.matchDefaults" -}}
 matchPolicy: Equivalent
@@ -93,7 +93,7 @@ k == 'envfile.nri' || k.startsWith('envfile.nri/')
 k.matches('^envfile[.]nri/debug[-a-z0-9]*$')
 {{- end }}
 
-{{/* CEL: the key k is the plugin's, or a near miss. One pattern finds both, so that other pods pay for one search. */}}
+{{/* CEL: the key k is the plugin's, or a misspelling of it. One pattern finds both, so that other pods pay for one search. */}}
 {{- define "nri-envfile.looksLikeKey" -}}
 k.matches('(?i)^(env[-_.]?files?[-_.]?nri|nri[-_.]?env[-_.]?files?)([-_./]|$)')
 {{- end }}
@@ -104,8 +104,9 @@ k.matches('(?i)^(env[-_.]?files?[-_.]?nri|nri[-_.]?env[-_.]?files?)([-_./]|$)')
 {{- end }}
 
 {{/*
-CEL: .pod has an annotation key k that passes .test. If it has too many annotations to loop over, only the keys of the
-pod, of its containers and of their Secrets are looked up. If it has too many containers as well, the annotations are searched as one text.
+CEL: .pod has an annotation key k that passes .test. If the pod has too many annotations to loop over, this looks up
+only the keys that could apply to it: envfile.nri, and the key for each of its containers and Secrets. If it also has too many
+containers, this searches all annotations as one string.
 */}}
 {{- define "nri-envfile.hasKey" -}}
 {{- $annotations := printf "%s.metadata.annotations" .pod }}
@@ -132,15 +133,15 @@ has({{ $annotations }}) && (
 {{- end }}
 
 {{/*
-CEL: the container c of the given list gets variables, from a stand-in or by a key. The pod's key counts if c has none,
-and is one of the author's containers.
+CEL: the container c of the given list gets variables, from a stand-in or from an annotation. The pod-wide annotation applies
+if c is in spec.containers, has no annotation of its own, and was not added by a webhook.
 */}}
 {{- define "nri-envfile.isInjected" -}}
 (c.name in variables.served || variables.annotations[?('envfile.nri/' + c.name)].orValue(
 {{- if eq . "containers" }}variables.hasPodKey && {{ include "nri-envfile.isAuthors" . }} ? '' : {{ end }}'none').trim() != 'none')
 {{- end }}
 
-{{/* CEL: no webhook added the container c, as far as can be told. */}}
+{{/* CEL: no webhook added the container c, as far as managedFields show. */}}
 {{- define "nri-envfile.isAuthors" -}}
 (size(variables.managedContainers) == 0 || variables.managedContainers.exists(keys, ('k:{"name":"' + c.name + '"}') in keys))
 {{- end }}
@@ -158,7 +159,7 @@ and is one of the author's containers.
 - name: hasPodKey
   expression: variables.annotations[?'envfile.nri'].orValue('none').trim() != 'none'
 # The API server fills in managedFields before admission, so they list only the containers of the request. The plugin
-# goes by them too. A new pod has one entry, and a template has none.
+# uses them too. A new pod has one entry, and a template has none.
 - name: managedContainers
   expression: >-
     [dyn(variables.pod).?metadata.?managedFields.orValue([])].map(all, size(all) > 32 ? [] :

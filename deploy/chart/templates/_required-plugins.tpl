@@ -28,7 +28,7 @@ list that applied to it before. Other containers do not wait.
     variables.listKeys.map(key, key != variables.podWideKey && variables.annotations[?key].orValue('{{ $mark }}').endsWith('{{ $mark }}') ?
       {'key': string(key), 'text': string(variables.podWideList), 'mark': '{{ $mark }}'} :
       {'key': string(key), 'text': string(variables.annotations[?key].orValue('')), 'mark': ''})
-# CEL has no YAML parser, so the name is put before the list's first item, after any leading blanks and comments.
+# CEL has no YAML parser, so the name is put before the list's first item, after any leading whitespace and comments.
 # A text that does not start as a list is left unchanged.
 - name: newLists
   expression: >-

@@ -26,7 +26,7 @@
   {{ include "nri-envfile.secretNames" . }}.exists(name, ('envfile.nri/secret.' + name) in {{ .annotations }})))
 {{- end }}
 
-{{/* CEL variables for a pod's stand-ins. They follow the variables annotations and allContainers. */}}
+{{/* CEL variables for a pod's stand-ins. Include them after the variables annotations and allContainers. */}}
 {{- define "nri-envfile.standInVariables" -}}
 - name: standIns
   expression: >-
@@ -40,7 +40,7 @@
 - name: standInNames
   expression: >-
     variables.standIns + variables.standIns.map(name, name + '.envfile.nri') + variables.standIns.map(name, name + '.optional.envfile.nri')
-# For each container: its name, the Secrets that it names, and whether its own key lets a stand-in serve it.
+# For each container: its name, the Secrets that it names, and whether it can use a stand-in, which it cannot if its own annotation is none.
 - name: secretUsers
   expression: >-
     variables.tooMuchToSearch ? [] : variables.allContainers.map(c, {'name': dyn(c.name),
@@ -65,7 +65,7 @@
       v.?projected.?sources.orValue([]).exists(source, source.?secret.?name.orValue('') in variables.standIns))
 {{- end }}
 
-{{/* The validations that fail for a pod whose stand-ins cannot work. It takes the start of their expressions. */}}
+{{/* The validations that fail for a pod whose stand-ins cannot work. Its argument is a prefix, as for unguardableChecks. */}}
 {{- define "nri-envfile.standInChecks" -}}
 - expression: >-
     {{ . }}(size(variables.annotations) <= {{ include "nri-envfile.maxKeys" . }} ? size(variables.standIns) == 0 || !variables.tooMuchToSearch :
@@ -85,7 +85,7 @@
 
 {{/*
 The CEL variable for the renamePatch: the JSON path and the new name of each reference to a stand-in. It takes the names
-of the lists of containers. The CEL of Kubernetes 1.34 cannot flatten a list of lists, so they are joined as texts and split.
+of the lists of containers. The CEL of Kubernetes 1.34 cannot flatten a list of lists, so the lists are joined into one string, which is then split.
 */}}
 {{- define "nri-envfile.renameVariables" -}}
 - name: renames
@@ -103,8 +103,8 @@ of the lists of containers. The CEL of Kubernetes 1.34 cannot flatten a list of 
 {{- end }}
 
 {{/*
-The mutation that keeps the kubelet from waiting for a stand-in's Secret. It makes each reference optional, and gives it a
-name that no Secret has and that tells the plugin what the author wrote. It cannot replace a whole env in one patch, since
+The mutation that keeps the kubelet from waiting for a stand-in's Secret. It makes each reference optional, and renames it.
+No Secret has the new name, and the plugin can tell the old name from it. It cannot replace a whole env in one patch, since
 Kubernetes 1.37 fails on a patch whose value holds a part of the object.
 */}}
 {{- define "nri-envfile.renamePatch" -}}

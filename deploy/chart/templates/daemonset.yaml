@@ -18,11 +18,11 @@ spec:
     {{- if eq $strategy "RollingUpdate" }}
     {{- $surge := toString .Values.updateStrategy.rollingUpdate.maxSurge }}
     {{- $unavailable := toString .Values.updateStrategy.rollingUpdate.maxUnavailable }}
-    {{- /* The API server wants exactly one of them to be zero. This lets either be set on its own. */}}
+    {{- /* The API server requires exactly one of the two to be zero. Both default to zero, so that a user can set either alone. */}}
     {{- if regexMatch "^[0%]+$" (print $surge $unavailable) }}{{ $unavailable = 1 }}{{ end }}
     {{- /*
-    A node whose plugin never turns ready counts as unavailable for good, and would halt the upgrade of all others. So the
-    nodes that are unavailable now are added to maxUnavailable. A new version that fails on a node that was served still halts the upgrade.
+    A node whose plugin never becomes ready always counts as unavailable, and would block the upgrade of all other nodes. So the
+    number of such nodes is added to maxUnavailable. A new version that fails on a healthy node still stops the upgrade.
     */}}
     {{- if regexMatch "^[1-9][0-9]*$" (toString $unavailable) }}
     {{- $installed := lookup "apps/v1" "DaemonSet" .Release.Namespace (include "nri-envfile.name" .) }}
@@ -43,12 +43,12 @@ spec:
     spec:
       {{- if $podAPI }}
       serviceAccountName: {{ include "nri-envfile.name" . }}
-      # The API server fills in this alias. Unless it is named here, it stays when the account is removed.
+      # The API server fills in this old alias. Helm removes it later only if the chart has set it.
       serviceAccount: {{ include "nri-envfile.name" . }}
       {{- end }}
       automountServiceAccountToken: {{ $podAPI }}
       enableServiceLinks: false
-      # The plugin uses this only while a pod that has passed the gate still lacks a container.
+      # The plugin needs this time only if a pod has passed the gate, and its containers have not all started.
       terminationGracePeriodSeconds: 120
       {{- range $field := list "priorityClassName" "nodeSelector" "tolerations" "affinity" "imagePullSecrets" }}
       {{- with index $.Values $field }}
@@ -92,7 +92,7 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 2
             timeoutSeconds: 2
-          # No container gets its variables during a restart, so this probe allows a minute of failures.
+          # While the plugin restarts, no container gets its variables. So this probe allows a minute of failures.
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 10
@@ -117,7 +117,7 @@ spec:
             seLinuxOptions:
               type: spc_t
           volumeMounts:
-            # The directory, because the runtime makes the socket anew when it restarts.
+            # The directory is mounted, because the runtime creates a new socket when it restarts.
             - name: nri
               mountPath: {{ dir .Values.nriSocket | quote }}
               readOnly: true

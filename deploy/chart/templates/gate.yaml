@@ -14,9 +14,9 @@ spec:
   volumeLifecycleModes: [Ephemeral]
 {{- if .Values.validatingPolicy.enabled }}
 ---
-# The plugin lifts a mount of the gate at the two paths in this policy's pattern. Any other mount is a plain directory of
-# the kubelet's, and a file in it would keep the pod from being deleted. So it must be read-only, which the kubelet ensures
-# if the volume is. A subPath is never allowed, as the kubelet itself would make it in that directory.
+# The plugin removes a mount of the gate only at the two paths in this policy's pattern. Any other mount gives the container
+# a plain directory of the kubelet, and a file in it would keep the pod from being deleted. So such a mount is allowed only
+# if the volume is read-only. A subPath is never allowed, because the kubelet itself would create it in that directory.
 {{ include "nri-envfile.policy" (list . "gate") }}
 spec:
   failurePolicy: Ignore

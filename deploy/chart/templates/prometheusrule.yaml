@@ -16,7 +16,7 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: {{`No plugin is connected to the runtime of {{ $labels.node }}.`}}
-        # A wait of a few minutes is normal. A longer one holds up the upgrade that is under way.
+        # A wait of a few minutes is normal. A longer wait blocks the upgrade.
         - alert: NriEnvfileRegistrationWaiting
           expr: max by (node) (nri_envfile_registration_waiting) == 1
           for: 15m
@@ -35,7 +35,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: {{`Containers on {{ $labels.node }} lack their variables; nri-envfile status -A names them.`}}
-        # A roll-out ends this within minutes, so it fires only when none comes or one is stuck.
+        # A rollout fixes this within minutes, so the alert fires only if there is no rollout, or it is stuck.
         - alert: NriEnvfileOutdatedContainers
           expr: max by (node) (nri_envfile_outdated_containers) > 0
           for: 30m

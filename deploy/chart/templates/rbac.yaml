@@ -16,7 +16,7 @@ metadata:
     {{- include "nri-envfile.labels" . | nindent 4 }}
 rules:
   {{- if include "nri-envfile.nodeScope" . }}
-  # The token may act as the node that its pod runs on, and only to read Pods. The Node authorizer then decides which.
+  # The token may act as the node that its pod runs on, and only to read Pods. The Node authorizer limits that to the node's own Pods.
   - apiGroups: [authentication.k8s.io]
     resources: [nodes]
     verbs: ["impersonate:associated-node"]

@@ -70,7 +70,7 @@ metadata:
   labels:
     {{- $labels | nindent 4 }}
 spec:
-  # Only the restarter's own requests get past the condition, so a failure holds up nobody else.
+  # Only the restarter's own requests match the condition, so a failure blocks nobody else.
   failurePolicy: Fail
   matchConstraints:
     matchPolicy: Equivalent

@@ -19,7 +19,7 @@ spec:
     {{- include "nri-envfile.podVariables" "object" | nindent 4 }}
     {{- include "nri-envfile.guardCheckVariables" . | nindent 4 }}
     {{- include "nri-envfile.standInCheckVariables" . | nindent 4 }}
-    # The kubelet passes over a renamed reference, so a container that no stand-in serves would start without those variables.
+    # The kubelet skips a renamed reference. If its stand-in is missing, the container would start without those variables.
     - name: unserved
       expression: >-
         variables.secretUsers.filter(c, c.secrets.exists(name, name.endsWith('.envfile.nri') && !(c.mayBeServed && name in variables.standInNames)))
@@ -52,7 +52,7 @@ spec:
         variables.volumes.filter(v, {{ range .Values.volumeTypes }}has(v.{{ . }}) || {{ end }}has(v.csi) && v.csi.driver in {{ toJson $drivers }}).map(v, v.name)
     - name: badVolumes
       expression: variables.namedVolumes.filter(name, name != '' && !(name in variables.allowedVolumes))
-    # Without managedFields, the pod's key cannot be kept from a container that a webhook added.
+    # Without managedFields, the pod-wide annotation would also apply to a container that a webhook added.
     - name: undecided
       expression: >-
         !variables.huge && variables.hasPodKey && size(variables.containers) > 1 && size(variables.managedContainers) == 0 ?

@@ -1,6 +1,6 @@
 {{/*
-Two policies that only warn: one of pods, and one of workloads. The warning about a controller's pod goes to that
-controller, where nobody reads it, so the second checks the pod template for whoever applies the workload.
+Two policies that only warn. The first checks pods. But if a controller creates the pod, the warning goes to the controller,
+where nobody reads it. So the second checks the pod templates of workloads, and warns the person who applies them.
 */}}
 
 {{- define "nri-envfile.warningVariables" -}}
@@ -64,12 +64,12 @@ spec:
   variables:
     {{- include "nri-envfile.podVariables" $template | nindent 4 }}
     {{- include "nri-envfile.warningVariables" . | nindent 4 }}
-    # Many charts put the same annotations on the workload and on its pods, which is no mistake.
+    # Many charts put the same annotations on the workload and on its pods, which is harmless.
     - name: misplacedKeys
       expression: >-
         {{ $outerAnnotations }}
           .map(a, a.filter(k, {{ $looksLikeKey }} && !(k in variables.annotations))).filter(keys, size(keys) > 0)
-    # A key with the value none is taken to be for a container that a webhook will add.
+    # An annotation with the value none is probably for a container that a webhook will add.
     - name: strayKeys
       expression: >-
         variables.huge || size(variables.annotations) > {{ include "nri-envfile.maxKeys" . }} ? [] :
