@@ -8,16 +8,17 @@ import (
 	"github.com/nri-envfile/nri-envfile/envfile"
 )
 
-// maxKubeletLine is the buffer of the kubelet's parser, which must hold a line and its end.
+// maxKubeletLine is the size of the buffer in the kubelet's parser. A line and its line ending must fit in it.
 const maxKubeletLine = 64 << 10
 
 // A Difference is a place where the kubelet's own fileKeyRef rejects a file, or reads it differently.
 type Difference struct {
 	Line  int
-	Cause string // holds no text of the file
+	Cause string // contains no text from the file
 }
 
-// KubeletDifferences compares with the parser of Kubernetes 1.37. The format kubernetes must accept data.
+// KubeletDifferences lists where the kubelet of Kubernetes 1.37 would read data differently from package envfile.
+// It returns an error if data is not valid in the format kubernetes.
 func KubeletDifferences(data []byte) ([]Difference, error) {
 	vars, err := envfile.Parse(data, envfile.Kubernetes)
 	switch {
@@ -27,17 +28,18 @@ func KubeletDifferences(data []byte) ([]Difference, error) {
 		return []Difference{{1, "the file is UTF-16, which the kubelet cannot read"}}, nil
 	}
 	var found []Difference
-	text, marked := strings.CutPrefix(string(data), "\ufeff")
-	if marked {
-		found = append(found, Difference{1, "the file has a byte order mark, which the kubelet takes for a part of the first line"})
+	text, hasBOM := strings.CutPrefix(string(data), "\ufeff")
+	if hasBOM {
+		found = append(found, Difference{1, "the file has a byte order mark, which the kubelet reads as a part of the first line"})
 	}
 	starts := make(map[int]envfile.Var, len(vars))
 	for _, v := range vars {
 		starts[v.Line] = v
 	}
-	quoted := false // whether a value is open; it can hold no quote
+	quoted := false // whether the line starts inside a quoted value; the next quote always ends that value
 	for i, line := range strings.Split(text, "\n") {
-		statement, cause := strings.TrimLeft(line, " \t\r"), ""
+		statement := strings.TrimLeft(line, " \t\r")
+		cause := ""
 		switch {
 		case quoted:
 			quoted = !strings.Contains(line, "'")
@@ -45,7 +47,7 @@ func KubeletDifferences(data []byte) ([]Difference, error) {
 			_, value, _ := strings.Cut(statement, "=")
 			quoted = strings.HasPrefix(value, "'") && strings.Count(value, "'") == 1
 			cause = "the name is defined again below, and the kubelet takes the first"
-			if v, won := starts[i+1]; won {
+			if v, isLastDefinition := starts[i+1]; isLastDefinition {
 				cause = valueDifference(v.Value)
 			}
 		}
@@ -65,7 +67,7 @@ func KubeletDifferences(data []byte) ([]Difference, error) {
 func valueDifference(value string) string {
 	switch {
 	case value == "":
-		return "the value is empty, which the kubelet up to 1.37 takes for a missing key"
+		return "the value is empty, which the kubelet up to 1.37 treats as a missing key"
 	case strings.Contains(value, "\r\n"):
 		return "the value has a CRLF, whose CR the kubelet would drop"
 	}

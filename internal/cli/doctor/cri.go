@@ -22,7 +22,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// listTimeout bounds the reading of all containers. Those not read by then count as unreadable.
+// listTimeout bounds the reading of all containers. A container that is not read in time counts as unreadable.
 const listTimeout = time.Minute
 
 // A node is a runtime and its containers, as CRI shows them.
@@ -36,9 +36,13 @@ func inspect(ctx context.Context, socket string) (*node, error) {
 	if _, err := os.Stat(socket); err != nil { // The dialer would wait for it to appear.
 		return nil, err
 	}
-	conn, err := grpc.NewClient("passthrough:///"+dialer.DialAddress(socket), grpc.WithAuthority("localhost"),
-		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithContextDialer(dialer.ContextDialer),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(defaults.DefaultMaxRecvMsgSize)), grpc.WithUnaryInterceptor(withTimeout))
+	conn, err := grpc.NewClient("passthrough:///"+dialer.DialAddress(socket),
+		grpc.WithAuthority("localhost"),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(dialer.ContextDialer),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(defaults.DefaultMaxRecvMsgSize)),
+		grpc.WithUnaryInterceptor(withTimeout),
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -77,14 +81,19 @@ func listContainers(ctx context.Context, client cri.RuntimeServiceClient) (found
 		pods[pod.GetId()] = pod
 	}
 	for _, listed := range containers.GetContainers() {
-		if state := listed.GetState(); state != cri.ContainerState_CONTAINER_CREATED && state != cri.ContainerState_CONTAINER_RUNNING {
+		state := listed.GetState()
+		if state != cri.ContainerState_CONTAINER_CREATED && state != cri.ContainerState_CONTAINER_RUNNING {
 			continue
 		}
 		pod := pods[listed.GetPodSandboxId()]
 		meta := pod.GetMetadata()
-		c := container{name: path.Join(meta.GetNamespace(), meta.GetName(), listed.GetMetadata().GetName()), podUID: meta.GetUid(), created: listed.GetCreatedAt()}
+		c := container{
+			name:    path.Join(meta.GetNamespace(), meta.GetName(), listed.GetMetadata().GetName()),
+			podUID:  meta.GetUid(),
+			created: listed.GetCreatedAt(),
+		}
 		c.unreadable = c.read(ctx, client, pod, listed)
-		if status.Code(c.unreadable) != codes.NotFound { // It may have gone since it was listed.
+		if status.Code(c.unreadable) != codes.NotFound { // The container may have been removed since it was listed.
 			found = append(found, c)
 		}
 	}
@@ -98,18 +107,21 @@ type container struct {
 	created      int64
 	unreadable   error // If it is set, the fields below may be missing.
 
-	hostPaths             []string // what the kubelet mounts into it
-	injected              bool
-	ignoredGuard          bool // it was given a guard that does not block under its runtime
-	missed, mayHaveMissed bool // Only the Pod shows which containers the pod's key or a stand-in covers.
+	hostPaths    []string // what the kubelet mounts into it
+	injected     bool
+	ignoredGuard bool // it was given a guard that does not block under its runtime
+	missed       bool // it runs, or will run, without the variables that it should have
+	// mayHaveMissed means that it was not injected, and CRI cannot tell whether it should have been. Only the
+	// Pod shows which containers the pod-wide annotation or a stand-in covers.
+	mayHaveMissed bool
 
 	// Only for a pod with the chart's label:
 	args, capabilities []string
 	podIP              string
 }
 
-// ociSpec has the fields in use of the OCI spec in a verbose status. No other part of a status shows
-// what NRI has changed.
+// ociSpec has the fields that the checks need from the OCI spec in a verbose container status. No other
+// part of a status shows what NRI has changed.
 type ociSpec struct {
 	Annotations map[string]string `json:"annotations"`
 	Mounts      []ociMount        `json:"mounts"`
@@ -126,9 +138,9 @@ type ociMount struct {
 }
 
 func (c *container) read(ctx context.Context, client cri.RuntimeServiceClient, pod *cri.PodSandbox, listed *cri.Container) error {
-	meant, unknown := spec.WasMeantToInject(pod.GetAnnotations(), listed.GetMetadata().GetName(), nil)
+	meant, undecided := spec.WasMeantToInject(pod.GetAnnotations(), listed.GetMetadata().GetName(), nil)
 	labelled := pod.GetLabels()[chartLabel] == chartName
-	verbose := labelled || meant || unknown != nil
+	verbose := labelled || meant || undecided != nil
 	details, err := client.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: listed.GetId(), Verbose: verbose})
 	var hasGuard, blocks bool // before NRI's changes
 	for _, mount := range details.GetStatus().GetMounts() {
@@ -144,21 +156,24 @@ func (c *container) read(ctx context.Context, client cri.RuntimeServiceClient, p
 	var info struct {
 		Spec *ociSpec `json:"runtimeSpec"`
 	}
-	if kubejson.Unmarshal([]byte(details.GetInfo()["info"]), &info) != nil || info.Spec == nil { // Its error could quote a value.
+	err = kubejson.Unmarshal([]byte(details.GetInfo()["info"]), &info)
+	if err != nil || info.Spec == nil { // The decoder's error is not shown, since it could quote a value.
 		return errors.New("the runtime does not show its OCI spec")
 	}
 	c.injected = spec.IsMarked(info.Spec.Annotations, listed.GetId())
 	blocked := listed.GetState() == cri.ContainerState_CONTAINER_CREATED &&
 		slices.ContainsFunc(info.Spec.Mounts, func(m ociMount) bool { return spec.Blocks(m.Destination, pod.GetRuntimeHandler()) })
 	if !c.injected && !blocked {
-		c.missed, c.mayHaveMissed = meant, unknown != nil
+		c.missed = meant
+		c.mayHaveMissed = undecided != nil
 	}
 	if !labelled {
 		return nil
 	}
 
 	sandbox, err := client.PodSandboxStatus(ctx, &cri.PodSandboxStatusRequest{PodSandboxId: pod.GetId()})
-	c.args, c.capabilities = info.Spec.Process.Args, info.Spec.Process.Capabilities.Effective
+	c.args = info.Spec.Process.Args
+	c.capabilities = info.Spec.Process.Capabilities.Effective
 	c.podIP = sandbox.GetStatus().GetNetwork().GetIp()
 	return err
 }

@@ -1,4 +1,12 @@
-// Package doctor examines a node through CRI. It changes nothing.
+// Package doctor checks whether the plugin can work on a node, and finds the containers that lack their
+// variables. It examines the node through CRI, and changes nothing.
+//
+// The checks use these terms:
+//
+//   - The guard is a volume mount at an impossible path. It stops a container from starting unless the
+//     plugin removes it.
+//   - The gate is a CSI volume that keeps a pod Pending until the plugin is ready.
+//   - A stand-in is a file that replaces a Secret.
 package doctor
 
 import (
@@ -20,7 +28,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// requestTimeout bounds each request, so that one that hangs leaves time for the other checks.
+// requestTimeout limits each request, so that a request that hangs leaves time for the other checks.
 const requestTimeout = 10 * time.Second
 
 // Paths are the plugin's settings that say where things are on the node.
@@ -32,8 +40,8 @@ func (p Paths) or(other Paths) Paths {
 
 // Options say what to examine. Only Default is required.
 type Options struct {
-	CRISocket     string // else the usual sockets are tried
-	PluginAddress string // of the plugin's HTTP server; else its pods are looked for
+	CRISocket     string // if empty, the usual sockets are tried
+	PluginAddress string // of the plugin's HTTP server; if empty, it is taken from the plugin's pods
 	// A path that is not Given is taken from the plugin's newest pod, or else from Default.
 	Given, Default Paths
 }
@@ -48,7 +56,7 @@ const (
 	Fail Level = "FAIL"
 )
 
-// A Finding is the result of one check. Fix is empty if it is OK.
+// A Finding is the result of one check. Fix is empty if the level is OK.
 type Finding struct {
 	Level            Level
 	Check, Text, Fix string
@@ -57,7 +65,7 @@ type Finding struct {
 // A Report has the findings in the order of the checks.
 type Report []Finding
 
-// Healthy reports that nothing failed.
+// Healthy reports whether no check failed.
 func (r Report) Healthy() bool {
 	return !slices.ContainsFunc(r, func(f Finding) bool { return f.Level == Fail })
 }
@@ -73,12 +81,13 @@ func (r Report) Write(out io.Writer) {
 }
 
 // Examine runs every check that can run. In a container that has the node's files under /host, it
-// first makes that the root directory of the process.
+// first makes /host the root directory of the process.
 func Examine(ctx context.Context, o Options) Report {
 	o = enterHost(o)
 	n, err := findNode(ctx, criSockets(o.CRISocket))
 	if err != nil {
-		return Report{{Fail, "runtime", err.Error(), "run as root on the node, or with kubectl debug --profile=sysadmin; name another socket with --cri-socket"}}
+		const fix = "run as root on the node, or with kubectl debug --profile=sysadmin; name another socket with --cri-socket"
+		return Report{{Fail, "runtime", err.Error(), fix}}
 	}
 	plugins := findPlugins(n.containers)
 	paths := o.Given
@@ -108,7 +117,7 @@ func Examine(ctx context.Context, o Options) Report {
 func checkRuntime(r compat.Runtime) Finding {
 	switch {
 	case !r.LiftsGuard():
-		return Finding{Fail, "runtime", r.String() + " cannot lift the guard", "upgrade to " + compat.NeedsForGuard}
+		return Finding{Fail, "runtime", r.String() + " cannot remove the guard", "upgrade to " + compat.NeedsForGuard}
 	case !r.SetsArgs():
 		const refused = "a container is refused if a $(NAME) in its command or args depends on a file"
 		const fix = "have the app read the variable instead, or upgrade to " + compat.NeedsForArgs
@@ -117,11 +126,15 @@ func checkRuntime(r compat.Runtime) Finding {
 	return Finding{OK, "runtime", r.String(), ""}
 }
 
-// checkNRI connects, since a runtime that has NRI turned off leaves its old socket behind.
+// checkNRI connects to the socket. Seeing that it exists is not enough, since a runtime that has NRI
+// turned off leaves its old socket behind.
 func checkNRI(ctx context.Context, socket string) Finding {
-	conn, err := (&net.Dialer{Timeout: requestTimeout}).DialContext(ctx, "unix", socket)
+	dialer := net.Dialer{Timeout: requestTimeout}
+	conn, err := dialer.DialContext(ctx, "unix", socket)
 	if err != nil {
-		return Finding{Fail, "NRI", err.Error(), `set disable = false under [plugins."io.containerd.nri.v1.nri"] and restart containerd, or name its socket with --nri-socket`}
+		const fix = `set disable = false under [plugins."io.containerd.nri.v1.nri"] and restart containerd, ` +
+			"or name its socket with --nri-socket"
+		return Finding{Fail, "NRI", err.Error(), fix}
 	}
 	conn.Close()
 	return Finding{OK, "NRI", "listening on " + socket, ""}
@@ -140,7 +153,7 @@ func checkKubeletDir(containers []container, dir string) Finding {
 	return Finding{OK, "kubelet directory", dir, ""}
 }
 
-// checkPermissions tests this process. The result holds for the plugin only in the plugin's container.
+// checkPermissions tests this process. The result applies to the plugin only if doctor runs in the plugin's container.
 func checkPermissions(ctx context.Context, dir string) Finding {
 	const fix = "run as UID 0 with CAP_DAC_READ_SEARCH, on Linux 5.6 or later, and as spc_t under SELinux"
 	if os.Geteuid() != 0 || !readsAnyFile() {
@@ -156,22 +169,25 @@ func checkPermissions(ctx context.Context, dir string) Finding {
 // checkLeases says whether the plugin can tell that a file is open for writing. It tries a lease on a
 // file that the kubelet has made beside the pods' volumes.
 func checkLeases(plugins []plugin, dir string) Finding {
-	const check, risk = "file leases", ", so a file that is still being written can be read"
+	const check = "file leases"
+	const risk = ", so the plugin may read a file that is still being written"
 	if i := slices.IndexFunc(plugins, func(p plugin) bool { return p.lacksLease }); i >= 0 {
-		return Finding{Warn, check, plugins[i].name + " lacks CAP_LEASE" + risk, "give its container the capability LEASE, as the chart does"}
+		const fix = "give its container the capability LEASE, as the chart does"
+		return Finding{Warn, check, plugins[i].name + " lacks CAP_LEASE" + risk, fix}
 	}
 	files, _ := filepath.Glob(filepath.Join(dir, "pods/*/etc-hosts"))
 	if len(files) == 0 {
-		return Finding{Warn, check, "unknown: no pod has a file to try one on", "run again when the node has a pod"}
+		return Finding{Warn, check, "unknown: no pod has a file to test a lease on", "run again when the node has a pod"}
 	}
 	if err := volume.CheckLeases(files[0]); err != nil {
-		return Finding{Warn, check, fmt.Sprintf("none in %s (%v)%s", dir, err, risk), "use emptyDirs with medium: Memory, or write under another name and then rename"}
+		const fix = "use emptyDirs with medium: Memory, or write under another name and then rename"
+		return Finding{Warn, check, fmt.Sprintf("not available in %s (%v)%s", dir, err, risk), fix}
 	}
 	return Finding{OK, check, "a file that is open for writing is refused", ""}
 }
 
 // checkMissed finds the containers that run, or will run, without their variables. Where CRI
-// cannot tell, it goes by the number that a plugin with a Pod view has found.
+// cannot tell, it uses the count from a plugin that has access to the API server.
 func checkMissed(ctx context.Context, containers []container, plugins []plugin) (report Report) {
 	const (
 		check = "injection"
@@ -182,7 +198,8 @@ func checkMissed(ctx context.Context, containers []container, plugins []plugin) 
 	for _, c := range containers {
 		switch {
 		case c.unreadable != nil:
-			report = append(report, Finding{Warn, check, fmt.Sprintf("unknown: cannot read %s: %v", c.name, c.unreadable), "run again, and see the runtime's log"})
+			text := fmt.Sprintf("unknown: cannot read %s: %v", c.name, c.unreadable)
+			report = append(report, Finding{Warn, check, text, "run again, and see the runtime's log"})
 		case c.injected:
 			injected++
 		case c.mayHaveMissed:
@@ -196,9 +213,11 @@ func checkMissed(ctx context.Context, containers []container, plugins []plugin) 
 		names := strings.Join(unsure, ", ")
 		switch count, known := countMissed(ctx, plugins); {
 		case !known:
-			report = append(report, Finding{Warn, check, "unknown: each of " + names + " missed injection if the key envfile.nri or a stand-in covers it", "for those: " + fix})
+			text := "unknown: each of " + names + " missed injection if the annotation envfile.nri or a stand-in covers it"
+			report = append(report, Finding{Warn, check, text, "for those: " + fix})
 		case count > certain:
-			report = append(report, Finding{Fail, check, fmt.Sprintf("%d of %s missed injection; nri-envfile status -A says which", count-certain, names), fix})
+			text := fmt.Sprintf("%d of %s missed injection; nri-envfile status -A says which", count-certain, names)
+			report = append(report, Finding{Fail, check, text, fix})
 		}
 	}
 	if len(report) > 0 {
@@ -211,7 +230,8 @@ func checkMissed(ctx context.Context, containers []container, plugins []plugin) 
 func checkGuards(containers []container) (report Report) {
 	for _, c := range containers {
 		if c.ignoredGuard {
-			report = append(report, Finding{Warn, "guard", c.name + " may run under gVisor, which ignores the guard at " + spec.ShortGuardPath, "mount the guard at " + spec.GuardPath})
+			text := c.name + " may run under gVisor, which ignores the guard at " + spec.ShortGuardPath
+			report = append(report, Finding{Warn, "guard", text, "mount the guard at " + spec.GuardPath})
 		}
 	}
 	return report

@@ -43,7 +43,7 @@ func TestMissed(t *testing.T) {
 		"none for the pod":            {fakePod{annotations: keys{"envfile.nri": "none"}}, none},
 		"injected by the pod's key":   {fakePod{annotations: podWide, mark: "pod"}, "ok 1 injected, none missed"},
 		"blocked under the pod's key": {fakePod{annotations: podWide, mount: spec.ShortGuardPath}, none},
-		"perhaps a sidecar":           {fakePod{annotations: podWide}, "warn unknown: each of ns/pod/app missed injection if the key envfile.nri or a stand-in covers it"},
+		"perhaps a sidecar":           {fakePod{annotations: podWide}, "warn unknown: each of ns/pod/app missed injection if the annotation envfile.nri or a stand-in covers it"},
 		"gone since it was listed":    {fakePod{annotations: own, err: status.Error(codes.NotFound, "gone")}, none},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -32,7 +32,7 @@ type fakePod struct {
 	err                 error // of ContainerStatus
 }
 
-// A fakeRuntime serves what a real one cannot be made to: failures, and other distributions' versions.
+// A fakeRuntime gives answers that a test cannot get from a real runtime: failures, and other distributions' versions.
 type fakeRuntime struct {
 	cri.UnimplementedRuntimeServiceServer
 	pods map[string]fakePod
@@ -87,7 +87,7 @@ func (r fakeRuntime) ContainerStatus(_ context.Context, request *cri.ContainerSt
 // shortDir returns a directory whose path leaves room for a socket's name.
 func shortDir(t *testing.T) string {
 	t.Helper()
-	dir, err := os.MkdirTemp("", "") //nolint:usetesting // t.TempDir holds the test's name.
+	dir, err := os.MkdirTemp("", "") //nolint:usetesting // t.TempDir's path includes the test's name, so it may be too long.
 	must(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	return dir

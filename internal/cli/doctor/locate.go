@@ -30,11 +30,13 @@ func criSockets(given string) []string {
 	}
 }
 
-// enterHost changes the root directory to the node's, if the runtime's socket is to be found only
-// there, and returns the options as the node spells them. A prefix would not do: /var/run is an
-// absolute link, and paths from the runtime are the node's.
+// enterHost changes the root directory to /host, if the node's files are there and the runtime's socket
+// is not found outside it. It returns the options with /host removed from their paths.
 //
-// Without the right to do so it changes nothing, and paths that are given under /host still work.
+// Putting /host before each path would not be enough: /var/run is an absolute symbolic link, and the
+// runtime reports paths as the node sees them.
+//
+// If the process may not call chroot, nothing changes, and paths that are given under /host still work.
 func enterHost(o Options) Options {
 	isHere := func(socket string) bool { return !strings.HasPrefix(socket, hostRoot+"/") && exists(socket) }
 	if slices.ContainsFunc(criSockets(o.CRISocket), isHere) || !exists(hostRoot+"/proc/self") {

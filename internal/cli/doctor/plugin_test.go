@@ -57,7 +57,7 @@ func TestPlugin(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			report := examine(t, Options{}, map[string]fakePod{"p": pluginPod(c.flags...)})
 			expect(t, report, "plugin", c.plugin)
-			expect(t, report, "Pod view", c.podView)
+			expect(t, report, "API server access", c.podView)
 		})
 	}
 	expect(t, examine(t, Options{PluginAddress: pages(t, 200, 200, 0)}, nil), "plugin", "ok 127.0.0.1:.* is ready")
@@ -150,5 +150,5 @@ func TestLeases(t *testing.T) {
 	p.capabilities = []string{"CAP_DAC_READ_SEARCH", "CAP_LEASE"}
 	expect(t, examine(t, o, map[string]fakePod{"p": p}), check, "warn unknown: .*")
 	must(t, errors.Join(os.MkdirAll(filepath.Dir(hosts), 0o700), os.Symlink(os.DevNull, hosts)))
-	expect(t, examine(t, o, map[string]fakePod{"p": p}), check, "warn none in .*")
+	expect(t, examine(t, o, map[string]fakePod{"p": p}), check, "warn not available in .*")
 }

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// peerPID returns the process that listens on a socket, or 0 if it is in another PID namespace.
+// peerPID returns the ID of the process that listens on a socket, or 0 if that process is in another PID namespace.
 func peerPID(ctx context.Context, socket string) (int, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 	if err != nil {

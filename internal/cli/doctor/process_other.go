@@ -7,6 +7,8 @@ import (
 	"errors"
 )
 
-func peerPID(context.Context, string) (int, error) { return 0, errors.New("a node runs Linux") }
+func peerPID(context.Context, string) (int, error) {
+	return 0, errors.New("this check works only on Linux")
+}
 
 func readsAnyFile() bool { return false }

@@ -22,14 +22,16 @@ const (
 	validatorCheck = "NRI validator"
 )
 
-// checkValidator reads containerd's configuration, since neither CRI nor NRI reports the validator.
+// checkValidator finds out whether NRI's default validator is on. The validator blocks a container that requires
+// the plugin while the plugin is absent. Neither CRI nor NRI reports the setting, so this reads containerd's configuration.
 func checkValidator(ctx context.Context, runtime compat.Runtime, criSocket string) Finding {
 	fix := fmt.Sprintf("set enable = true under [plugins.%q.default_validator] and restart containerd", nriPlugin)
-	if !runtime.SetsArgs() { // The validator came with the same version of NRI.
+	if !runtime.SetsArgs() { // The validator came with the same version of NRI as the ability to set arguments.
 		return Finding{Warn, validatorCheck, "this runtime has none; the guard works without it", "upgrade to " + compat.NeedsForArgs}
 	}
 	if runtime.Name != "containerd" {
-		return Finding{Warn, validatorCheck, "unknown: only containerd's configuration can be read", "see that the runtime enables NRI's default validator"}
+		const text = "unknown: only containerd's configuration can be read"
+		return Finding{Warn, validatorCheck, text, "check that the runtime enables NRI's default validator"}
 	}
 	root, file, err := containerdConfig(ctx, runtime, criSocket)
 	enabled := false
@@ -40,7 +42,8 @@ func checkValidator(ctx context.Context, runtime compat.Runtime, criSocket strin
 	case err != nil:
 		return Finding{Warn, validatorCheck, "unknown: " + err.Error(), "if it is off, " + fix}
 	case !enabled:
-		return Finding{Warn, validatorCheck, "off in " + file + ": while the plugin is down, guarded containers fail in place of waiting", fix}
+		text := "off in " + file + ": while the plugin is down, guarded containers fail instead of waiting"
+		return Finding{Warn, validatorCheck, text, fix}
 	}
 	return checkEnabledValidator(runtime, file)
 }
@@ -55,18 +58,18 @@ func checkEnabledValidator(runtime compat.Runtime, file string) Finding {
 	return Finding{OK, validatorCheck, "on in " + file, ""}
 }
 
-// validatorNoticesExit reports whether the validator holds back the first container after the plugin
-// has exited. Before NRI 0.12.5 it counts the plugin as present for one more request.
+// validatorNoticesExit reports whether the validator blocks the first container after the plugin
+// has exited. Before NRI 0.12.5, the validator counts the plugin as present for one more request.
 func validatorNoticesExit(containerd compat.Runtime) bool {
-	from := func(version ...int) bool {
+	atLeast := func(version ...int) bool {
 		newer, _ := containerd.AtLeast(version, nil)
 		return newer
 	}
-	return from(2, 4, 3) || from(2, 3, 8) && !from(2, 4, 0)
+	return atLeast(2, 4, 3) || (atLeast(2, 3, 8) && !atLeast(2, 4, 0))
 }
 
-// containerdConfig returns the root directory of the process behind the socket, and the path of its
-// configuration in there.
+// containerdConfig returns the root directory of the process that listens on the socket, and the path
+// of its configuration file within that root.
 func containerdConfig(ctx context.Context, runtime compat.Runtime, socket string) (root, file string, err error) {
 	pid, err := peerPID(ctx, socket)
 	if err != nil {
@@ -98,7 +101,8 @@ func configArgument(runtime compat.Runtime, args []string) (string, error) {
 			file = args[i+1]
 		}
 	}
-	if file == "" && strings.Contains(runtime.Version, "-k3s") { // Its process may show no arguments although it was given some.
+	// In k3s, containerd's process may show no arguments although it was given some.
+	if file == "" && strings.Contains(runtime.Version, "-k3s") {
 		return "", errors.New("k3s does not show which configuration its containerd reads")
 	}
 	return cmp.Or(file, filepath.Join(defaults.DefaultConfigDir, "config.toml")), nil
@@ -118,7 +122,7 @@ func validatorEnabled(root, first string) (enabled bool, err error) {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return false, err
 		}
-		if toml.Unmarshal(data, &config) != nil { // Its error could quote a registry's password.
+		if err := toml.Unmarshal(data, &config); err != nil { // err is not shown, since it could quote a registry's password.
 			return false, fmt.Errorf("%s is not valid TOML", files[i])
 		}
 		if enable := config.Plugins[nriPlugin].Validator.Enable; enable != nil {

@@ -1,4 +1,14 @@
-// Package explain applies the plugin's rules to manifests, offline.
+// Package explain applies the plugin's rules to manifests, without a cluster. It reports which variables each
+// container would get, and which mistakes the plugin or the chart's admission policies would find.
+//
+// The checks use these terms:
+//
+//   - The guard is a volume mount at an impossible path. It stops a container from starting unless the
+//     plugin removes it.
+//   - The gate is a CSI volume that keeps a pod Pending until the plugin is ready.
+//   - A stand-in is a file that replaces a Secret.
+//   - A placeholder is a dummy value, usually in a Secret, that a file's value is meant to replace.
+//   - A writer is a container that writes the file.
 package explain
 
 import (
@@ -31,9 +41,10 @@ type explainer struct {
 	secrets secretIndex
 }
 
-// Explain reports on the workloads that use the plugin, or should.
+// Explain reports on the workloads that use the plugin, and on those that lack an annotation that they need.
 func Explain(ctx context.Context, input manifest.Manifest, o Options) Report {
-	e, report := &explainer{Options: o, secrets: indexSecrets(input)}, Report{OK: true, Workloads: []Workload{}}
+	e := &explainer{Options: o, secrets: indexSecrets(input)}
+	report := Report{OK: true, Workloads: []Workload{}}
 	for _, workload := range input.Workloads {
 		w := e.workload(ctx, workload)
 		if len(w.Containers)+len(w.Errors)+len(w.Warnings) > 0 {
@@ -55,7 +66,8 @@ func (e *explainer) workload(ctx context.Context, m manifest.Workload) Workload 
 	if len(w.Errors) > 0 {
 		return w
 	}
-	p := newPod(m, annotations, w.checkNames(m.Pod, annotations))
+	expected := w.checkNames(m.Pod, annotations)
+	p := newPod(m, annotations, expected)
 	w.checkGate(p)
 	w.checkStandIns(p)
 	w.checkForgotten(p, e.secrets)
@@ -74,7 +86,7 @@ func (e *explainer) workload(ctx context.Context, m manifest.Workload) Workload 
 
 func nameOf(m manifest.Workload) string { return cmp.Or(m.Meta.Name, m.Meta.GenerateName) }
 
-// container takes the steps that the plugin would take, and reports whether it would act at all.
+// container takes the steps that the plugin would take, and reports whether the plugin would act on the container.
 func (e *explainer) container(ctx context.Context, t *target) (affected bool, err error) {
 	decision, err := spec.Decide(t.pod.keys, t.Name, t.guard(), t.view)
 	if err == nil && decision.Action != spec.Inject {
@@ -84,7 +96,8 @@ func (e *explainer) container(ctx context.Context, t *target) (affected bool, er
 		return false, err
 	}
 	if decision.Action == spec.Lift {
-		t.report.warn("CopiedGuard", "it has the policy's guard and no file, so the plugin lifts the guard and sets nothing; name a file, or remove the mount")
+		t.report.warn("CopiedGuard", "it has the mutating policy's guard but no file, so the plugin removes the guard and sets nothing; "+
+			"name a file, or remove the mount")
 		return true, nil
 	}
 	wanted, err := decision.Parse()
@@ -93,7 +106,8 @@ func (e *explainer) container(ctx context.Context, t *target) (affected bool, er
 	}
 	t.checkGuard()
 	t.report.References = t.references()
-	t.report.Sources, t.report.OnChange = wanted.Places(), wanted.OnChange
+	t.report.Sources = wanted.Places()
+	t.report.OnChange = wanted.OnChange
 	if err := t.checkSources(wanted, e.Options); err != nil {
 		return true, err
 	}
@@ -109,12 +123,14 @@ func (e *explainer) checkPlaceholder(t *target, check spec.PlaceholderCheck) err
 }
 
 func (e *explainer) inject(ctx context.Context, t *target, wanted *spec.Spec) error {
-	c, declared := &t.report, &t.Container.Container
+	c := &t.report
+	declared := &t.Container.Container
 	env, args, err := e.kubelet.process(declared)
 	if err != nil {
 		return err
 	}
-	result, err := e.Resolve(ctx, wanted, e.Volumes, resolve.Container{Name: t.Name, Env: env, Args: args, View: t.view, Trace: true})
+	input := resolve.Container{Name: t.Name, Env: env, Args: args, View: t.view, Trace: true}
+	result, err := e.Resolve(ctx, wanted, e.Volumes, input)
 	c.CannotKnow = unknowns(t, wanted, result)
 	for _, v := range result.Vars {
 		c.Variables = append(c.Variables, e.variable(v, result.Refs[v.Name]))
@@ -160,15 +176,28 @@ func unknowns(t *target, wanted *spec.Spec, result resolve.Result) (list []strin
 		matters bool
 		text    string
 	}{
-		{len(changed) > 0, "whether the image sets " + fault.Clip(strings.Join(changed, ", ")) + " too, for which the node refuses the container"},
+		{
+			len(changed) > 0,
+			"whether the image sets " + fault.Clip(strings.Join(changed, ", ")) + " too; if so, the node refuses the container",
+		},
 		{slices.ContainsFunc(t.EnvFrom, isOpaque), "which names the pod's envFrom sets, and whether the image sets them too"},
-		{wanted.OnConflict != spec.Override, "which names the image and service links set, to which onConflict applies too"},
-		{wanted.HasCompose(), "which names the image and service links set, to which a compose file may refer"},
-		{slices.ContainsFunc(t.Env, isFetched), "what each valueFrom gives, here " + fetched + ", whether that is the placeholder, which loses to the files, and whether an optional key exists"},
-		{result.Args != nil, "whether the runtime can change arguments, which takes " + compat.NeedsForArgs},
-		{len(result.Args) > 1 && result.Args[0] == entrypoint, "whether the image has an entrypoint, without which the first argument is the program"},
-		{len(wanted.StandIns) > 0, "whether the cluster has the mutating policy, without which each stand-in's Secret must exist, filled with placeholders"},
-		{t.needsPod, "whether the plugin may read Pods, as it does unless podAPI.enabled is false"},
+		{wanted.OnConflict != spec.Override, "which names the image and service links set; onConflict applies to them too"},
+		{wanted.HasCompose(), "which names the image and service links set; a compose file may refer to them"},
+		{
+			slices.ContainsFunc(t.Env, isFetched),
+			"what each valueFrom gives (shown as " + fetched + "), whether that is the placeholder (which the files override), " +
+				"and whether an optional key exists",
+		},
+		{result.Args != nil, "whether the runtime can change arguments, which needs " + compat.NeedsForArgs},
+		{
+			len(result.Args) > 1 && result.Args[0] == entrypoint,
+			"whether the image has an entrypoint; if not, the first argument is the program",
+		},
+		{
+			len(wanted.StandIns) > 0,
+			"whether the cluster has the mutating policy; if not, each stand-in's Secret must exist, filled with placeholders",
+		},
+		{t.needsPod, "whether the plugin may read Pods; it may unless podAPI.enabled is false"},
 	} {
 		if unknown.matters {
 			list = append(list, unknown.text)

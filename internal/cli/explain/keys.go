@@ -12,11 +12,12 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// ephemeralPrefix starts the names that may be annotated before their container exists. The chart's
-// validating policy has the same rule.
+// ephemeralPrefix marks the name of an ephemeral container. An annotation may name such a container before it
+// exists. The chart's validating policy has the same rule.
 const ephemeralPrefix = "debug"
 
-// maxContainers bounds the containers of a pod and its keys, since each is compared with all the others.
+// maxContainers limits both a pod's containers and its annotations for the plugin. The checks compare each
+// with all the others, so their time is quadratic.
 const maxContainers = 1000
 
 // NearMissPattern matches the plugin's annotation keys and their usual misspellings. The chart's
@@ -31,35 +32,37 @@ func IsNearMiss(key string) bool {
 	return !ours && nearMiss.MatchString(key)
 }
 
-// checkOwner reports the keys that are on the object around a pod template, and not on the template.
+// checkOwner reports the plugin's annotations that are on the object around a pod template, but not on the template.
 func (w *Workload) checkOwner(m manifest.Workload) {
 	for _, key := range slices.Sorted(maps.Keys(m.Meta.Annotations)) {
 		_, ours := spec.Container(key)
 		if _, found := m.Pod.Metadata.Annotations[key]; ours && !found {
-			w.fail(fault.New(fault.InvalidAnnotation, "%s: it is on the %s, where it does nothing; move it to the pod template's metadata", key, m.Kind))
+			w.fail(fault.New(fault.InvalidAnnotation,
+				"%s: it is on the %s, where it does nothing; move it to the pod template's metadata", key, m.Kind))
 		}
 	}
 }
 
-// checkKeys returns the pod's annotations for the plugin, and reports keys that are malformed or misspelled.
+// checkKeys returns the pod's annotations for the plugin, and reports annotation keys that are malformed or misspelled.
 func (w *Workload) checkKeys(pod manifest.Pod) map[string]string {
 	onPod := pod.Metadata.Annotations
 	annotations := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(onPod)) {
 		switch _, ours := spec.Container(key); {
 		case ours && onPod[key].NotString:
-			w.fail(fault.New(fault.InvalidAnnotation, `%s: an annotation is a string; put "|" after the key`, key))
+			w.fail(fault.New(fault.InvalidAnnotation, `%s: an annotation's value must be a string; put "|" after the key`, key))
 		case ours:
 			annotations[key] = onPod[key].Text
 		case IsNearMiss(key):
-			w.warn("MisspelledKey", "%s is not this plugin's key, and does nothing; write %s", fault.Clip(key), fault.Clip(respell(key)))
+			w.warn("MisspelledKey", "%s is not an annotation of this plugin, and does nothing; write %s",
+				fault.Clip(key), fault.Clip(respell(key)))
 		}
 	}
 	if _, err := spec.CheckKeys(annotations); err != nil {
 		w.fail(err)
 	}
 	if max(len(annotations), len(pod.Containers)) > maxContainers {
-		w.fail(fault.New(fault.TooLarge, "over explain's limit of %d containers or keys for a pod; split it", maxContainers))
+		w.fail(fault.New(fault.TooLarge, "over explain's limit of %d containers or annotations for a pod; split it", maxContainers))
 	}
 	return annotations
 }
@@ -71,7 +74,7 @@ func respell(key string) string {
 	return spec.PodKey + " or " + spec.Key("<container name>")
 }
 
-// checkNames reports the keys that name no container. It returns the ephemeral containers that are
+// checkNames reports the annotations that name no container. It returns the ephemeral containers that are
 // annotated but do not exist yet.
 func (w *Workload) checkNames(pod manifest.Pod, annotations map[string]string) (expected []manifest.Container) {
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
@@ -81,20 +84,23 @@ func (w *Workload) checkNames(pod manifest.Pod, annotations map[string]string) (
 		case strings.HasPrefix(name, ephemeralPrefix):
 			expected = append(expected, manifest.Container{Container: podspec.Container{Name: name}, Kind: podspec.Ephemeral})
 		case spec.IsNone(annotations[key]):
-			w.warn("UnknownContainer", "%s names no container of the manifest; correct the name, unless a webhook adds that container", key)
+			w.warn("UnknownContainer",
+				"%s names no container of the manifest; correct the name, unless a webhook adds that container", key)
 		default:
-			w.fail(fault.New(fault.InvalidAnnotation, "%s: the pod has no such container; correct the name, or start an ephemeral container's with %q", key, ephemeralPrefix))
+			w.fail(fault.New(fault.InvalidAnnotation,
+				"%s: the pod has no such container; correct the name, or for an ephemeral container use a name that starts with %q",
+				key, ephemeralPrefix))
 		}
 	}
 	return expected
 }
 
-// checkOutsidePod checks annotations that belong to no pod of the manifest, as far as it can without one.
+// checkOutsidePod checks annotations that belong to no pod of the manifest, as far as that is possible without a pod.
 func (w *Workload) checkOutsidePod(m manifest.Workload) {
 	annotations := w.checkKeys(m.Pod)
 	if len(annotations) > 0 {
-		w.warn("NotAPod", "%s has this plugin's keys, but is not in a pod or a pod template, so only their syntax was checked; "+
-			"to check the rest, give explain a pod that was made from it", m.Path)
+		w.warn("NotAPod", "%s has this plugin's annotations, but is not in a pod or a pod template, "+
+			"so only their syntax was checked; to check the rest, give explain a pod that was made from it", m.Path)
 	}
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
 		value := annotations[key]

@@ -8,20 +8,21 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
 )
 
-// Placeholders for the values that a manifest does not show.
+// The texts that are shown for values that a manifest does not show.
 const (
 	fetched    = "<set-by-the-cluster>"
 	entrypoint = "<entrypoint>"
 )
 
-// maxExpandedBytes bounds a whole run, since each variable can double the one before.
+// maxExpandedBytes limits the text that $(NAME) references insert in a whole run. Without a limit, each
+// variable could be twice as long as the previous one.
 const maxExpandedBytes = 64 << 20
 
-// A kubelet expands $(NAME) in a container as the real one does before the plugin is called.
+// A kubelet expands $(NAME) in a container as the real kubelet does before the plugin is called.
 type kubelet struct{ expandedBytes int }
 
-// process returns the NAME=value entries and the arguments that the runtime would show, as far as
-// the manifest does.
+// process returns the NAME=value entries and the arguments that the runtime would show to the plugin,
+// as far as the manifest determines them.
 func (k *kubelet) process(c *podspec.Container) (env, args []string, err error) {
 	var names []string
 	known := map[string]string{}

@@ -9,7 +9,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// checkOnChange warns where onChange cannot do what it says, and refuses it where the plugin would.
+// checkOnChange warns if onChange would have no effect. It returns an error if the plugin would refuse onChange.
 func (t *target) checkOnChange(wanted *spec.Spec) error {
 	const reason = "OnChangeHasNoEffect"
 	switch {
@@ -35,12 +35,14 @@ func (p *pod) canChange(file spec.File) bool {
 		return true
 	}
 	v, found := p.Volumes[file.Volume]
-	return found && v.Type != source.EmptyDir ||
-		slices.ContainsFunc(p.writers[file.Volume], func(i int) bool { return keepsRunning(p.Containers[i]) })
+	if found && v.Type != source.EmptyDir {
+		return true
+	}
+	return slices.ContainsFunc(p.writers[file.Volume], func(i int) bool { return keepsRunning(p.Containers[i]) })
 }
 
-// noRollout describes a workload that the restarter cannot roll out. It returns "" for one that it
-// can, and for a kind such as a custom resource, which may create a Deployment.
+// noRollout describes a workload that the restarter cannot roll out. It returns "" if the restarter can
+// roll the workload out. It also returns "" for an unknown kind, since a custom resource may create a Deployment.
 func noRollout(m manifest.Workload) string {
 	kind := m.Kind
 	if kind == "Pod" && len(m.Meta.Owners) > 0 {
@@ -48,7 +50,7 @@ func noRollout(m manifest.Workload) string {
 	}
 	switch {
 	case kind == "Pod":
-		return "a bare Pod"
+		return "a Pod without an owner"
 	case kind == "Job" || kind == "CronJob":
 		return "a " + kind
 	case m.OnDelete:

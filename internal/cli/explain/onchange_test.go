@@ -52,7 +52,7 @@ func TestOnChange(t *testing.T) {
 		{job, restart, ".* a Job; .*"},
 		{job, `envfile.nri: "{onChange: warn, envFrom: [live/a]}"`, ""},
 		{"kind: CronJob\nmetadata: {}\nspec:", restart, ".* a CronJob; .*"},
-		{"kind: Pod\nmetadata: {}\nspec:", restart, ".* a bare Pod; .*"},
+		{"kind: Pod\nmetadata: {}\nspec:", restart, ".* a Pod without an owner; .*"},
 		{"kind: Pod\nmetadata: {ownerReferences: [{kind: ReplicaSet}]}\nspec:", restart, ""},
 		{"kind: Pod\nmetadata: {ownerReferences: [{kind: Job}]}\nspec:", restart, ".* a Job; .*"},
 		{"kind: DaemonSet\nmetadata: {}\nspec:\n  updateStrategy: {type: OnDelete}", restart, ".* a DaemonSet whose updateStrategy is OnDelete; .*"},

@@ -27,7 +27,14 @@ type pod struct {
 }
 
 func newPod(m manifest.Workload, keys map[string]string, expected []manifest.Container) *pod {
-	p := &pod{Pod: m.Pod, keys: keys, annotations: annotationTexts(m.Pod), noRollout: noRollout(m), mounted: map[string]bool{}, writers: map[string][]int{}}
+	p := &pod{
+		Pod:         m.Pod,
+		annotations: annotationTexts(m.Pod),
+		keys:        keys,
+		noRollout:   noRollout(m),
+		mounted:     map[string]bool{},
+		writers:     map[string][]int{},
+	}
 	p.Containers = slices.Concat(p.Containers, expected)
 	lists := map[podspec.Kind]*[]podspec.Container{
 		podspec.Init: &p.spec.InitContainers, podspec.App: &p.spec.Containers, podspec.Ephemeral: &p.spec.EphemeralContainers,
@@ -57,7 +64,8 @@ func annotationTexts(pod manifest.Pod) map[string]string {
 	return texts
 }
 
-// vaultVolume matches the volumes that Vault's injector adds. Each secret-volume-path-NAME gives a custom one.
+// vaultVolume matches the volumes that Vault's injector adds. It adds a custom volume for each
+// annotation secret-volume-path-NAME.
 var vaultVolume = regexp.MustCompile(`^vault-secrets(-custom-\d+)?$`)
 
 // vaultAdds reports whether Vault's injector adds the volume and its writers when the pod is created.
@@ -65,7 +73,7 @@ func (p *pod) vaultAdds(volume string) bool {
 	return vaultVolume.MatchString(volume) && p.vaultSetting("agent-inject")
 }
 
-// vaultSetting reads one of the injector's switches, as it does.
+// vaultSetting reads one of the injector's boolean annotations in the same way as the injector.
 func (p *pod) vaultSetting(name string) bool {
 	on, _ := strconv.ParseBool(p.annotations["vault.hashicorp.com/"+name])
 	return on
@@ -95,30 +103,38 @@ func (t *target) guard() (guard spec.Guard) {
 // startsAfter reports whether the container at an index has started by the time t is created.
 func (t *target) startsAfter(index int) bool {
 	other := t.pod.Containers[index].Kind
-	return other == podspec.Init && index < t.index || other == podspec.App && t.Kind == podspec.Ephemeral
+	if other == podspec.Init {
+		return index < t.index
+	}
+	return other == podspec.App && t.Kind == podspec.Ephemeral
 }
 
 // checkGuard warns if t lacks the guard that the chart's policies require.
 func (t *target) checkGuard() {
-	if t.Kind == podspec.Ephemeral || slices.ContainsFunc(t.Mounts, func(m manifest.Mount) bool { return spec.GuardOf(m.Path) == spec.GuardPath }) {
+	isGuard := func(m manifest.Mount) bool { return spec.GuardOf(m.Path) == spec.GuardPath }
+	if t.Kind == podspec.Ephemeral || slices.ContainsFunc(t.Mounts, isGuard) {
 		return
 	}
-	problem, mount := "it would start without its variables while the plugin is down", "any volume"
+	problem := "it would start without its variables while the plugin is down"
 	if t.guard() != spec.NoGuard {
 		problem = "a mount at " + spec.ShortGuardPath + " does not count as the guard"
 	}
-	// A guard alone would fail a container that is not restarted. Its own policy overrides the pod's.
+	mount := "any volume"
+	// The guard makes a start fail, so a container that is not always restarted needs the gate, which makes it wait.
+	// A container's own restartPolicy overrides the pod's.
 	if cmp.Or(t.RestartPolicy, t.pod.RestartPolicy, "Always") != "Always" {
 		mount = "the gate, a volume with csi: {driver: " + gate.Driver + "},"
 	}
-	t.report.warn("MissingGuard", "%s; mount %s at %s, unless the chart's policy adds the guard in your cluster", problem, mount, spec.GuardPath)
+	t.report.warn("MissingGuard", "%s; mount %s at %s, unless your cluster has the chart's mutating policy (Kubernetes 1.36 or later)",
+		problem, mount, spec.GuardPath)
 }
 
 // checkGate warns of a gate that no container mounts. The kubelet does not wait for such a volume.
 func (w *Workload) checkGate(p *pod) {
 	for _, name := range slices.Sorted(maps.Keys(p.Volumes)) {
 		if p.Volumes[name].Driver == gate.Driver && !p.mounted[name] {
-			w.warn("GateNotMounted", "no container mounts %s, so the pod would not wait for the plugin; mount it at %s", name, spec.GuardPath)
+			w.warn("GateNotMounted", "no container mounts %s, so the pod would not wait for the plugin; mount it at %s",
+				name, spec.GuardPath)
 		}
 	}
 }
@@ -146,17 +162,19 @@ func (t *target) checkVolume(name string, o Options) error {
 	switch refusal := o.Allowed.Check(name, v.Type, v.Driver); {
 	case !found && t.pod.vaultAdds(name):
 		if t.Kind == podspec.Init && !t.pod.vaultSetting("agent-init-first") {
-			t.report.warn("StartsBeforeWriter", `Vault's injector adds its init container after this one; add the annotation vault.hashicorp.com/agent-init-first: "true"`)
+			t.report.warn("StartsBeforeWriter", `Vault's injector adds its init container after this one; `+
+				`add the annotation vault.hashicorp.com/agent-init-first: "true"`)
 		}
 		return spec.CheckVisible(t.pod.annotations, t.pod.RuntimeClass, name)
 	case !found:
 		return fault.New(fault.VolumeNotFound, "%s: the pod has no such volume; add it to volumes, or correct the name", name)
 	case v.Driver == gate.Driver:
-		return fault.New(fault.VolumeNotFound, "%s: this is the gate, which holds no files; name the volume that the writer writes to", name)
+		return fault.New(fault.VolumeNotFound, "%s: this is the gate, which holds no files; name the volume that holds the file", name)
 	case refusal != nil:
 		return refusal
 	case !t.pod.mounted[name]:
-		return fault.New(fault.VolumeNotFound, "%s: no container mounts it, so the kubelet will not create it; mount it in the writer", name)
+		return fault.New(fault.VolumeNotFound,
+			"%s: no container mounts it, so the kubelet will not create it; mount it in the container that writes the file", name)
 	case v.Type == source.EmptyDir:
 		t.checkWriter(name)
 		return spec.CheckVisible(t.pod.annotations, t.pod.RuntimeClass, name)
@@ -178,8 +196,10 @@ func (t *target) checkWriter(name string) {
 		}
 	}
 	if unprobed != "" {
-		t.report.warn("SidecarWithoutStartupProbe", "container %s may not have written to %s yet; have it write and then rename, with a startupProbe that waits for the file", unprobed, name)
+		t.report.warn("SidecarWithoutStartupProbe", "container %s may not have written to %s yet; "+
+			"have it write and then rename, with a startupProbe that waits for the file", unprobed, name)
 		return
 	}
-	t.report.warn("StartsBeforeWriter", "no container that can write to %s starts before this one; make the writer an init container, and list it first", name)
+	t.report.warn("StartsBeforeWriter", "no container that can write to %s starts before this one; "+
+		"make the writer an init container, and list it first", name)
 }

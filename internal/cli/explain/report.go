@@ -29,14 +29,14 @@ type Workload struct {
 	Findings
 }
 
-// A Container is one that is annotated or guarded.
+// A Container is the result for one container that is annotated or guarded.
 type Container struct {
 	Name     string        `json:"name"`
 	Sources  []string      `json:"sources,omitempty"`
 	OnChange spec.OnChange `json:"onChange,omitempty"`
 	// References lists what the container takes from its stand-ins.
 	References []Reference `json:"references,omitempty"`
-	// Unread lists the volumes that have no local directory. With any, there are no Variables.
+	// Unread lists the volumes that have no local directory. If there are any, Variables is empty.
 	Unread    []string   `json:"unreadVolumes,omitempty"`
 	Variables []Variable `json:"variables,omitempty"`
 	Args      []string   `json:"args,omitempty"` // if they are expanded, and values were asked for
@@ -49,7 +49,7 @@ type Container struct {
 type Reference struct {
 	Secret   string `json:"secret"`
 	Key      string `json:"key,omitempty"`      // empty for envFrom, which takes all keys
-	Variable string `json:"variable,omitempty"` // that gets the key
+	Variable string `json:"variable,omitempty"` // the variable that gets the key's value
 	Prefix   string `json:"prefix,omitempty"`   // of envFrom
 	Optional bool   `json:"optional,omitempty"`
 }
@@ -65,7 +65,7 @@ func (r Reference) String() string {
 	return text
 }
 
-// A Variable is one that the container would get.
+// A Variable is a variable that the container would get.
 type Variable struct {
 	Name      string         `json:"name"`
 	Source    string         `json:"source"`
@@ -88,7 +88,7 @@ type Finding struct {
 	Message string `json:"message"`
 }
 
-// fail adds an error, or each of those that it joins.
+// fail adds an error. If err joins several errors, it adds each of them.
 func (f *Findings) fail(err error) {
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, part := range joined.Unwrap() {
@@ -141,7 +141,7 @@ func (c Container) writeTable(out io.Writer) {
 		fmt.Fprintf(out, "%sonChange: %s\n", indent, c.OnChange)
 	}
 	c.write(out, indent)
-	if len(c.Variables) == 0 { // Otherwise the table has the keys.
+	if len(c.Variables) == 0 { // Otherwise the table of variables shows the Secrets' keys.
 		for _, ref := range c.References {
 			fmt.Fprintln(out, indent+ref.String())
 		}
@@ -150,9 +150,11 @@ func (c Container) writeTable(out io.Writer) {
 		fmt.Fprintf(out, "%sfiles not read: add --volume %s=DIR to see the variables\n", indent, volume)
 	}
 	for i, v := range c.Variables {
-		header, row := "NAME\tSOURCE\tOVERRIDES", v.Name+"\t"+v.source()+"\t"+v.overrides()
+		header := "NAME\tSOURCE\tOVERRIDES"
+		row := v.Name + "\t" + v.source() + "\t" + v.overrides()
 		if v.Value != nil {
-			header, row = header+"\tVALUE", row+"\t"+strconv.Quote(*v.Value)
+			header += "\tVALUE"
+			row += "\t" + strconv.Quote(*v.Value)
 		}
 		if i == 0 {
 			fmt.Fprintln(out, indent+header)

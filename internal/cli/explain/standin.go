@@ -16,7 +16,7 @@ type secretIndex struct {
 	real     map[string][]string // the namespaces; a Secret of placeholders is not real
 }
 
-// A standIn is the first workload of a namespace that stands in for some Secret.
+// A standIn names the first workload in a namespace that has a stand-in for a given Secret.
 type standIn struct{ namespace, workload string }
 
 func indexSecrets(input manifest.Manifest) secretIndex {
@@ -37,7 +37,8 @@ func indexSecrets(input manifest.Manifest) secretIndex {
 	return index
 }
 
-// onlyStoodInBy names a workload that stands in for a Secret, if the input has no real one. Otherwise it returns "".
+// onlyStoodInBy names a workload that has a stand-in for the Secret. It returns "" if there is no such
+// workload, or if the input also has the real Secret.
 func (x secretIndex) onlyStoodInBy(namespace, secret string) string {
 	i := slices.IndexFunc(x.standIns[secret], func(s standIn) bool { return mayBeSame(s.namespace, namespace) })
 	if i < 0 || slices.ContainsFunc(x.real[secret], func(other string) bool { return mayBeSame(other, namespace) }) {
@@ -46,30 +47,35 @@ func (x secretIndex) onlyStoodInBy(namespace, secret string) string {
 	return x.standIns[secret][i].workload
 }
 
-// mayBeSame compares namespaces. A chart often names the release's namespace in only some of its objects.
+// mayBeSame reports whether two namespaces may be the same. An empty namespace matches any other, because
+// a chart often names the release's namespace in only some of its objects.
 func mayBeSame(a, b string) bool { return a == b || a == "" || b == "" }
 
-// checkForgotten fails for each Secret that the pod needs, if only other workloads have its stand-in.
+// checkForgotten reports an error for each Secret that the pod needs, if the input has no real Secret of that name
+// and only other workloads have a stand-in for it.
 func (w *Workload) checkForgotten(p *pod, secrets secretIndex) {
 	reported := map[string]bool{}
-	check := func(secret, user, way string) {
+	check := func(secret, user, fix string) {
 		other := secrets.onlyStoodInBy(w.Namespace, secret)
-		if _, isAnnotated := p.keys[spec.StandInKey(secret)]; other == "" || isAnnotated || reported[secret] {
+		_, isAnnotated := p.keys[spec.StandInKey(secret)]
+		if other == "" || isAnnotated || reported[secret] {
 			return
 		}
 		reported[secret] = true
-		w.fail(fault.New(fault.InvalidAnnotation, "%s: %s names this Secret, which a file stands in for in %s, but this pod lacks the annotation "+
-			"and the input has no real Secret of that name; %s", spec.StandInKey(secret), user, fault.Clip(other), way))
+		w.fail(fault.New(fault.InvalidAnnotation, "%s: %s names this Secret; a file replaces it in %s, "+
+			"but this pod lacks the annotation and the input has no real Secret of that name; %s",
+			spec.StandInKey(secret), user, fault.Clip(other), fix))
 	}
 	for _, c := range p.Containers {
 		for ref := range c.SecretRefs() {
 			if !spec.IsLeftAlone(p.keys, c.Name) {
-				check(ref.Secret, "the container "+fault.Clip(c.Name), "give this pod the annotation and the file's writer too, with a post-renderer if the chart has no value for that")
+				check(ref.Secret, "the container "+fault.Clip(c.Name), "add the annotation and the container that writes the file "+
+					"to this pod too, with a post-renderer if the chart has no value for that")
 			}
 		}
 	}
 	for _, use := range p.OtherUses {
-		check(use.Secret, "a volume or imagePullSecrets", "give that a Secret of another name, since a file stands in only for variables")
+		check(use.Secret, "a volume or imagePullSecrets", "use a Secret of another name there, since a file stands in only for variables")
 	}
 }
 
@@ -88,7 +94,8 @@ func (w *Workload) checkStandIns(p *pod) {
 	}
 	for _, secret := range spec.StandIns(p.keys) {
 		if key := spec.StandInKey(secret); !isNamed[secret] {
-			w.warn("UnusedStandIn", "no container takes variables from the Secret %s, so %s does nothing; correct the name, unless the annotation is for other pods", secret, key)
+			w.warn("UnusedStandIn", "no container takes variables from the Secret %s, so %s does nothing; "+
+				"correct the name, unless the annotation is for other pods", secret, key)
 		}
 	}
 }
@@ -102,7 +109,8 @@ func renameReferences(c podspec.Container, secrets []string) podspec.Container {
 		}
 		return &podspec.KeyRef{Name: ref.Secret + suffix, Key: ref.Key, Optional: true}
 	}
-	c.Env, c.EnvFrom = slices.Clone(c.Env), slices.Clone(c.EnvFrom)
+	c.Env = slices.Clone(c.Env)
+	c.EnvFrom = slices.Clone(c.EnvFrom)
 	for i, item := range c.Env {
 		if ref, _ := item.Secret(); slices.Contains(secrets, ref.Secret) {
 			c.Env[i].ValueFrom = &podspec.ValueFrom{SecretKeyRef: renamed(ref)}
@@ -116,7 +124,7 @@ func renameReferences(c podspec.Container, secrets []string) podspec.Container {
 	return c
 }
 
-// references lists what a container takes from its stand-ins, which the manifest shows without any file.
+// references lists what a container takes from its stand-ins. This needs only the manifest, and no file.
 func (t *target) references() (list []Reference) {
 	for ref := range t.SecretRefs() {
 		switch {

@@ -11,11 +11,11 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/yamlnode"
 )
 
-// The limits keep one manifest within a few seconds and some hundred MiB.
+// The limits keep the cost of reading one manifest to a few seconds and a few hundred MiB.
 const (
 	maxBytes         = 32 << 20
 	maxSeparators    = 600_000
-	maxExpandedBytes = 48 << 20 // as JSON, with each alias written out
+	maxExpandedBytes = 48 << 20 // as JSON, with each YAML alias expanded
 	bytesPerNode     = 20
 	maxDepth         = 200
 	maxContainers    = 20_000
@@ -41,7 +41,7 @@ func check(text string) error {
 }
 
 // separators counts the characters that can start a key, an item or a document. The YAML library
-// builds at most two nodes for each, and cannot be stopped halfway.
+// builds at most two nodes for each, and cannot be stopped halfway. So the count is checked before parsing.
 func separators(text string) (count int) {
 	for i, c := range text {
 		switch c {
@@ -56,18 +56,19 @@ func separators(text string) (count int) {
 	return count
 }
 
-// A checker adds up the size of documents with their aliases written out.
+// A checker adds up the size of documents with their aliases expanded.
 type checker struct{ bytes int }
 
-// visit checks a node, which is the value of the named field, and all that it holds.
+// visit checks a node and everything inside it. field is the key whose value the node is.
 func (c *checker) visit(node *yaml.Node, field string, depth int) error {
 	node = cmp.Or(node.Alias, node)
-	quoted, _ := json.Marshal(node.Value) // A string cannot fail, but can grow sixfold.
+	quoted, _ := json.Marshal(node.Value) // This cannot fail. Escapes can make the string six times as long.
 	c.bytes += bytesPerNode + len(quoted)
 	if c.bytes > maxExpandedBytes || depth > maxDepth {
-		return fmt.Errorf("line %d: the manifest is nested too deeply, or too large with its aliases written out", node.Line)
+		return fmt.Errorf("line %d: the manifest is nested too deeply, or too large with its aliases expanded", node.Line)
 	}
-	seen, name := map[string]bool{}, ""
+	seen := map[string]bool{}
+	name := ""
 	for i, child := range node.Content {
 		if node.Kind == yaml.MappingNode && i%2 == 0 {
 			key := cmp.Or(child.Alias, child)
@@ -86,10 +87,12 @@ func (c *checker) visit(node *yaml.Node, field string, depth int) error {
 	return nil
 }
 
-// mayHideInjection reports whether it matters here that a key is repeated in the named field. Charts
-// often repeat others, such as labels, and the decoder then takes the last, as kubectl does.
+// mayHideInjection reports whether repeating key in the named field could hide something that affects injection.
+// Other repeated keys are allowed, because charts often repeat keys such as labels. The decoder then takes the
+// last value, as kubectl does.
 func mayHideInjection(field, key string) bool {
 	return field == "annotations" || slices.Contains([]string{
-		"metadata", "annotations", "spec", "template", "initContainers", "containers", "volumes", "volumeMounts", "env", "envFrom", "command", "args",
+		"metadata", "annotations", "spec", "template", "initContainers", "containers",
+		"volumes", "volumeMounts", "env", "envFrom", "command", "args",
 	}, key)
 }

@@ -1,5 +1,5 @@
-// Package manifest finds the pods and the Secrets in Kubernetes manifests. It decodes as kubectl does, but into types
-// of its own, since those of the API would double the size of the program.
+// Package manifest finds the pods and the Secrets in Kubernetes manifests. It decodes as kubectl does, but into its
+// own types, since the Kubernetes API types would double the size of the program.
 package manifest
 
 import (
@@ -19,7 +19,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/fault"
 )
 
-// A Manifest is what some documents hold.
+// A Manifest lists the workloads and the Secrets in a stream of documents.
 type Manifest struct {
 	Workloads []Workload
 	Secrets   []Secret
@@ -32,18 +32,19 @@ type Workload struct {
 	OnDelete bool // its updateStrategy replaces only the pods that are deleted
 	Pod      Pod
 
-	// Path is set in place of a pod for annotations that belong to none, such as those of a custom
-	// resource that makes pods in its own way. It is their place in the object, and Pod has only them.
+	// Path is set only for annotations that belong to no pod, such as those of a custom resource that
+	// makes pods in its own way. Path says where they are in the object, and Pod then has only its metadata.
 	Path string
 }
 
 // An object is a JSON object whose type is not known yet.
 type object = map[string]any
 
-// Read reads a stream of YAML or JSON documents. It goes by shape: any mapping
-// with spec.containers is a pod, so lists and custom resources need no code of their own.
+// Read reads a stream of YAML or JSON documents. It recognises pods by their shape: any mapping
+// with spec.containers is a pod. So lists and custom resources need no special code.
 func Read(from io.Reader) (Manifest, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), maxBytes+1))
+	decoded := transform.NewReader(from, unicode.BOMOverride(transform.Nop))
+	data, err := io.ReadAll(io.LimitReader(decoded, maxBytes+1))
 	if err != nil {
 		return Manifest{}, err
 	}
@@ -88,7 +89,7 @@ type finder struct {
 	containers int
 }
 
-// search finds the pods and the other annotations in a JSON value, which lies at w.Path in the
+// search finds the pods in a JSON value, and the annotations that belong to no pod. The value is at w.Path in the
 // object that w describes. Inside a pod it looks for annotations only.
 func (f *finder) search(value any, w Workload, inPod bool) error {
 	switch value := value.(type) {
@@ -108,12 +109,14 @@ func (f *finder) searchFields(fields object, w Workload, inPod bool) error {
 	spec, _ := fields["spec"].(object)
 	containers, _ := spec["containers"].([]any)
 	kind, _ := fields["kind"].(string)
-	isObject, isPod := !inPod && kind != "" && fields["metadata"] != nil, !inPod && len(containers) > 0
+	isObject := !inPod && kind != "" && fields["metadata"] != nil
+	isPod := !inPod && len(containers) > 0
 	if kind == "Secret" && isObject {
 		f.Secrets = append(f.Secrets, readSecret(fields))
 	}
 	if kind == "CustomResourceDefinition" || kind == "Secret" {
-		return nil // One describes pods without holding any, and the other is best left unsearched.
+		// A CRD's schema may describe pods, but contains none. A Secret's contents are confidential.
+		return nil
 	}
 	if isObject {
 		strategy, _ := spec["updateStrategy"].(object)
@@ -142,7 +145,8 @@ func (f *finder) searchFields(fields object, w Workload, inPod bool) error {
 		}
 	}
 	if isObject && f.containers == before && len(w.Meta.Annotations) > 0 {
-		w.Path, w.Pod.Metadata = "metadata.annotations", w.Meta
+		w.Path = "metadata.annotations"
+		w.Pod.Metadata = w.Meta
 		f.Workloads = append(f.Workloads, w)
 	}
 	return nil
@@ -159,7 +163,8 @@ func (f *finder) addPod(fields object, w Workload) (err error) {
 	}
 	w.Path = ""
 	f.Workloads = append(f.Workloads, w)
-	if f.containers += len(w.Pod.Containers); f.containers > maxContainers {
+	f.containers += len(w.Pod.Containers)
+	if f.containers > maxContainers {
 		return fmt.Errorf("over the limit of %d containers for a manifest; split it", maxContainers)
 	}
 	return nil

@@ -38,7 +38,7 @@ func (a *Annotation) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// A Pod has the fields of the Pod API that bear on injection.
+// A Pod has the fields of the Pod API that affect injection.
 type Pod struct {
 	Metadata                    Meta
 	Containers                  []Container // of all kinds, in the order in which they start
@@ -86,10 +86,17 @@ func readPod(fields object) (Pod, error) {
 	var users struct {
 		Spec podspec.SecretUsers `json:"spec"`
 	}
-	err := cmp.Or(convert(fields, &in), convert(fields, &users))
-	pod := Pod{Metadata: in.Metadata, Volumes: map[string]Volume{}, RestartPolicy: in.Spec.RestartPolicy, RuntimeClass: in.Spec.RuntimeClass}
-	pod.OtherUses = users.Spec.List()
-	for kind, list := range [...][]Container{podspec.Init: in.Spec.Init, podspec.App: in.Spec.App, podspec.Ephemeral: in.Spec.Ephemeral} {
+	podErr := convert(fields, &in)
+	usersErr := convert(fields, &users)
+	pod := Pod{
+		Metadata:      in.Metadata,
+		Volumes:       map[string]Volume{},
+		OtherUses:     users.Spec.List(),
+		RestartPolicy: in.Spec.RestartPolicy,
+		RuntimeClass:  in.Spec.RuntimeClass,
+	}
+	byKind := [...][]Container{podspec.Init: in.Spec.Init, podspec.App: in.Spec.App, podspec.Ephemeral: in.Spec.Ephemeral}
+	for kind, list := range byKind {
 		for _, c := range list {
 			c.Kind = podspec.Kind(kind)
 			pod.Containers = append(pod.Containers, c)
@@ -99,7 +106,7 @@ func readPod(fields object) (Pod, error) {
 		name, _ := volume["name"].(string)
 		pod.Volumes[name] = readVolume(volume)
 	}
-	return pod, err
+	return pod, cmp.Or(podErr, usersErr)
 }
 
 func readVolume(fields object) Volume {
@@ -113,7 +120,7 @@ func readVolume(fields object) Volume {
 	return Volume{Type: "emptyDir"} // the API server's default
 }
 
-// convert stores a JSON value in a struct. Keys must match in case too, as in the API server.
+// convert stores a JSON value in a struct. Keys are case-sensitive, as in the API server.
 func convert[T any](value any, into *T) error {
 	data, err := json.Marshal(value)
 	if err != nil {
@@ -121,7 +128,13 @@ func convert[T any](value any, into *T) error {
 	}
 	err = kubejson.Unmarshal(data, into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		names := map[reflect.Kind]string{reflect.String: "a string, in quotes", reflect.Bool: "true or false", reflect.Slice: "a list", reflect.Map: "a mapping", reflect.Struct: "a mapping"}
+		names := map[reflect.Kind]string{
+			reflect.String: "a string, in quotes",
+			reflect.Bool:   "true or false",
+			reflect.Slice:  "a list",
+			reflect.Map:    "a mapping",
+			reflect.Struct: "a mapping",
+		}
 		field := strings.Replace(wrong.Field, ".Container.", ".", 1) // The path names the embedded struct too.
 		return fmt.Errorf("%s: expected %s", cmp.Or(field, "metadata"), names[wrong.Type.Kind()])
 	}

@@ -6,13 +6,13 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// A Secret is what may be kept of a Secret in a manifest, which is none of its values.
+// A Secret describes a Secret in a manifest. It keeps none of the Secret's values.
 type Secret struct {
 	Namespace, Name string
-	HasPlaceholder  bool
+	HasPlaceholder  bool // a value is the placeholder: the dummy text that a file's value is meant to replace
 }
 
-// readSecret cannot fail, since an error could quote a value.
+// readSecret ignores malformed fields and returns no error, since an error could quote a value.
 func readSecret(fields object) (secret Secret) {
 	metadata, _ := fields["metadata"].(object)
 	secret.Namespace, _ = metadata["namespace"].(string)

@@ -15,11 +15,13 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-// connect finds the server and the namespace as kubectl does. The namespace is empty for all.
+// connect finds the server and the namespace as kubectl does. An empty namespace means all namespaces.
 func connect(q Query) (api *rest.RESTClient, namespace string, err error) {
-	rules, overrides := clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{CurrentContext: q.Context}
-	rules.ExplicitPath, overrides.Context.Namespace = q.Kubeconfig, q.Namespace
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = q.Kubeconfig
 	rules.WarnIfAllMissing = false
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: q.Context}
+	overrides.Context.Namespace = q.Namespace
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
@@ -31,18 +33,23 @@ func connect(q Query) (api *rest.RESTClient, namespace string, err error) {
 	if err != nil {
 		return nil, "", fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
-	scheme, core := runtime.NewScheme(), schema.GroupVersion{Version: "v1"}
-	meta.AddToGroupVersion(scheme, core) // for the Status that explains a refusal
-	config.APIPath, config.GroupVersion, config.NegotiatedSerializer = "/api", &core, serializer.NewCodecFactory(scheme).WithoutConversion()
-	config.Timeout, config.QPS, config.WarningHandler = time.Minute, -1, rest.NoWarnings{} // It sends one request at a time.
+	scheme := runtime.NewScheme()
+	core := schema.GroupVersion{Version: "v1"}
+	meta.AddToGroupVersion(scheme, core) // to decode the Status in which the API server explains an error
+	config.APIPath = "/api"
+	config.GroupVersion = &core
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.Timeout = time.Minute
+	config.QPS = -1 // No rate limit is needed, since this client sends one request at a time.
+	config.WarningHandler = rest.NoWarnings{}
 	api, err = rest.RESTClientFor(config)
 	return api, namespace, err
 }
 
-// A selection is the objects of one list.
+// A selection says which objects to list.
 type selection struct{ resource, namespace, fields, labels string }
 
-// list calls visit with each object. It holds one page at a time.
+// list calls visit with each object. It keeps only one page of the list in memory at a time.
 func list[T any](ctx context.Context, api *rest.RESTClient, s selection, visit func(*T)) error {
 	for next := ""; ; {
 		var page struct {
@@ -54,13 +61,15 @@ func list[T any](ctx context.Context, api *rest.RESTClient, s selection, visit f
 		if err := result.Error(); err != nil {
 			return fmt.Errorf("cannot list %s: %w", s.resource, err)
 		}
-		if body, _ := result.Raw(); json.Unmarshal(body, &page) != nil || page.Metadata.ResourceVersion == "" {
-			return fmt.Errorf("cannot list %s: the server's answer is not a list of Kubernetes; check the kubeconfig's server", s.resource)
+		body, _ := result.Raw()
+		if err := json.Unmarshal(body, &page); err != nil || page.Metadata.ResourceVersion == "" {
+			return fmt.Errorf("cannot list %s: the server's answer is not a Kubernetes list; check the kubeconfig's server", s.resource)
 		}
 		for _, item := range page.Items {
 			visit(item)
 		}
-		if next = page.Metadata.Continue; next == "" {
+		next = page.Metadata.Continue
+		if next == "" {
 			return nil
 		}
 	}

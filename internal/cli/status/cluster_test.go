@@ -46,7 +46,7 @@ func must(t testing.TB, err error) {
 
 func at(minute int) meta.Time { return meta.Date(2000, 1, 1, 0, minute, 0, 0, time.UTC) }
 
-// ago is for the time of a repeat, which must be recent to count.
+// ago returns a time relative to the real clock, for a repeated event, which counts only if it is recent.
 func ago(minutes time.Duration) meta.Time {
 	return meta.NewTime(time.Now().Add(-minutes * time.Minute))
 }
@@ -116,7 +116,7 @@ func (c *cluster) report(minute int, n notice.Notice) *core.Event {
 	return event
 }
 
-// confirm adds the node's recent repeat that the container new is current.
+// confirm adds a recent event in which the node repeats that the container "new" is current.
 func (c *cluster) confirm() {
 	c.report(10, withID("new", notice.Current("app"))).LastTimestamp = ago(1)
 }

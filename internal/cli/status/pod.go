@@ -14,7 +14,8 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// A pod has the fields in use of a Pod. The API's own types would add to the plugin's memory on every node.
+// A pod has the fields of a Pod that this package needs. The plugin is the same program, so importing the
+// Kubernetes API types would add to its memory on every node.
 type pod struct {
 	Metadata struct {
 		meta.ObjectMeta
@@ -56,7 +57,7 @@ type phase struct {
 	StartedAt, FinishedAt time.Time
 }
 
-// view implements [podspec.View], with the containers' authors.
+// view implements [podspec.View]. The result also says who wrote each container; see [podspec.Pod.SetAuthors].
 func (p *pod) view() (*podspec.Pod, error) {
 	convert := func(list []containerSpec) (converted []podspec.Container) {
 		for _, c := range list {
@@ -64,16 +65,27 @@ func (p *pod) view() (*podspec.Pod, error) {
 		}
 		return converted
 	}
-	view := &podspec.Pod{InitContainers: convert(p.Spec.InitContainers), Containers: convert(p.Spec.Containers), EphemeralContainers: convert(p.Spec.EphemeralContainers)}
+	view := &podspec.Pod{
+		InitContainers:      convert(p.Spec.InitContainers),
+		Containers:          convert(p.Spec.Containers),
+		EphemeralContainers: convert(p.Spec.EphemeralContainers),
+	}
 	view.SetAuthors(p.Metadata.ManagedFields)
 	return view, nil
 }
 
 // containers returns the containers that get variables, and any others that are in trouble. Their states are not set yet.
 func (p *pod) containers(isInTrouble func(Container) bool) (found []*Container) {
-	view, shared := sync.OnceValues(p.view), Container{
-		Namespace: p.Metadata.Namespace, Pod: p.Metadata.Name, Sources: []string{}, OnChange: unwatched, Since: p.Metadata.CreationTimestamp.UTC(),
-		node: p.Spec.NodeName, workload: p.workload(), podEnded: p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed",
+	view := sync.OnceValues(p.view)
+	shared := Container{
+		Namespace:     p.Metadata.Namespace,
+		Pod:           p.Metadata.Name,
+		Sources:       []string{},
+		OnChange:      unwatched,
+		Since:         p.Metadata.CreationTimestamp.UTC(),
+		node:          p.Spec.NodeName,
+		workload:      p.workload(),
+		podEnded:      p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed",
 		beforeSandbox: p.Spec.NodeName != "" && slices.Contains(p.Status.Conditions, condition{"PodReadyToStartContainers", "False"}),
 	}
 	statuses := slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses, p.Status.EphemeralContainerStatuses)
@@ -83,10 +95,13 @@ func (p *pod) containers(isInTrouble func(Container) bool) (found []*Container) 
 		if i := slices.IndexFunc(statuses, func(s containerStatus) bool { return s.Name == c.Name }); i >= 0 {
 			c.status = statuses[i]
 		}
-		decision, err := spec.Decide(p.Metadata.Annotations, c.Name, p.findGuard(c, declared), view)
+		guard := p.findGuard(c, declared)
+		decision, err := spec.Decide(p.Metadata.Annotations, c.Name, guard, view)
 		if decision.Action == spec.Inject {
-			if wanted, err := decision.Parse(); err == nil { // Otherwise the plugin's refusal says why.
-				c.Sources, c.OnChange = wanted.Places(), cmp.Or(wanted.OnChange, unwatched)
+			// If the annotation is invalid, the plugin refuses the container, and the report shows that refusal.
+			if wanted, err := decision.Parse(); err == nil {
+				c.Sources = wanted.Places()
+				c.OnChange = cmp.Or(wanted.OnChange, unwatched)
 				c.Secrets = wanted.Secrets()
 			}
 		}
@@ -101,20 +116,22 @@ func (p *pod) containers(isInTrouble func(Container) bool) (found []*Container) 
 func (p *pod) findGuard(c *Container, declared containerSpec) (guard spec.Guard) {
 	for _, mount := range declared.VolumeMounts {
 		i := slices.IndexFunc(p.Spec.Volumes, func(v volume) bool { return v.Name == mount.Name })
-		isGate, kind := i >= 0 && p.Spec.Volumes[i].CSI.Driver == gate.Driver, ""
+		isGate := i >= 0 && p.Spec.Volumes[i].CSI.Driver == gate.Driver
+		kind := ""
 		if isGate {
 			kind = "csi"
 		} else if i >= 0 && p.Spec.Volumes[i].DownwardAPI != nil {
 			kind = "downwardAPI"
 		}
 		guard = guard.With(mount.MountPath, mount.Name, kind)
-		c.Guarded, c.Gated = c.Guarded || spec.Blocks(mount.MountPath, p.Spec.RuntimeClassName), c.Gated || isGate
+		c.Guarded = c.Guarded || spec.Blocks(mount.MountPath, p.Spec.RuntimeClassName)
+		c.Gated = c.Gated || isGate
 	}
 	return guard
 }
 
-// workload returns the KIND/NAME that the restarter would roll. Reading a ReplicaSet would take another
-// right, and its name is that of its owner with a hash after the last dash.
+// workload returns the KIND/NAME that the restarter would roll out. It does not read a ReplicaSet to find its
+// owner, which would need another permission. A ReplicaSet's name is its owner's name, a dash and a hash.
 func (p *pod) workload() string {
 	owner := cmp.Or(meta.GetControllerOfNoCopy(&p.Metadata), &meta.OwnerReference{})
 	if owner.Kind != "ReplicaSet" {
@@ -127,14 +144,18 @@ func (p *pod) workload() string {
 	return "Deployment/" + name
 }
 
-// isPlugin reports whether a pod with the chart's label runs the plugin. A tenant can copy the label, but has no hostPath.
+// isPlugin reports whether a pod with the chart's label runs the plugin. A tenant can copy the label,
+// but cannot use a hostPath volume.
 func (p *pod) isPlugin() bool {
 	return slices.ContainsFunc(p.Spec.Volumes, func(v volume) bool { return v.HostPath != nil })
 }
 
-// reports reports whether a plugin's pod is ready, and has the Pod view, without which it sends no events.
-func (p *pod) reports() bool {
-	return slices.Contains(p.Status.Conditions, condition{"Ready", "True"}) && slices.ContainsFunc(p.Spec.Containers, func(c containerSpec) bool {
+// sendsEvents reports whether a plugin's pod is ready and has access to the API server, which --node-name turns on.
+func (p *pod) sendsEvents() bool {
+	if !slices.Contains(p.Status.Conditions, condition{"Ready", "True"}) {
+		return false
+	}
+	return slices.ContainsFunc(p.Spec.Containers, func(c containerSpec) bool {
 		return slices.ContainsFunc(c.Args, func(arg string) bool { return strings.HasPrefix(arg, "--node-name") })
 	})
 }

@@ -17,10 +17,11 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// A Report has the containers in trouble first. Its JSON form is public. It holds no value and no control character.
+// A Report lists the containers, with those in trouble first. Its JSON form is public. It contains no variable's
+// value and no control character.
 type Report struct {
 	Containers []*Container `json:"containers"`
-	Notes      []string     `json:"-"` // what it cannot show, for standard error
+	Notes      []string     `json:"-"` // what the report cannot show, for standard error
 	query      Query
 }
 
@@ -30,14 +31,14 @@ type Container struct {
 	Pod       string        `json:"pod"`
 	Name      string        `json:"container"`
 	Sources   []string      `json:"sources"`
-	Secrets   []string      `json:"secrets,omitempty"` // that its files stand in for
+	Secrets   []string      `json:"secrets,omitempty"` // the Secrets that its files stand in for
 	Guarded   bool          `json:"guarded"`
 	Gated     bool          `json:"gated"`
 	OnChange  spec.OnChange `json:"onChange"`
 	State     State         `json:"state"`
 	Since     time.Time     `json:"since"`
 	Message   string        `json:"message"`
-	// Variables is nil if no event tells of them.
+	// Variables is nil if no event lists them.
 	*notice.Variables
 
 	status                  containerStatus
@@ -55,7 +56,8 @@ func (r *Report) note(format string, args ...any) {
 	r.Notes = append(r.Notes, printable(fmt.Sprintf(format, args...)))
 }
 
-// finish puts the containers in order, and makes their texts safe to print. The API server has checked the names.
+// finish puts the containers in order, and makes their texts safe to print. The names of namespaces, pods
+// and containers are safe already, since the API server has validated them.
 func (r *Report) finish() {
 	var trouble, others []*Container
 	for _, c := range r.Containers {
@@ -78,10 +80,11 @@ func (r *Report) finish() {
 			others = append(others, c)
 		}
 	}
-	r.Containers = append(append(r.Containers[:0], trouble...), others...)
+	r.Containers = append(r.Containers[:0], trouble...)
+	r.Containers = append(r.Containers, others...)
 }
 
-// printable replaces what could move the cursor, end a line or a column, or reorder text.
+// printable replaces each character that could move the cursor, end a line or a column, or reorder text.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {
@@ -104,7 +107,9 @@ func (r Report) WriteTable(to io.Writer) error {
 		if i == 0 {
 			row("NAMESPACE", "POD", "CONTAINER", "STATE", "FOR", "GUARD", "SOURCES", "MESSAGE")
 		}
-		row(c.Namespace, c.Pod, c.Name, string(c.State), duration.HumanDuration(max(time.Since(c.Since), 0)), c.guard(), fault.Clip(joined(c.Sources, ",")), cmp.Or(c.Message, "-"))
+		age := duration.HumanDuration(max(time.Since(c.Since), 0))
+		sources := fault.Clip(joined(c.Sources, ","))
+		row(c.Namespace, c.Pod, c.Name, string(c.State), age, c.guard(), sources, cmp.Or(c.Message, "-"))
 	}
 	if r.query.Pod != "" {
 		for _, c := range r.Containers {
@@ -133,9 +138,11 @@ func (c *Container) writeVariables(out io.Writer) {
 	case slices.Contains([]State{refused, waiting, missed}, c.State):
 		fmt.Fprintln(out, "  It is not running with its variables.")
 	case c.Variables == nil:
-		fmt.Fprintln(out, "  Its variables are not known: no event EnvInjected lists them. Events last an hour by default.")
+		fmt.Fprintln(out, "  Its variables are not known: no EnvInjected event lists them. Events last an hour by default.")
 	default:
-		fmt.Fprintf(out, "  Variables:\t%s\n  Overridden:\t%s\n  Kept as they were:\t%s\n", joined(c.Names, ", "), joined(c.Overridden, ", "), joined(c.Kept, ", "))
+		fmt.Fprintf(out, "  Variables:\t%s\n", joined(c.Names, ", "))
+		fmt.Fprintf(out, "  Overridden:\t%s\n", joined(c.Overridden, ", "))
+		fmt.Fprintf(out, "  Kept as they were:\t%s\n", joined(c.Kept, ", "))
 		if !c.Changed.IsZero() {
 			fmt.Fprintf(out, "  Source changed at:\t%s\n", c.Changed.Format(time.RFC3339))
 		}

@@ -1,5 +1,9 @@
-// Package status finds out the state of the containers that get variables. It joins Pods and Events by
-// the containers' IDs, with the caller's own rights.
+// Package status finds out the state of the containers that get variables from files. It lists Pods and Events
+// with the user's own permissions, and matches them by container ID.
+//
+// A report says whether a container has the guard or the gate. The guard is a volume mount at an impossible
+// path, which stops a container from starting unless the plugin removes it. The gate is a CSI volume that keeps
+// a pod Pending until the plugin is ready.
 package status
 
 import (
@@ -50,6 +54,14 @@ type event struct {
 	FirstTimestamp, LastTimestamp time.Time
 }
 
+// isBlockedStart reports whether e is the kubelet's event about a container that the plugin refused or the guard blocked.
+func (e *event) isBlockedStart() bool {
+	if e.Source.Component != "kubelet" || e.Reason != "Failed" {
+		return false
+	}
+	return refusal(e.Message) != "" || isGuardError(e.Message)
+}
+
 // Find reports on the containers of the pods that the query selects. Its error is one line that is safe to print.
 func Find(ctx context.Context, q Query) (Report, error) {
 	report, err := find(ctx, q)
@@ -65,17 +77,20 @@ func find(ctx context.Context, q Query) (Report, error) {
 	if err != nil {
 		return report, err
 	}
-	// The events come first, since only they show which pods without the plugin's keys have a placeholder.
+	// Read the events first. Only an event shows that a pod without the plugin's annotations runs with a
+	// placeholder, the dummy value that a file should have replaced.
 	var s survey
-	if s.events, err = readEvents(ctx, api, namespace); apierrors.IsForbidden(err) {
-		report.note("Outdated, unreadable and missed containers do not show, nor do variables: %v", err)
+	s.events, err = readEvents(ctx, api, namespace)
+	if apierrors.IsForbidden(err) {
+		report.note("Outdated, unreadable and missed containers cannot be shown, nor can variables: %v", err)
 	} else if err != nil {
 		return report, err
 	}
-	pods, count := selection{resource: "pods", namespace: namespace, labels: q.Selector}, 0
+	pods := selection{resource: "pods", namespace: namespace, labels: q.Selector}
 	if q.Pod != "" {
 		pods.fields = fields.OneTermEqualSelector("metadata.name", q.Pod).String()
 	}
+	count := 0
 	err = list(ctx, api, pods, func(p *pod) {
 		report.Containers = append(report.Containers, p.containers(s.isInTrouble)...)
 		count++
@@ -101,7 +116,8 @@ func find(ctx context.Context, q Query) (Report, error) {
 		report.note("No container gets variables in the pods that were found %s.", where)
 	}
 	if s.reporting == nil && slices.ContainsFunc(report.Containers, func(c *Container) bool { return c.State == current }) {
-		report.note("You cannot see the plugin's pods, so current means what the node last reported, up to %v minutes ago.", maxAge.Minutes())
+		report.note(`You cannot see the plugin's pods, so "current" is what the node last reported, up to %v minutes ago.`,
+			maxAge.Minutes())
 	}
 	return report, nil
 }
@@ -110,11 +126,13 @@ func find(ctx context.Context, q Query) (Report, error) {
 func readEvents(ctx context.Context, api *rest.RESTClient, namespace string) (map[topic]event, error) {
 	newest := map[topic]event{}
 	keep := func(e *event) {
-		about, id := topic{namespace: e.Metadata.Namespace}, e.Metadata.Annotations[spec.EventContainerID]
-		switch _, container, _ := strings.Cut(strings.TrimSuffix(e.InvolvedObject.FieldPath, "}"), "{"); {
+		about := topic{namespace: e.Metadata.Namespace}
+		id := e.Metadata.Annotations[spec.EventContainerID]
+		switch {
 		case e.Source.Component == notice.RestarterSource:
 			about.restarterOn = e.InvolvedObject.Kind + "/" + e.InvolvedObject.Name
-		case e.Source.Component == "kubelet" && e.Reason == "Failed" && (refusal(e.Message) != "" || isGuardError(e.Message)):
+		case e.isBlockedStart():
+			_, container, _ := strings.Cut(strings.TrimSuffix(e.InvolvedObject.FieldPath, "}"), "{")
 			about.failed = e.InvolvedObject.Name + "/" + container
 		case e.Source.Component != notice.Source || id == "":
 			return
@@ -128,7 +146,7 @@ func readEvents(ctx context.Context, api *rest.RESTClient, namespace string) (ma
 		}
 	}
 	// The API server has no cache of events, so each list reads all of them from etcd, whatever it selects.
-	// A selector cannot name several sources. This one leaves out the most common events of others, to save traffic.
+	// A selector cannot name several sources. To save traffic, this selector leaves out the most common unrelated events.
 	const selector = "reason!=Scheduled,reason!=Pulling,reason!=Pulled,reason!=Created,reason!=Started,reason!=Killing"
 	if err := list(ctx, api, selection{resource: "events", namespace: namespace, fields: selector}, keep); err != nil {
 		return nil, err
@@ -137,16 +155,22 @@ func readEvents(ctx context.Context, api *rest.RESTClient, namespace string) (ma
 }
 
 // readPlugins says for each node whether its plugin sends events, or returns nil if the caller cannot
-// see the plugins. One who may not look everywhere may still see a namespace that the manual installs into.
+// see the plugins. A caller who may not list pods in all namespaces may still be allowed to list them in
+// one of the namespaces that the installation instructions use.
 func readPlugins(ctx context.Context, api *rest.RESTClient) (map[string]bool, error) {
 	for _, namespace := range []string{meta.NamespaceAll, meta.NamespaceSystem, "nri-envfile"} {
 		reporting := map[string]bool{}
-		err := list(ctx, api, selection{resource: "pods", namespace: namespace, labels: "app.kubernetes.io/name=nri-envfile"}, func(p *pod) {
+		labelled := selection{resource: "pods", namespace: namespace, labels: "app.kubernetes.io/name=nri-envfile"}
+		err := list(ctx, api, labelled, func(p *pod) {
 			if p.isPlugin() {
-				reporting[p.Spec.NodeName] = reporting[p.Spec.NodeName] || p.reports()
+				reporting[p.Spec.NodeName] = reporting[p.Spec.NodeName] || p.sendsEvents()
 			}
 		})
-		if !apierrors.IsForbidden(err) && (err != nil || namespace == meta.NamespaceAll || len(reporting) > 0) {
+		if apierrors.IsForbidden(err) {
+			continue
+		}
+		// If one namespace has no plugin, the plugins may still be in another.
+		if err != nil || namespace == meta.NamespaceAll || len(reporting) > 0 {
 			return reporting, err
 		}
 	}

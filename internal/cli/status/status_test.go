@@ -299,7 +299,7 @@ func TestEachFailureIsOneLine(t *testing.T) {
 		"connection refused":                     func(c *cluster, _ *status.Query) { c.server.Close() },
 		"cannot list pods: forbidden?[2J":        func(c *cluster, _ *status.Query) { c.forbidden = []string{"/api/v1/namespaces/shop/pods"} },
 		"no pod absent in the namespace shop":    func(_ *cluster, q *status.Query) { q.Pod = "absent" },
-		"is not a list of Kubernetes":            func(c *cluster, _ *status.Query) { c.answer("pods", http.StatusOK, "{}") },
+		"is not a Kubernetes list":               func(c *cluster, _ *status.Query) { c.answer("pods", http.StatusOK, "{}") },
 		"cannot list events: an error on the se": func(c *cluster, _ *status.Query) { c.answer("events", http.StatusInternalServerError, "") },
 	} {
 		t.Run(want, func(t *testing.T) {
