@@ -53,14 +53,20 @@ func isOutsideMarks(c byte) bool { return c != '<' && c != '%' && c != '[' && c 
 func findPlainMark(text string) *diagnosis {
 	switch {
 	case hasGoMap(text): // This case comes first, since a printed map may contain <nil>.
-		return &diagnosis{"a Go template has printed a whole map here",
-			"have it print one key, or use toJSON (the keys of Vault's KV 2 are in .Data.data)"}
+		return &diagnosis{
+			"a Go template has printed a whole map here",
+			"have it print one key, or use toJSON (the keys of Vault's KV 2 are in .Data.data)",
+		}
 	case strings.Contains(text, "<no value>"), strings.Contains(text, "<no+value>"), strings.Contains(text, "<nil>"):
-		return &diagnosis{"a Go template has printed its marker for a missing key here",
-			"correct the key's name in the template, or add the key to the secret"}
+		return &diagnosis{
+			"a Go template has printed its marker for a missing key here",
+			"correct the key's name in the template, or add the key to the secret",
+		}
 	case hasPrintfError(text):
-		return &diagnosis{"a Go template has printed a printf error here",
-			"give printf one argument for each verb, and use %v for any type"}
+		return &diagnosis{
+			"a Go template has printed a printf error here",
+			"give printf one argument for each verb, and use %v for any type",
+		}
 	case strings.Contains(text, "<sensitive>"):
 		return &diagnosis{"Terraform has printed its marker for a hidden value here", "use terraform output -json"}
 	}
