@@ -15,7 +15,7 @@ import (
 func (n *node) likelyCause(server *apitest.Server, r *api.CreateContainerRequest, podSpec string) string {
 	n.t.Helper()
 	server.Put(r.GetPod().GetName(), fmt.Sprintf(`{"metadata": {"uid": %q}, "spec": {%s}}`, r.GetPod().GetUid(), podSpec))
-	// A container that has no key of its own waits for its Pod.
+	// A container that has no annotation of its own waits for its Pod.
 	other := n.pod(r.GetPod().GetName(), "", "A=1 B=2")
 	other.Pod.Annotations["envfile.nri"] = "v/a"
 	until(n.t, func() error {

@@ -25,14 +25,16 @@ type Config struct {
 	Logger      *zap.Logger
 
 	CSIDrivers []string // the drivers whose inline volumes may be read
-	NodeName   string   // turns on the Pod view, which reads this node's Pods and writes their events
-	Kubeconfig string   // for the Pod view; empty for the pod's service account
+	NodeName   string   // turns on API server access, to read this node's Pods and write their events
+	Kubeconfig string   // credentials for the API server; empty for the pod's service account
 	Gate       bool     // serve the CSI driver that makes pods wait for the plugin
 
-	Restarter []string // the namespaces that a restarter serves, or "*", if known; it changes only the words of EnvOutdated
+	// Restarter lists the namespaces that a restarter serves, or "*" for all. It is empty if they are not
+	// known. It affects only the message of the EnvOutdated event.
+	Restarter []string
 }
 
-// DefaultConfig returns the settings for a usual node, with a logger that discards.
+// DefaultConfig returns the settings for a typical node, with a logger that discards its output.
 func DefaultConfig() Config {
 	return Config{
 		Socket:      api.DefaultSocketPath,
@@ -50,7 +52,7 @@ func (c Config) Validate() error {
 	return err
 }
 
-// policy returns what pods may ask for, if every setting is valid.
+// policy validates the settings, and returns the policy that limits what pods may ask for.
 func (c Config) policy() (none resolve.Policy, _ error) {
 	_, _, listenErr := net.SplitHostPort(c.Listen)
 	switch {
@@ -63,7 +65,7 @@ func (c Config) policy() (none resolve.Policy, _ error) {
 	case c.Listen != "" && listenErr != nil:
 		return none, fmt.Errorf("the address to listen on is not [HOST]:PORT: %w", listenErr)
 	case c.Kubeconfig != "" && c.NodeName == "":
-		return none, errors.New("a kubeconfig is used only for the Pod view; give the node's name too")
+		return none, errors.New("a kubeconfig is used only for access to the API server; give the node's name too")
 	case strings.Trim(c.NodeName, "abcdefghijklmnopqrstuvwxyz0123456789.-") != "":
 		return none, fmt.Errorf("%q cannot be a node's name; use the one that kubectl get nodes shows", c.NodeName)
 	case c.Logger == nil:

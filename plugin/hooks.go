@@ -17,26 +17,28 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// The runtime holds one lock for the whole node during each hook but Synchronized:
+// The runtime holds one lock for the whole node during every hook except Synchronized:
 // https://github.com/containerd/nri/blob/v0.12.5/pkg/adaptation/adaptation.go
 // A container's Env and Args hold values, so no hook may log its arguments.
 
-// CreateContainer gives a container its variables, or refuses it. One that wants nothing costs only
-// a search of its pod's annotations, and of its variables for a placeholder.
+// CreateContainer gives a container its variables, or refuses it. A container that does not use the plugin
+// costs only two searches: one of its pod's annotations, and one of its variables for a placeholder.
 func (s *service) CreateContainer(ctx context.Context, pod *api.PodSandbox, c *api.Container) (*api.ContainerAdjustment, []*api.ContainerUpdate, error) {
-	if spec.IsMarked(c.GetAnnotations(), c.GetId()) { // Another instance went first.
+	if spec.IsMarked(c.GetAnnotations(), c.GetId()) { // Another instance has already injected the variables.
 		if digests := spec.DigestsOf(c.GetAnnotations()); digests.Files != "" {
 			s.watcher.Add(s.watched(pod, c, digests), false)
 		}
 		return nil, nil, nil
 	}
-	began, ref, guard := time.Now(), podview.RefOf(pod), guardOf(c)
+	began := time.Now()
+	ref := podview.RefOf(pod)
+	guard := guardOf(c)
 	decision, err := spec.Decide(pod.GetAnnotations(), c.GetName(), guard, s.view(ctx, ref, c.GetName()))
 	if err == nil && decision.Action != spec.Inject {
 		err = resolve.CheckPlaceholder(decision.Placeholder, c.GetName(), c.GetEnv(), c.GetArgs())
 	}
-	if runtime := s.conn.Runtime(); err == nil && guard != spec.NoGuard && !runtime.LiftsGuard() {
-		err = fault.New(fault.Unsupported, "%s: %s cannot lift the guard; upgrade to %s, or remove the guard", spec.GuardPath, runtime, compat.NeedsForGuard)
+	if err == nil && guard != spec.NoGuard {
+		err = checkGuardSupport(s.conn.Runtime())
 	}
 	switch {
 	case err != nil:
@@ -44,8 +46,8 @@ func (s *service) CreateContainer(ctx context.Context, pod *api.PodSandbox, c *a
 	case decision.Action == spec.Ignore:
 		return nil, nil, nil
 	case decision.Action == spec.Lift:
-		s.log.Info("lifted a copied guard", ref.LogFields(c.GetName())...)
-		return liftGuard(c), nil, nil
+		s.log.Info("removed a copied guard", ref.LogFields(c.GetName())...)
+		return removeGuard(c), nil, nil
 	}
 	done, err := s.injectThrottled(ctx, pod, c, decision)
 	if err != nil {
@@ -58,7 +60,17 @@ func (s *service) CreateContainer(ctx context.Context, pod *api.PodSandbox, c *a
 	return adjust(c, done), nil, nil
 }
 
-// refuse returns the error for the runtime. It returns nil for a container that this instance leaves to another.
+// checkGuardSupport returns the refusal for a guarded container if the runtime cannot remove the guard.
+func checkGuardSupport(runtime compat.Runtime) error {
+	if runtime.LiftsGuard() {
+		return nil
+	}
+	return fault.New(fault.Unsupported, "%s: %s cannot remove the guard; upgrade to %s, or delete the guard's mount from the pod",
+		spec.GuardPath, runtime, compat.NeedsForGuard)
+}
+
+// refuse reports a refusal, and returns the error for the runtime. It returns nil if this instance leaves the
+// container to another instance.
 func (s *service) refuse(ctx context.Context, pod podview.Ref, container string, err error, began time.Time) error {
 	if fault.Is(err, fault.PodUnavailable) && s.leavesPodsToAnother(ctx) {
 		s.log.Info("left to the instance that reads Pods", pod.LogFields(container)...)
@@ -67,28 +79,32 @@ func (s *service) refuse(ctx context.Context, pod podview.Ref, container string,
 	return s.reportRefusal(pod, container, err, began)
 }
 
-// guardOf takes each volume's name and type from the path at which the kubelet keeps it.
+// guardOf returns the container's guard. NRI does not show a mount's volume, so the volume's name and type come
+// from the path at which the kubelet keeps it.
 func guardOf(c *api.Container) (guard spec.Guard) {
 	for _, mount := range c.GetMounts() {
 		var name, kind string
 		if _, rest, found := strings.Cut(mount.GetSource(), "/volumes/kubernetes.io~downward-api/"); found {
-			name, kind = rest, "downwardAPI"
+			name = rest
+			kind = "downwardAPI"
 		} else if _, rest, found := strings.Cut(mount.GetSource(), "/volumes/kubernetes.io~csi/"); found {
-			name, kind = path.Dir(rest), "csi" // The path ends in NAME/mount.
+			name = path.Dir(rest) // The path ends in NAME/mount.
+			kind = "csi"
 		}
 		guard = guard.With(mount.GetDestination(), name, kind)
 	}
 	return guard
 }
 
-// adjust puts an injection into NRI's terms, lifts the guard and sets the mark.
+// adjust converts an injection into an NRI adjustment, which also removes the guard and sets the mark.
 func adjust(c *api.Container, done injection) *api.ContainerAdjustment {
-	adjustment := liftGuard(c)
+	adjustment := removeGuard(c)
 	for _, v := range done.result.Vars {
 		if !v.Effect.Changes() {
 			continue
 		}
-		// NRI calls it a conflict to set what an earlier plugin set, unless that is removed first: see adjustEnv in
+		// NRI reports a conflict if a plugin sets a variable that an earlier plugin set, unless the variable is
+		// removed first. See adjustEnv in
 		// https://github.com/containerd/nri/blob/v0.12.5/pkg/adaptation/result.go
 		if v.Effect != resolve.Added {
 			adjustment.RemoveEnv(v.Name)
@@ -102,8 +118,9 @@ func adjust(c *api.Container, done injection) *api.ContainerAdjustment {
 	return adjustment
 }
 
-// liftGuard removes each mount that is a guard, under the spelling that its path has.
-func liftGuard(c *api.Container) *api.ContainerAdjustment {
+// removeGuard returns an adjustment that removes every guard mount. It names each mount by its path exactly as
+// the container spells it.
+func removeGuard(c *api.Container) *api.ContainerAdjustment {
 	adjustment := &api.ContainerAdjustment{}
 	for _, mount := range c.GetMounts() {
 		if spec.GuardOf(mount.GetDestination()) != "" {
@@ -120,8 +137,8 @@ func (s *service) watched(pod *api.PodSandbox, c *api.Container, digests spec.Di
 	}
 }
 
-// Synchronize starts the records of pods and containers anew, as any may have come or gone while
-// the plugin was away.
+// Synchronize rebuilds the records of pods and containers, because any of them may have been created or removed
+// while the plugin was disconnected.
 func (s *service) Synchronize(pods map[string]*api.PodSandbox, containers []*api.Container) {
 	var (
 		refs    []podview.Ref
@@ -137,11 +154,14 @@ func (s *service) Synchronize(pods map[string]*api.PodSandbox, containers []*api
 		s.events.Forget(func(sandbox string) bool { return !isAnnotated(pods[sandbox]) })
 	}
 	for _, c := range containers {
-		pod, digests := pods[c.GetPodSandboxId()], spec.DigestsOf(c.GetAnnotations())
+		pod := pods[c.GetPodSandboxId()]
+		digests := spec.DigestsOf(c.GetAnnotations())
 		blocked := c.GetState() == api.ContainerState_CONTAINER_CREATED && hasBlockingGuard(pod, c)
 		unserved := !spec.IsMarked(c.GetAnnotations(), c.GetId()) && !blocked
 		placeholder := forbiddenPlaceholder(pod, c)
-		if digests.Files != "" || unserved && (isAnnotated(pod) || placeholder != "") {
+		hasOnChange := digests.Files != ""
+		mayHaveMissed := unserved && (isAnnotated(pod) || placeholder != "")
+		if hasOnChange || mayHaveMissed {
 			container := s.watched(pod, c, digests)
 			container.Placeholder = placeholder
 			watched = append(watched, container)
@@ -150,8 +170,8 @@ func (s *service) Synchronize(pods map[string]*api.PodSandbox, containers []*api
 	s.watcher.Reset(watched)
 }
 
-// forbiddenPlaceholder names a variable with a placeholder that the container may not keep, or returns "".
-// It is for Synchronize, where nriconn leaves in Env only a variable that has a placeholder.
+// forbiddenPlaceholder returns the name of a variable whose placeholder the container may not keep, or "". Only
+// Synchronize may call it: in that request, nriconn reduces Env to at most one variable with a placeholder.
 func forbiddenPlaceholder(pod *api.PodSandbox, c *api.Container) string {
 	if len(c.GetEnv()) == 0 || spec.MayKeepPlaceholder(pod.GetAnnotations(), c.GetName()) {
 		return ""
@@ -160,7 +180,7 @@ func forbiddenPlaceholder(pod *api.PodSandbox, c *api.Container) string {
 	return name
 }
 
-// Synchronized reads the Pods of the annotated sandboxes with one list, so that their containers can
+// Synchronized reads the Pods of the annotated sandboxes with one list request, so that their containers can
 // restart during an outage of the API server. If that fails, each Pod is fetched when it is needed.
 func (s *service) Synchronized(ctx context.Context) {
 	if s.pods == nil {
@@ -171,7 +191,7 @@ func (s *service) Synchronized(ctx context.Context) {
 	}
 }
 
-// isAnnotated reports whether the pod has any annotation of the plugin's, valid or not.
+// isAnnotated reports whether the pod has any of the plugin's annotations, valid or not.
 func isAnnotated(pod *api.PodSandbox) bool {
 	found, _ := spec.CheckKeys(pod.GetAnnotations())
 	return found
@@ -188,7 +208,7 @@ func (s *service) RemoveContainer(_ context.Context, _ *api.PodSandbox, c *api.C
 	return nil
 }
 
-// RunPodSandbox starts to fetch an annotated pod, so that it is there when a container needs it.
+// RunPodSandbox starts to fetch the Pod of an annotated sandbox, so that it is cached when a container needs it.
 func (s *service) RunPodSandbox(_ context.Context, pod *api.PodSandbox) error {
 	if isAnnotated(pod) {
 		s.pods.Prefetch(podview.RefOf(pod))

@@ -112,7 +112,7 @@ func TestOnlyTheContainersOwnIDIsAMark(t *testing.T) {
 
 func TestOlderRuntimes(t *testing.T) {
 	for runtime, want := range map[string][2]string{
-		"containerd v1.7.25": {"Unsupported: " + guardPath + ": containerd v1.7.25 cannot lift the guard", "would ignore a change to the arguments"},
+		"containerd v1.7.25": {"Unsupported: " + guardPath + ": containerd v1.7.25 cannot remove the guard", "would ignore a change to the arguments"},
 		"v2 v2.0.3":          {"[A=1] [/app] marked", "containerd v2.0.3 would ignore a change to the arguments"},
 		"containerd v2.2.0":  {"[A=1] [/app] marked", "[A=1] [/app 1] marked"},
 	} {

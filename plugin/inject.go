@@ -21,14 +21,14 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// An injection is what the annotations ask for, and what that means for one container.
+// An injection holds what the annotations ask for, and the resulting change to one container.
 type injection struct {
 	spec    *spec.Spec
 	result  resolve.Result
 	digests spec.Digests // only with onChange
 }
 
-// injectThrottled runs inject within the time that the pod may have of the node's lock.
+// injectThrottled runs inject, and limits how long the pod may hold the runtime's lock.
 func (s *service) injectThrottled(ctx context.Context, pod *api.PodSandbox, c *api.Container, decision spec.Decision) (injection, error) {
 	limit, lastRefusal := s.budget.Admit(pod.GetUid(), c.GetName())
 	if lastRefusal != nil {
@@ -50,13 +50,16 @@ func (s *service) inject(ctx context.Context, pod *api.PodSandbox, c *api.Contai
 		return injection{}, err
 	}
 	view := s.view(ctx, podview.RefOf(pod), c.GetName())
-	if err := cmp.Or(checkStandIns(pod, c, done.spec, view), s.checkRequest(pod, c, done.spec)); err != nil {
+	standInErr := checkStandIns(pod, c, done.spec, view)
+	requestErr := s.checkRequest(pod, c, done.spec)
+	if err := cmp.Or(standInErr, requestErr); err != nil {
 		return injection{}, err
 	}
 	volumes := s.volumes(pod)
 	if s.log.Core().Enabled(zap.DebugLevel) {
 		volumes.OnRead = func(place string, access volume.Access) {
-			s.log.Debug("reading", podview.RefOf(pod).LogFields(c.GetName(), zap.String("file", place), zap.Stringer("access", access))...)
+			fields := podview.RefOf(pod).LogFields(c.GetName(), zap.String("file", place), zap.Stringer("access", access))
+			s.log.Debug("reading", fields...)
 		}
 	}
 	container := resolve.Container{
@@ -73,17 +76,20 @@ func (s *service) inject(ctx context.Context, pod *api.PodSandbox, c *api.Contai
 	return done, nil
 }
 
-// checkRequest makes the refusals that depend on the request as a whole, and need no file.
+// checkRequest runs the checks that depend on the whole request and need no file.
 func (s *service) checkRequest(pod *api.PodSandbox, c *api.Container, wanted *spec.Spec) error {
 	if len(c.GetArgs()) > nriconn.MaxEntries {
 		return fault.New(fault.TooLarge, "the container has over %s arguments; pass them in a file", fault.Grouped(nriconn.MaxEntries))
 	}
 	if isStatic(pod) && !hasBlockingGuard(pod, c) { // Admission never sees a static pod.
-		return fault.New(fault.InvalidAnnotation, "%s: the static pod has no guard, so at boot it would start before the plugin and without its variables; "+
-			"add {name: %s, mountPath: %s} to the container's volumeMounts", c.GetName(), wanted.Files()[0].Volume, spec.GuardPath)
+		return fault.New(fault.InvalidAnnotation,
+			"%s: the static pod has no guard, so at boot it would start before the plugin and without its variables; "+
+				"add {name: %s, mountPath: %s} to the container's volumeMounts",
+			c.GetName(), wanted.Files()[0].Volume, spec.GuardPath)
 	}
 	for _, file := range wanted.Files() {
-		if err := spec.CheckVisible(pod.GetAnnotations(), pod.GetRuntimeHandler(), file.Volume); err != nil && s.volumes(pod).Has(source.EmptyDir, file.Volume) {
+		err := spec.CheckVisible(pod.GetAnnotations(), pod.GetRuntimeHandler(), file.Volume)
+		if err != nil && s.volumes(pod).Has(source.EmptyDir, file.Volume) {
 			return err
 		}
 	}
@@ -98,7 +104,7 @@ func checkStandIns(sandbox *api.PodSandbox, c *api.Container, wanted *spec.Spec,
 	if len(wanted.StandIns) == 0 {
 		return nil
 	}
-	if isStatic(sandbox) { // The reference is in the mirror alone, where admission has put it.
+	if isStatic(sandbox) { // Only the mirror Pod has the reference to the Secret, which admission added.
 		return fault.New(fault.InvalidAnnotation, "%s: a static pod cannot name a Secret; name the files in %s",
 			spec.StandInKey(wanted.StandIns[0].Secret), spec.Key(c.GetName()))
 	}
@@ -114,23 +120,30 @@ func checkStandIns(sandbox *api.PodSandbox, c *api.Container, wanted *spec.Spec,
 	return nil
 }
 
-// isStatic reports whether the kubelet has the pod from a file or a URL, as IsStaticPod does in
+// isStatic reports whether the kubelet got the pod from a file or a URL, as IsStaticPod does in
 // https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/kubelet/types/pod_update.go
 func isStatic(pod *api.PodSandbox) bool {
 	from, found := pod.GetAnnotations()["kubernetes.io/config.source"]
 	return found && from != "api"
 }
 
-// hasBlockingGuard reports a guard that the pod's runtime cannot mount.
+// hasBlockingGuard reports whether the container has a guard that the pod's runtime cannot mount.
 func hasBlockingGuard(pod *api.PodSandbox, c *api.Container) bool {
-	return slices.ContainsFunc(c.GetMounts(), func(m *api.Mount) bool { return spec.Blocks(m.GetDestination(), pod.GetRuntimeHandler()) })
+	return slices.ContainsFunc(c.GetMounts(), func(m *api.Mount) bool {
+		return spec.Blocks(m.GetDestination(), pod.GetRuntimeHandler())
+	})
 }
 
 func (s *service) volumes(pod *api.PodSandbox) volume.Pod {
-	return volume.Pod{KubeletDir: s.config.KubeletDir, UID: pod.GetUid(), Allowed: s.policy.Allowed, Sandboxed: spec.MayBeSandbox(pod.GetRuntimeHandler())}
+	return volume.Pod{
+		KubeletDir: s.config.KubeletDir,
+		UID:        pod.GetUid(),
+		Allowed:    s.policy.Allowed,
+		Sandboxed:  spec.MayBeSandbox(pod.GetRuntimeHandler()),
+	}
 }
 
-// view returns the function that gets the container's Pod, or nil without the Pod view.
+// view returns the function that gets the container's Pod, or nil without API server access.
 func (s *service) view(ctx context.Context, pod podview.Ref, container string) podspec.View {
 	if s.pods == nil {
 		return nil

@@ -23,7 +23,7 @@ type instance struct {
 	logs *observer.ObservedLogs
 	url  string
 	stop func() // as SIGTERM does
-	// onLog is called with each message, which is a way into the middle of a hook.
+	// onLog is called with each log message, so that a test can act in the middle of a hook.
 	onLog atomic.Pointer[func(message string)]
 }
 

@@ -13,12 +13,12 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/node/podview"
 )
 
-// leaveTimeout is just inside the chart's terminationGracePeriodSeconds.
+// leaveTimeout is a little shorter than the chart's terminationGracePeriodSeconds.
 const leaveTimeout = 110 * time.Second
 
 var errLeaving = errors.New("the plugin is shutting down")
 
-// gateReady returns why the gate keeps pods waiting.
+// gateReady returns why the gate keeps pods waiting, or nil if it lets them pass.
 func (s *service) gateReady() error {
 	if s.leaving.Load() {
 		return errLeaving
@@ -26,8 +26,8 @@ func (s *service) gateReady() error {
 	return s.ready()
 }
 
-// leave closes the gate, and returns when the plugin may stop serving. A pod passes the gate only
-// once, so a Job that has passed it would fail if the plugin were away when its init containers end.
+// leave closes the gate, and returns when the plugin may stop serving. A pod passes the gate only once. So a
+// Job that has already passed would fail if the plugin were not running when the Job's init containers finish.
 func (s *service) leave(ctx context.Context) {
 	if !s.config.Gate {
 		return
@@ -36,8 +36,9 @@ func (s *service) leave(ctx context.Context) {
 	logged := false
 	err := wait.PollUntilContextTimeout(ctx, time.Second, leaveTimeout, true, func(ctx context.Context) (done bool, _ error) {
 		serves := s.ready() == nil
-		// This instance's gate is closed, so one that is ready is a successor's.
-		if status, _ := gate.Probe(ctx, s.config.KubeletDir); status.Ready || !serves {
+		// This instance's gate is closed, so a ready gate belongs to the instance that replaces it.
+		status, _ := gate.Probe(ctx, s.config.KubeletDir)
+		if status.Ready || !serves {
 			return true, nil
 		}
 		uids := s.startingPods(ctx)
@@ -48,19 +49,19 @@ func (s *service) leave(ctx context.Context) {
 		return len(uids) == 0, nil
 	})
 	if err != nil {
-		s.log.Warn("leaving, though a pod that has passed the gate may still lack a container")
+		s.log.Warn("shutting down, although a pod that has passed the gate may still have containers to create")
 	}
 }
 
-// startingPods returns the UIDs of the pods that have passed the gate, less those that are known to
-// need no further container.
+// startingPods returns the UIDs of the pods that have passed the gate, except those that are known to need no
+// further container.
 func (s *service) startingPods(ctx context.Context) []string {
 	passed := gate.Passed(s.config.KubeletDir)
 	if len(passed) == 0 || s.apiServer == nil {
 		return passed
 	}
 	started, err := s.apiServer.Started(ctx)
-	if podview.IsDenied(err) { // The chart is being uninstalled, so no wait would save a Job.
+	if podview.IsDenied(err) { // The chart is being uninstalled, so waiting would not help any Job.
 		return nil
 	}
 	return slices.DeleteFunc(passed, func(uid string) bool { return started[uid] })

@@ -14,14 +14,15 @@ import (
 	"github.com/nri-envfile/nri-envfile/plugin"
 )
 
-// withGate starts a plugin that serves the gate and has the Pod view.
+// withGate starts a plugin that serves the gate and has API server access.
 func (n *node) withGate(server *apitest.Server) *instance {
 	n.t.Helper()
 	must(n.t, os.MkdirAll(gate.Dir(n.dir), 0o700))
 	return n.plugin(withView(server), func(c *plugin.Config) { c.Gate = true })
 }
 
-// publish leaves the record that the kubelet has of a pod's CSI volume, and stores the Pod with its app in the state.
+// publish writes the kubelet's record of a pod's CSI volume, and stores the Pod with its app container in the
+// given state.
 func (n *node) publish(server *apitest.Server, pod, driver, state string) {
 	n.t.Helper()
 	record := filepath.Join(n.dir, "pods", pod, "volumes/kubernetes.io~csi/guard/vol_data.json")
@@ -34,7 +35,7 @@ func (n *node) publish(server *apitest.Server, pod, driver, state string) {
 func (p *instance) expectLeft() {
 	p.t.Helper()
 	p.awaitLog("stopped")
-	if has(p.log(), "leaving, though") == nil {
+	if has(p.log(), "shutting down, although") == nil {
 		p.t.Errorf("the plugin waited for as long as it may:\n%s", p.log())
 	}
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/version"
 )
 
-// metrics has no label that a tenant chooses. Every series exists from the start, so that a rate
-// sees the first failure.
+// metrics holds the plugin's Prometheus metrics. No label has a value that a tenant chooses. Every series
+// exists from the start, so that rate() includes the first failure.
 type metrics struct {
 	registry    *prometheus.Registry
 	injections  *prometheus.CounterVec
@@ -32,7 +32,8 @@ func newMetrics(s *service) *metrics {
 			Name: "nri_envfile_injections_total", Help: "Attempts to inject into a container, by result and reason.",
 		}, []string{"result", "reason"}),
 		duration: prometheus.NewHistogram(prometheus.HistogramOpts{
-			Name: "nri_envfile_injection_duration_seconds", Help: "How long an attempt took, all of it under the runtime's lock.",
+			Name:    "nri_envfile_injection_duration_seconds",
+			Help:    "How long an attempt to inject took. The runtime holds its lock for all of that time.",
 			Buckets: []float64{.0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5},
 		}),
 		connections: prometheus.NewCounter(prometheus.CounterOpts{
@@ -42,13 +43,14 @@ func newMetrics(s *service) *metrics {
 			Name: "nri_envfile_connected", Help: "1 while the plugin is synchronized with the runtime.",
 		}),
 		waiting: prometheus.NewGauge(prometheus.GaugeOpts{
-			Name: "nri_envfile_registration_waiting", Help: "1 while the plugin waits for a pod to end before it registers.",
+			Name: "nri_envfile_registration_waiting", Help: "1 while the plugin waits for a terminating pod to stop before it registers.",
 		}),
 		repeated: prometheus.NewCounter(prometheus.CounterOpts{
-			Name: "nri_envfile_repeated_refusals_total", Help: "Refusals given again without a read, to pods that had used their share of the lock.",
+			Name: "nri_envfile_repeated_refusals_total",
+			Help: "Refusals repeated without reading the files, because the pod had used up its time under the runtime's lock.",
 		}),
 		events: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "nri_envfile_events_total", Help: "Events for pods, by whether the API server took them.",
+			Name: "nri_envfile_events_total", Help: "Events for pods, by whether the API server accepted them.",
 		}, []string{"result"}),
 	}
 	m.events.WithLabelValues("sent")
@@ -72,12 +74,15 @@ func newMetrics(s *service) *metrics {
 		}, func() float64 { return 1 }),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	if s.config.Gate {
-		m.registry.MustRegister(gauge("nri_envfile_gate_registered", "1 while the kubelet has registered the gate, without which pods that use it neither start nor end.", func() int {
+		registered := func() int {
 			if s.gateRegistered.Load() {
 				return 1
 			}
 			return 0
-		}))
+		}
+		m.registry.MustRegister(gauge("nri_envfile_gate_registered",
+			"1 while the kubelet has registered the gate. Otherwise pods that use the gate can neither start nor terminate.",
+			registered))
 	}
 	return m
 }

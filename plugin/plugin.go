@@ -1,4 +1,14 @@
 // Package plugin is the NRI plugin that gives containers the variables of files in their pod's volumes.
+//
+// It uses these terms:
+//
+//   - To refuse a container is to fail its creation with an error. The kubelet then tries again.
+//   - The guard is a volume mount at an impossible path. It stops a container from starting unless the plugin
+//     removes it.
+//   - The gate is a CSI volume that keeps a pod Pending until the plugin is ready.
+//   - The mark is an annotation that the plugin puts on each container that has received its variables.
+//   - A stand-in is a file that replaces a Secret.
+//   - A placeholder is a dummy value in a Secret, which a file must replace.
 package plugin
 
 import (
@@ -23,11 +33,11 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
 )
 
-// Run connects to the runtime and serves it until ctx ends, reconnecting whenever the connection is
-// lost. It returns nil then, and an error only if it cannot start.
+// Run connects to the runtime and serves it until ctx ends, reconnecting whenever the connection is lost. It
+// returns an error only if it cannot start.
 //
-// With [Config.Gate] it serves on for under two minutes after ctx has ended, while a pod that has
-// passed the gate still lacks a container.
+// With [Config.Gate], Run keeps serving after ctx has ended if a pod that has passed the gate still has
+// containers to create. That lasts less than two minutes.
 func Run(ctx context.Context, config Config) error {
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopServing()
@@ -50,7 +60,7 @@ func Run(ctx context.Context, config Config) error {
 func Launched() bool { return os.Getenv(api.PluginSocketEnvVar) != "" }
 
 // RunLaunched serves the runtime that started this process, until ctx ends or the runtime closes the
-// connection. It does not reconnect: a runtime launches its plugins anew when it starts.
+// connection. It does not reconnect, because a runtime that restarts launches its plugins again.
 //
 // configure is given the text of the plugin's configuration file. Socket and Index of its result
 // are not used.
@@ -61,7 +71,9 @@ func RunLaunched(ctx context.Context, configure func(text string) (Config, error
 		if err != nil {
 			return nil, err
 		}
-		config.Socket, config.Index = DefaultConfig().Socket, DefaultConfig().Index
+		defaults := DefaultConfig()
+		config.Socket = defaults.Socket
+		config.Index = defaults.Index
 		s, err := startService(ctx, config)
 		if err != nil {
 			return nil, err
@@ -70,7 +82,8 @@ func RunLaunched(ctx context.Context, configure func(text string) (Config, error
 		return s.conn, nil
 	})
 	if len(started) > 0 {
-		(<-started).stop()
+		s := <-started
+		s.stop()
 	}
 	if ctx.Err() == nil {
 		return err
@@ -78,9 +91,12 @@ func RunLaunched(ctx context.Context, configure func(text string) (Config, error
 	return nil
 }
 
-// leavesPodsToAnother reports whether this is a launched plugin that cannot read Pods, beside a ready
-// DaemonSet. The runtime asks both, and a refusal by either would stop the container. The DaemonSet serves
-// or refuses it alone, and the guard stays until it has.
+// leavesPodsToAnother reports whether the runtime launched this instance, it has no API server access, and the
+// DaemonSet's instance is ready on the same node.
+//
+// The runtime calls both instances, and a refusal by either would stop the container. So if a container needs
+// its Pod, this instance lets the DaemonSet's instance decide. The guard stays in place until that instance
+// removes it.
 func (s *service) leavesPodsToAnother(ctx context.Context) bool {
 	if !Launched() || s.pods != nil || s.config.Gate {
 		return false
@@ -91,10 +107,10 @@ func (s *service) leavesPodsToAnother(ctx context.Context) bool {
 	return status.Ready
 }
 
-// lockShare is how much of the time all costly pods together may hold the runtime's lock.
+// lockShare is the fraction of time for which all costly pods together may hold the runtime's lock.
 const lockShare = 0.07
 
-// A service is the running plugin. Its exported methods are the [nriconn.Plugin].
+// A service is the running plugin. Its exported methods implement [nriconn.Plugin].
 type service struct {
 	config  Config
 	log     *zap.Logger
@@ -107,7 +123,7 @@ type service struct {
 
 	leaving, gateRegistered atomic.Bool
 
-	// The Pod view. All are nil without it.
+	// These are nil without API server access.
 	apiServer *podview.Client
 	pods      *podview.Cache
 	events    *events.Recorder
@@ -116,7 +132,8 @@ type service struct {
 	background sync.WaitGroup
 }
 
-// startService starts all that runs beside the connection, until ctx ends or stop is called.
+// startService starts everything except the connection to the runtime. The background work runs until ctx ends
+// or stop is called.
 func startService(ctx context.Context, config Config) (*service, error) {
 	if runtime.GOOS != "linux" {
 		return nil, errors.New("the plugin runs only on Linux")
@@ -170,7 +187,8 @@ func (s *service) stop() {
 	s.background.Wait()
 }
 
-// ready returns why the plugin cannot serve containers now. The API server has no part in it.
+// ready returns why the plugin cannot serve containers now, or nil. Readiness does not depend on the API
+// server.
 func (s *service) ready() error {
 	if err := s.readers.Health(); err != nil {
 		return err

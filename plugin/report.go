@@ -15,11 +15,11 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/resolve"
 )
 
-// maxLoggedNames keeps a tenant from making a log line of any length.
+// maxLoggedNames limits the length of a log line, which a tenant could otherwise make arbitrarily long.
 const maxLoggedNames = 100
 
 // reportRefusal counts and logs a refusal, and returns it in the form that is safe to show. The
-// kubelet puts that into the pod's events.
+// kubelet puts that error into the pod's events.
 func (s *service) reportRefusal(pod podview.Ref, container string, err error, began time.Time) error {
 	refusal := fault.From(err)
 	s.metrics.injections.WithLabelValues("error", string(refusal.Reason)).Inc()
@@ -28,11 +28,12 @@ func (s *service) reportRefusal(pod podview.Ref, container string, err error, be
 	return refusal
 }
 
-// reportInjection counts and logs an injection, and tells of it in the pod's events if there is the Pod view.
+// reportInjection counts and logs an injection. With API server access, it also records an event for the pod.
 func (s *service) reportInjection(pod podview.Ref, container, id string, done injection, began time.Time) {
 	s.metrics.successes.Inc()
 	s.metrics.duration.Observe(time.Since(began).Seconds())
-	sources, count := done.spec.Places(), 0
+	sources := done.spec.Places()
+	count := 0
 	var overridden []string
 	for _, v := range done.result.Vars {
 		if v.Effect != resolve.Kept && v.Effect != resolve.Expanded {
@@ -49,25 +50,29 @@ func (s *service) reportInjection(pod podview.Ref, container, id string, done in
 	}
 	s.events.Record(pod, notice.Injected(container, id, sources, done.result))
 	if done.result.MayBeStale() {
-		done.result.Vars, done.result.Args, done.result.Files = nil, nil, nil // The values need not outlive the call.
+		// The goroutine does not need the values, so it must not keep them in memory.
+		done.result.Vars = nil
+		done.result.Args = nil
+		done.result.Files = nil
 		go s.reportStale(pod, container, done.result)
 	}
 }
 
-// reportStale runs off the lock, as it may wait for the Pod.
+// reportStale records a warning if a $(NAME) in the container did not get the files' value. It may wait for the
+// Pod, so it runs outside the runtime's lock.
 func (s *service) reportStale(ref podview.Ref, container string, result resolve.Result) {
 	defer nriconn.Recover(new(error), s.log)
 	declared, kind := s.pods.PeekAfterFetch(ref.Sandbox).Find(container)
 	if kind == podspec.Absent {
-		return // A warning is not worth another request, and the API server would hardly take it.
+		return // A warning is not worth another request, and the API server would probably not accept the event.
 	}
 	if stale := resolve.StaleReferences(declared, result); len(stale) > 0 {
 		s.events.Record(ref, notice.Stale(container, stale))
 	}
 }
 
-// reportFinding sends the event for a container's state. Without the Pod view there are only the
-// watcher's log and the gauges.
+// reportFinding sends the event for a container's state. Without API server access, only the watcher's log and
+// the gauges show the state.
 func (s *service) reportFinding(c watch.Container, finding watch.Finding, done func(error)) {
 	if s.events == nil {
 		done(nil)
@@ -87,10 +92,12 @@ func (s *service) reportFinding(c watch.Container, finding watch.Finding, done f
 	default:
 		n = notice.Current(c.Name)
 	}
-	n.ContainerID, n.Since = c.ID, finding.Since
+	n.ContainerID = c.ID
+	n.Since = finding.Since
 	s.events.Send(c.Pod, n, done)
 }
 
+// whatNext returns whether an outdated container will be restarted, for the message of its event.
 func (s *service) whatNext(pod podview.Ref, finding watch.Finding) notice.Next {
 	switch {
 	case !finding.Restart:
@@ -103,7 +110,8 @@ func (s *service) whatNext(pod podview.Ref, finding watch.Finding) notice.Next {
 	return notice.NoRestarter
 }
 
-// eventDone counts an event. A lost one is logged only for debugging, as an outage loses one for each container.
+// eventDone counts an event as sent or lost. A lost event is logged only at the debug level, because an outage
+// of the API server loses one for each container.
 func (s *service) eventDone(err error) {
 	if err != nil {
 		s.metrics.events.WithLabelValues("lost").Inc()

@@ -152,8 +152,8 @@ func (n *node) try(r *api.CreateContainerRequest) (*api.Container, error) {
 	return r.GetContainer(), err
 }
 
-// create tries, as the kubelet would, until the outcome is no refusal that passes by itself. A refusal
-// that has the awaited text ends the tries too, unless that text is empty.
+// create retries, as the kubelet would, for as long as the container gets a temporary refusal. It also stops at
+// a refusal that contains the awaited text, unless that text is empty.
 func (n *node) create(r *api.CreateContainerRequest, awaited string) (c *api.Container, err error) {
 	n.t.Helper()
 	until(n.t, func() error {

@@ -18,7 +18,7 @@ func putPod(server *apitest.Server, name, appFields string) {
 		"containers": [{"name": "app", "command": ["/app"] %s}, {"name": "agent"}]}}`, name, appFields))
 }
 
-// withPodKey returns a container of the pod a, which has the key for a whole pod.
+// withPodKey returns a container of the pod a, which has the pod-wide annotation.
 func (n *node) withPodKey(container string) *api.CreateContainerRequest {
 	r := n.pod("a", "", "A=1")
 	r.Pod.Annotations["envfile.nri"], r.Container.Name, r.Container.Id = "v/a", container, "a-"+container
@@ -41,7 +41,7 @@ func TestWhatAPodCostsTheAPIServer(t *testing.T) {
 	for _, r := range []*api.CreateContainerRequest{plain, app} {
 		must(t, n.RunPodSandbox(t.Context(), &api.RunPodSandboxRequest{Pod: r.Pod}))
 	}
-	until(t, func() error { return has(fmt.Sprint(server.Requests("get")), "1") }) // ahead of need
+	until(t, func() error { return has(fmt.Sprint(server.Requests("get")), "1") }) // before any container needs the Pod
 	n.expect(plain, "[] [/app]")
 	n.expect(n.withPodKey("writer"), "[] [/app]")
 	for range 20 {
