@@ -1,5 +1,5 @@
-// Package events tells of containers in their pods' events. Nothing in it makes a caller wait: what
-// does not fit its queue or its rates is dropped.
+// Package events reports what happens to containers as Kubernetes events of their pods. It never blocks a
+// caller: an event is dropped if the queue is full, or if its pod has had too many repeats.
 package events
 
 import (
@@ -23,10 +23,14 @@ import (
 
 const (
 	queueLength = 256
-	// The node's rate is above the rate at which a kubelet creates containers for long.
-	nodeRate, nodeBurst = 10, 100
-	// A pod's first event of each reason for each container is free. Those of a container's later starts are not.
-	podInterval, podBurst = 5 * time.Minute, 5
+	// The node's limit, in events per second, is above the rate at which a kubelet can keep creating
+	// containers.
+	nodeRate  = 10
+	nodeBurst = 100
+	// The pod's limit applies only to repeats, which come from a container's later starts. The first event with
+	// each reason for each container does not count.
+	podInterval = 5 * time.Minute
+	podBurst    = 5
 )
 
 var errQueueFull = errors.New("the queue of events is full")
@@ -42,7 +46,7 @@ type Recorder struct {
 	node  string
 	salt  string // keeps the names of its events apart from those of other instances
 	queue chan event
-	// done is told of each event that was worth sending: nil, or why it was lost.
+	// done is called with each event's outcome: nil, or why it was lost. It is not called for a dropped repeat.
 	done func(error)
 
 	mu   sync.Mutex
@@ -65,7 +69,7 @@ func NewRecorder(node string, done func(error)) *Recorder {
 	return &Recorder{node: node, salt: rand.Text(), queue: make(chan event, queueLength), done: done, pods: map[string]*history{}}
 }
 
-// Record queues an event, unless its pod has had too many like it.
+// Record queues an event, unless its pod has had too many repeats.
 func (r *Recorder) Record(pod podview.Ref, n notice.Notice) {
 	if r.allow(pod.Sandbox, topic{n.Container, n.Reason}) {
 		r.Send(pod, n, nil)
@@ -110,7 +114,8 @@ func (r *Recorder) allow(sandbox string, about topic) bool {
 	return isFirst || pod.repeats.Allow()
 }
 
-// Run sends the queued events until ctx ends. It tries each once. write replaces an event of the same name.
+// Run sends the queued events until ctx ends, and tries each event only once. write must replace any existing
+// event with the same name.
 func (r *Recorder) Run(ctx context.Context, write func(ctx context.Context, namespace, name string, event []byte) error) {
 	limiter := rate.NewLimiter(nodeRate, nodeBurst)
 	for limiter.Wait(ctx) == nil {
@@ -152,10 +157,10 @@ type object struct {
 	Count          int           `json:"count"`
 }
 
-// object names the pod by the UID that the runtime knows. For a static pod that is not its mirror's,
-// but it is the one that kubectl describe looks for.
+// object builds the Event. It refers to the pod by the UID that the runtime knows. For a static pod that
+// differs from the mirror Pod's UID, but it is the UID that kubectl describe looks for.
 //
-// A state that is repeated has the same name each time, so that it stays one event and does not expire.
+// Each repeated report of a state gets the same name, so that it stays one Event and does not expire.
 func (r *Recorder) object(e event) object {
 	now := time.Now()
 	since := cmp.Or(e.Since, now)
@@ -172,8 +177,13 @@ func (r *Recorder) object(e event) object {
 			o.Metadata.Annotations[spec.EventVariables] = string(names)
 		}
 	}
-	o.Source.Component, o.Source.Host = notice.Source, r.node
+	o.Source.Component = notice.Source
+	o.Source.Host = r.node
 	pod := &o.InvolvedObject
-	pod.APIVersion, pod.Kind, pod.Namespace, pod.Name, pod.UID = "v1", "Pod", e.pod.Namespace, e.pod.Name, e.pod.UID
+	pod.APIVersion = "v1"
+	pod.Kind = "Pod"
+	pod.Namespace = e.pod.Namespace
+	pod.Name = e.pod.Name
+	pod.UID = e.pod.UID
 	return o
 }

@@ -1,4 +1,4 @@
-// Package gate makes pods wait for the plugin. It is an inline CSI driver that mounts nothing: the
+// Package gate makes pods wait for the plugin. The gate is an inline CSI driver that mounts nothing: the
 // kubelet starts no container of a pod until its volumes are published, and this driver publishes
 // only while the plugin is ready.
 //
@@ -33,9 +33,11 @@ const (
 	checkPeriod  = time.Second
 	probeTimeout = 2 * time.Second
 
-	// After a failed registration the API server is tried at this period. If it never answers the
-	// plugin, it may still answer the kubelet, so the socket returns after maxWithdrawal in any case.
-	apiServerPeriod, maxWithdrawal = 10 * time.Second, 10 * time.Minute
+	// After a failed registration, the plugin checks the API server every apiServerPeriod. An API server that
+	// never answers the plugin may still answer the kubelet, so the plugin creates a new socket after
+	// maxWithdrawal at the latest.
+	apiServerPeriod = 10 * time.Second
+	maxWithdrawal   = 10 * time.Minute
 )
 
 // Options are the settings of [Serve]. All are required.
@@ -76,8 +78,12 @@ func Serve(ctx context.Context, options Options) {
 		}
 		other, err := Probe(ctx, options.KubeletDir)
 		options.Registered.Store(other.Registered)
-		// Another instance keeps the path for as long as it answers, unless only this one is ready.
-		if ctx.Err() != nil || err == nil && (other.Ready || options.Ready() != nil) {
+		if ctx.Err() != nil {
+			return
+		}
+		// Another instance keeps the path for as long as it answers, unless only this instance is ready.
+		otherAnswers := err == nil
+		if otherAnswers && (other.Ready || options.Ready() != nil) {
 			return
 		}
 		kubelet.state.Store(pending)
@@ -95,25 +101,26 @@ func Serve(ctx context.Context, options Options) {
 // withdraw removes the socket after a failed registration, and returns when it is time for a new one.
 // A registration fails while the API server is down, since the kubelet records it in the Node.
 //
-// Up to 1.35 the kubelet tries again only for a new socket. From 1.36 it does so by itself, but with
-// pauses that grow to two minutes for as long as it fails at this path. See GenerateRegisterPluginFunc in
+// Up to Kubernetes 1.35, the kubelet retries only when it finds a new socket. From 1.36 it retries by itself,
+// but its pauses grow to two minutes while the registration at this path keeps failing. See
+// GenerateRegisterPluginFunc in
 // https://github.com/kubernetes/kubernetes/blob/v1.35.0/pkg/kubelet/pluginmanager/operationexecutor/operation_generator.go
 // https://github.com/kubernetes/kubernetes/blob/v1.36.0/pkg/kubelet/pluginmanager/operationexecutor/operation_generator.go
 func withdraw(ctx context.Context, own *socket, options Options) {
 	own.release()
-	// The only error is the end of the time.
+	// The only possible errors are the timeout and the end of ctx.
 	_ = wait.PollUntilContextTimeout(ctx, apiServerPeriod, maxWithdrawal, false, func(ctx context.Context) (bool, error) {
 		return options.APIServerIsUp(ctx), nil
 	})
 }
 
-// A Status is what a gate says of itself. It lets pods through only if both fields are true.
+// A Status is the state that a gate reports. The gate lets pods through only if both fields are true.
 type Status struct {
 	Ready      bool // its plugin can serve containers
 	Registered bool // the kubelet has accepted its socket
 }
 
-// Probe asks the node's gate, whichever instance serves it. It fails if none answers.
+// Probe returns the status of the node's gate, whichever instance serves it. It fails if no gate answers.
 func Probe(ctx context.Context, kubeletDir string) (Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()

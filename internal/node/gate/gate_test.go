@@ -209,7 +209,7 @@ func TestSurge(t *testing.T) {
 	awaitOpen(t, dir)
 
 	old.stop()
-	awaitShut(t, dir) // Though not ready, the new one now unpublishes.
+	awaitShut(t, dir) // The new instance is not ready, but it can already unpublish volumes.
 	next.ready.Store(true)
 	awaitOpen(t, dir)
 	next.stop()

@@ -24,7 +24,12 @@ func Passed(kubeletDir string) (uids []string) {
 		var record struct {
 			Driver string `json:"driverName"`
 		}
-		if data, err := fs.ReadFile(pods, name); err == nil && json.Unmarshal(data, &record) == nil && record.Driver == Driver {
+		data, err := fs.ReadFile(pods, name)
+		if err != nil {
+			continue
+		}
+		err = json.Unmarshal(data, &record)
+		if err == nil && record.Driver == Driver {
 			uid, _, _ := strings.Cut(name, "/")
 			uids = append(uids, uid)
 		}
@@ -32,8 +37,9 @@ func Passed(kubeletDir string) (uids []string) {
 	return uids
 }
 
-// isRepublished reports whether the kubelet had a record of the volume before this attempt, as it
-// has after its own restart. It rewrites the record in place, which leaves the directory's time alone.
+// isRepublished reports whether the kubelet already had a record of the volume before this attempt, as it does
+// after its own restart. The kubelet then rewrites the record in place, which changes the record's mtime but
+// not the directory's.
 func isRepublished(targetPath string) bool {
 	dir, dirErr := os.Stat(filepath.Dir(targetPath))
 	record, recordErr := os.Stat(filepath.Join(filepath.Dir(targetPath), recordName))

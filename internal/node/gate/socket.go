@@ -44,7 +44,8 @@ func (s *socket) take(server *grpc.Server) error {
 		listener.Close()
 		return withoutHiddenName(s.path, err)
 	}
-	s.listener, s.file = listener, file
+	s.listener = listener
+	s.file = file
 	go server.Serve(listener) //nolint:errcheck // It ends when release closes the listener.
 	return nil
 }

@@ -25,15 +25,16 @@ const (
 	maxConnections = 256
 	maxScrapes     = 4
 
-	viewCheckPause, viewCheckTimeout = time.Minute, 2 * time.Second
+	apiCheckPause   = time.Minute
+	apiCheckTimeout = 2 * time.Second
 )
 
-var errViewOff = errors.New("the Pod view is off; set the chart's podAPI.enabled, or give the plugin --node-name")
+var errNoAPIAccess = errors.New("access to the API server is off; set the chart's podAPI.enabled, or give the plugin --node-name")
 
 // Pages are the sources of what the server shows.
 type Pages struct {
 	Live, Ready func() error    // for /healthz and /readyz
-	API         *podview.Client // for /podz; nil without the Pod view
+	API         *podview.Client // for /podz; nil without API server access
 	Metrics     prometheus.Gatherer
 }
 
@@ -45,10 +46,11 @@ func Listen(address string, pages Pages, log *zap.Logger) (io.Closer, error) {
 	}
 	mux := http.NewServeMux()
 	mux.Handle("GET /healthz", probe(pages.Live))
-	mux.Handle("GET /podz", probe((&viewCheck{api: pages.API}).err))
+	mux.Handle("GET /podz", probe((&apiCheck{api: pages.API}).err))
 	mux.Handle("GET /readyz", probe(pages.Ready))
 	// A compressor would take more memory than the rest of the plugin, to save a few kilobytes.
-	mux.Handle("GET /metrics", promhttp.HandlerFor(pages.Metrics, promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: maxScrapes}))
+	scrapeOptions := promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: maxScrapes}
+	mux.Handle("GET /metrics", promhttp.HandlerFor(pages.Metrics, scrapeOptions))
 	server := &http.Server{
 		Handler:        mux,
 		ReadTimeout:    httpTimeout,
@@ -67,24 +69,26 @@ func Listen(address string, pages Pages, log *zap.Logger) (io.Closer, error) {
 	return server, nil
 }
 
-// A viewCheck tries the Pod view for whoever asks, but not so often that a pod could flood the API server through it.
-type viewCheck struct {
+// An apiCheck tests access to the API server on request. It reuses the result for apiCheckPause, so that a pod
+// cannot flood the API server through /podz.
+type apiCheck struct {
 	api  *podview.Client
 	mu   sync.Mutex
 	at   time.Time
 	last error
 }
 
-func (c *viewCheck) err() error {
+func (c *apiCheck) err() error {
 	if c.api == nil {
-		return errViewOff
+		return errNoAPIAccess
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if time.Since(c.at) > viewCheckPause {
-		ctx, cancel := context.WithTimeout(context.Background(), viewCheckTimeout)
+	if time.Since(c.at) > apiCheckPause {
+		ctx, cancel := context.WithTimeout(context.Background(), apiCheckTimeout)
 		defer cancel()
-		c.last, c.at = c.api.Check(ctx), time.Now()
+		c.last = c.api.Check(ctx)
+		c.at = time.Now()
 	}
 	return c.last
 }

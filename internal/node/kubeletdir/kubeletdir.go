@@ -1,4 +1,5 @@
-// Package kubeletdir tells whether a directory is the kubelet's, from what containers mount.
+// Package kubeletdir checks whether a directory is the kubelet's root directory, by comparing it with the
+// mounts of the node's containers.
 package kubeletdir
 
 import (
@@ -12,31 +13,36 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/node/volume"
 )
 
-// A Check tests whether Dir is the kubelet's directory. That it exists proves nothing, since a
-// hostPath mount creates it. So it must hold one of the pods that the runtime is running. In a
-// DaemonSet there is always such a pod: the plugin's own.
+// A Check tests whether Dir is the kubelet's directory. It is not enough that Dir exists, since a hostPath
+// mount creates it. Dir must hold one of the pods that the runtime is running. If the plugin runs as a
+// DaemonSet, there is always such a pod: the plugin's own.
 type Check struct {
 	Dir    string
-	pods   []string // the UIDs of pods that mount something of the kubelet's
-	actual string   // where those mounts say that the kubelet's directory is
+	pods   []string // the UIDs of pods that mount a file that the kubelet made
+	actual string   // the kubelet's directory, according to those mounts
 	passed atomic.Bool
 }
 
 // IsPodFile reports whether the source of a mount looks like a file that the kubelet made for a pod.
 func IsPodFile(source string) bool {
-	return strings.Contains(source, "/pods/") &&
-		(strings.HasSuffix(source, "/etc-hosts") || strings.Contains(source, "/containers/") || strings.Contains(source, "/volumes/kubernetes.io~"))
+	if !strings.Contains(source, "/pods/") {
+		return false
+	}
+	return strings.HasSuffix(source, "/etc-hosts") ||
+		strings.Contains(source, "/containers/") ||
+		strings.Contains(source, "/volumes/kubernetes.io~")
 }
 
-// Observe takes the source of a mount in one of a pod's containers. Call it before Err.
+// Observe records the source of a mount in one of a pod's containers. Call it before Err.
 func (c *Check) Observe(podUID, source string) {
 	if dir, _, found := strings.Cut(source, "/pods/"+podUID+"/"); found && IsPodFile(source) {
-		c.pods, c.actual = append(c.pods, podUID), dir
+		c.pods = append(c.pods, podUID)
+		c.actual = dir
 	}
 }
 
-// Err says what is wrong with the directory. It looks anew until the check has passed once, since
-// the pods that it knows do not last.
+// Err returns what is wrong with the directory, or nil. It checks again on each call until the check has
+// passed. After that it always returns nil, because the observed pods will be removed sooner or later.
 func (c *Check) Err() error {
 	if c.passed.Load() {
 		return nil
@@ -65,7 +71,7 @@ func (c *Check) Fix() string {
 	case "":
 		return set + "the kubelet's --root-dir"
 	case filepath.Clean(c.Dir):
-		return fmt.Sprintf("mount the node's %s/pods there in this program's container", c.actual)
+		return fmt.Sprintf("mount the node's %s/pods at the same path in this program's container", c.actual)
 	}
-	return set + c.actual + ", which containers' mounts show"
+	return set + c.actual + ", which is the directory that the containers' mounts use"
 }

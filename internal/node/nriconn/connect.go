@@ -23,16 +23,19 @@ import (
 )
 
 const (
-	// Between connections the runtime creates containers without the plugin, so it dials again within a second.
-	minBackoff, maxBackoff = 25 * time.Millisecond, time.Second
-	// Each connection costs the API server a list, so a socket that keeps hanging up is tried less often.
+	// While the plugin is disconnected, the runtime creates containers without it. So the plugin dials again
+	// within a second.
+	minBackoff = 25 * time.Millisecond
+	maxBackoff = time.Second
+	// Each connection costs the API server a list request, so a socket that keeps hanging up is tried less often.
 	maxHangUpPause = time.Minute
 
-	// The runtime creates no container during Synchronize. If that keeps failing, as with
-	// very large environments, steady retries would stall the node for good. The first pause is a
-	// multiple of the stall, and each further one is twice the last.
-	syncPauseFactor                 = 5
-	maxFirstSyncPause, maxSyncPause = 15 * time.Second, 5 * time.Minute
+	// The runtime creates no container during Synchronize. If Synchronize keeps failing, as it can with very
+	// large environments, retries at a fixed rate would stall the node permanently. So the first pause is a
+	// multiple of the time that the failed attempt took, and each further pause is twice as long.
+	syncPauseFactor   = 5
+	maxFirstSyncPause = 15 * time.Second
+	maxSyncPause      = 5 * time.Minute
 )
 
 var errNotSynchronized = errors.New("not synchronized with the runtime")
@@ -41,7 +44,7 @@ var errNotSynchronized = errors.New("not synchronized with the runtime")
 type Client struct {
 	Socket, Index string // not used by a launched plugin
 	KubeletDir    string
-	API           StopFinder // nil without the Pod view
+	API           StopFinder // nil without API server access
 	Plugin        Plugin
 	Log           *zap.Logger
 	Metrics       Metrics
@@ -50,7 +53,7 @@ type Client struct {
 	readiness atomic.Pointer[func() error]
 }
 
-// Metrics are what a [Client] reports of itself.
+// Metrics are the metrics that a [Client] updates.
 type Metrics struct {
 	Connections        prometheus.Counter
 	Connected, Waiting prometheus.Gauge
@@ -67,12 +70,16 @@ func (c *Client) Ready() error {
 // Runtime returns the runtime of the latest connection. Only a hook may call it.
 func (c *Client) Runtime() compat.Runtime { return *c.runtime.Load() }
 
-func (c *Client) setUnready(why error) { c.readiness.Store(new(func() error { return why })) }
+func (c *Client) setUnready(why error) {
+	check := func() error { return why }
+	c.readiness.Store(&check)
+}
 
 // Run serves one connection after another until ctx ends.
 func (c *Client) Run(ctx context.Context) {
 	pauses := newBackoff()
-	for lastFailure := ""; ; {
+	lastFailure := ""
+	for {
 		started := c.socketTime()
 		lasted, err := c.connect(ctx)
 		if ctx.Err() != nil {
@@ -84,7 +91,7 @@ func (c *Client) Run(ctx context.Context) {
 		}
 		c.setUnready(fmt.Errorf("%w: %w", errNotSynchronized, err))
 		pause := pauses.after(err, lasted)
-		// An outage gets one line, not one a second.
+		// A dial or registration that keeps failing in the same way is logged only once.
 		if errors.Is(err, errClosed) || errors.Is(err, errSyncFailed) || err.Error() != lastFailure {
 			c.Log.Warn("not connected to the runtime; retrying", zap.Error(err), zap.Stringer("pause", pause.Round(time.Millisecond)))
 		}
@@ -93,8 +100,9 @@ func (c *Client) Run(ctx context.Context) {
 	}
 }
 
-// connect serves one connection, and says how long it lasted, which is 0 if there was none, and why it
-// ended. It dials before it lists the node's Pods, so that a node without NRI asks nothing of the API server.
+// connect serves one connection. It returns how long the connection lasted (0 if there was none) and why it
+// ended. It dials before it lists the node's Pods, so that a node without NRI sends no request to the API
+// server.
 func (c *Client) connect(ctx context.Context) (time.Duration, error) {
 	conn, err := c.dial(ctx)
 	if err != nil {
@@ -126,11 +134,14 @@ func (c *Client) dial(ctx context.Context) (net.Conn, error) {
 	return conn, nil
 }
 
-// awaitKubeletDir stays unregistered while the kubelet's directory is wrong. Registered, the plugin
-// would refuse containers that another instance can serve. The pods that the check knows of may end,
-// so it returns after a long time in any case.
+// awaitKubeletDir keeps the plugin unregistered while the kubelet's directory is wrong. If the plugin
+// registered, it would refuse containers that another instance can serve.
+//
+// It returns after maxSyncPause at the latest. The pods that the check looks for may be gone by then, and the
+// check could then never pass.
 func (c *Client) awaitKubeletDir(ctx context.Context, wrong *wrongDirError) {
-	c.setUnready(wrong) // and not its check, which passes before there is a connection
+	// Readiness must not follow wrong.check, which would pass before the plugin has connected again.
+	c.setUnready(wrong)
 	c.Log.Error("not ready", zap.Error(wrong))
 	ctx, cancel := context.WithTimeout(ctx, maxSyncPause)
 	defer cancel()
@@ -152,7 +163,7 @@ func newBackoff() backoff {
 	}
 }
 
-// after returns the pause after a connection that lasted so long, and ended with err.
+// after returns the pause after a connection that lasted for the given time and ended with err.
 func (b *backoff) after(err error, lasted time.Duration) time.Duration {
 	switch {
 	case errors.Is(err, errSyncFailed):
@@ -160,13 +171,13 @@ func (b *backoff) after(err error, lasted time.Duration) time.Duration {
 		return b.sync.Step()
 	case errors.Is(err, errClosed):
 		*b = newBackoff()
-	case lasted > 0 && lasted < maxBackoff: // A runtime that is only slow fails later than that.
+	case lasted > 0 && lasted < maxBackoff: // The socket hung up. With a slow runtime, the failure takes longer.
 		return b.hangUp.Step()
 	}
 	return b.plain.Step()
 }
 
-// sleep reports whether the time passed before ctx ended.
+// sleep waits for the pause, and reports whether all of it passed before ctx ended.
 func sleep(ctx context.Context, pause time.Duration) bool {
 	select {
 	case <-ctx.Done():

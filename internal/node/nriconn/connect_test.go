@@ -145,7 +145,7 @@ func TestMustWait(t *testing.T) {
 // That time is exact if the stops are seen every 5 s. The client's own pauses between lists are random.
 func TestRegisteringUnderChurn(t *testing.T) {
 	const never = time.Hour / 2
-	// churn is a pod that began to end just now, and the one before it.
+	// churn is a pod that has just begun to terminate, and the pod before it.
 	churn := func(grace, oldest time.Duration) []podview.Stop {
 		return []podview.Stop{{Left: grace, Template: 1}, {Left: grace - oldest, Elapsed: oldest, Template: 1}}
 	}

@@ -40,23 +40,23 @@ type wrongDirError struct{ check *kubeletdir.Check }
 
 func (e *wrongDirError) Error() string { return e.check.Cause() + "; " + e.check.Fix() }
 
-// A Plugin has the hooks. Those for pods are called only with the Pod view. Their arguments have only
-// the fields that isDecoded lists.
+// A Plugin implements the hooks. The hooks for pods are called only if the client has API server access. The
+// hooks' arguments have only the fields that isDecoded accepts.
 type Plugin interface {
 	stub.CreateContainerInterface
 	stub.StopContainerInterface
 	stub.RemoveContainerInterface
 	stub.RunPodInterface
 	stub.RemovePodInterface
-	// Synchronize shows what exists when a connection starts: the pods by sandbox ID, and the
+	// Synchronize receives what exists when a connection starts: the pods by sandbox ID, and the
 	// containers that have not ended. They have only what trim keeps.
 	Synchronize(pods map[string]*api.PodSandbox, containers []*api.Container)
 	// Synchronized is called once the plugin is registered. ctx ends with the connection.
 	Synchronized(ctx context.Context)
 }
 
-// ServeLaunched serves the runtime that started this process, until ctx or the connection ends. The
-// settings of such a plugin come with the runtime's first call, and open makes a client of them.
+// ServeLaunched serves the runtime that started this process, until ctx or the connection ends. The runtime
+// sends such a plugin its settings in the first call, and open creates a client from those settings.
 func ServeLaunched(ctx context.Context, open func(config string) (*Client, error)) error {
 	fd, err := strconv.Atoi(os.Getenv(api.PluginSocketEnvVar))
 	if err != nil {
@@ -71,12 +71,12 @@ func ServeLaunched(ctx context.Context, open func(config string) (*Client, error
 
 // A session is one connection to the runtime. NRI's client library, the stub, calls its exported methods.
 type session struct {
-	// A plugin that dials has a client from the start. A launched one has open, and gets its client
-	// in Configure, which the runtime finishes before it makes any other call.
+	// A plugin that dials has client set from the start. A launched plugin has open set, and gets its client in
+	// Configure. The runtime finishes Configure before it makes any other call.
 	client *Client
 	open   func(config string) (*Client, error)
 
-	Plugin // the client's, from Configure on
+	Plugin // the client's Plugin; set by Configure
 
 	configured   chan error
 	synchronized chan syncResult
@@ -87,17 +87,20 @@ type syncResult struct {
 	declined   error // why the plugin is not registered after all
 }
 
-// serve runs the session until it or ctx ends, and says why it did. Each connection gets a new stub,
-// as one that has failed keeps its dead connection.
+// serve runs the session until the connection or ctx ends, and returns the reason. Each connection gets a new
+// stub, because a stub that has failed keeps its dead connection.
 func (s *session) serve(ctx context.Context, conn net.Conn) error {
 	ctx, end := context.WithCancel(ctx)
 	defer end()
 	context.AfterFunc(ctx, func() { conn.Close() })
-	s.configured, s.synchronized = make(chan error, 1), make(chan syncResult, 1)
+	s.configured = make(chan error, 1)
+	s.synchronized = make(chan syncResult, 1)
 
-	// There is no failure policy. FailRequest would cover every hook, and so let a hung plugin fail the
-	// stops, removals and sandboxes of pods that do not use it. The guard covers those that do. See
-	// handleRequestError in https://github.com/containerd/nri/blob/v0.12.5/pkg/adaptation/plugin.go
+	// The plugin sets no failure policy. FailRequest applies to every hook. With it, a hung plugin would fail
+	// the stops, removals and sandboxes of pods that do not even use the plugin. Pods that do use it have the
+	// guard, a mount that stops a container from starting unless the plugin removes it. See handleRequestError
+	// in
+	// https://github.com/containerd/nri/blob/v0.12.5/pkg/adaptation/plugin.go
 	options := []stub.Option{
 		stub.WithLogger(stubLogger{zap.NewNop().Sugar()}),
 		stub.WithConnection(&watchedConn{conn, end}),
@@ -122,7 +125,8 @@ func (s *session) serve(ctx context.Context, conn net.Conn) error {
 
 func (s *session) isLaunched() bool { return s.open != nil }
 
-// wait makes the client ready once the runtime has synchronized it, and until the connection ends.
+// wait marks the client as ready once the runtime has synchronized the plugin, and returns when the connection
+// ends.
 func (s *session) wait(ctx context.Context) error {
 	var result syncResult
 	select {
@@ -136,7 +140,7 @@ func (s *session) wait(ctx context.Context) error {
 		result = <-s.synchronized
 	}
 	if result.declined != nil {
-		sleep(ctx, maxBackoff) // The runtime hangs up when it has read why.
+		sleep(ctx, maxBackoff) // The runtime hangs up after it has read the error.
 		return result.declined
 	}
 	c := s.client
@@ -154,10 +158,13 @@ func (s *session) wait(ctx context.Context) error {
 	return errClosed
 }
 
-// awaitConfigure makes registration, the plugin's only call, last until Configure has come. The
-// stub's Start would wait for that forever, even on a dead connection; here it has a deadline and can fail:
+// awaitConfigure intercepts the registration, which is the only call that the plugin makes, and blocks it until
+// the runtime has called Configure. The stub's Start would wait for Configure forever, even on a dead
+// connection. Here the wait has a deadline and can fail. See
 // https://github.com/containerd/nri/blob/v0.12.5/pkg/stub/stub.go
-func (s *session) awaitConfigure(ctx context.Context, request *ttrpc.Request, response *ttrpc.Response, _ *ttrpc.UnaryClientInfo, invoke ttrpc.Invoker) error {
+func (s *session) awaitConfigure(
+	ctx context.Context, request *ttrpc.Request, response *ttrpc.Response, _ *ttrpc.UnaryClientInfo, invoke ttrpc.Invoker,
+) error {
 	if err := invoke(ctx, request, response); err != nil || response.GetStatus().GetCode() != 0 {
 		return err
 	}
@@ -165,7 +172,7 @@ func (s *session) awaitConfigure(ctx context.Context, request *ttrpc.Request, re
 	case err := <-s.configured:
 		if err != nil {
 			// Closing now would lose the reply, which is the only place where a launched plugin's
-			// bad settings show. The runtime hangs up when it has read it.
+			// bad settings show. The runtime hangs up after it has read the reply.
 			<-ctx.Done()
 		}
 		return err
@@ -174,14 +181,18 @@ func (s *session) awaitConfigure(ctx context.Context, request *ttrpc.Request, re
 	}
 }
 
-// intercept wraps every call from the runtime: it filters the request, and survives a panic. Only a
-// call that the plugin must get right may fail. A failure of any other would keep a sandbox from
-// starting, or a container from being stopped or removed.
-func (s *session) intercept(ctx context.Context, unmarshal ttrpc.Unmarshaler, _ *ttrpc.UnaryServerInfo, call ttrpc.Method) (response any, err error) {
+// intercept wraps every call from the runtime. It filters the request, and recovers from a panic.
+//
+// Only Configure, Synchronize and CreateContainer may fail. A failure of any other call would keep a sandbox
+// from starting, or a container from being stopped or removed.
+func (s *session) intercept(
+	ctx context.Context, unmarshal ttrpc.Unmarshaler, _ *ttrpc.UnaryServerInfo, call ttrpc.Method,
+) (response any, err error) {
 	mayFail := false
 	defer func() {
 		if err != nil && !mayFail {
-			response, err = &api.Empty{}, nil // No reply has a field that must be set.
+			response = &api.Empty{} // This is a valid reply to any call, as no reply has a required field.
+			err = nil
 		}
 	}()
 	var log *zap.Logger
@@ -241,9 +252,10 @@ func (s *session) Configure(_ context.Context, config, runtime, version string) 
 	return calls, nil
 }
 
-// Synchronize ends the registration. If it fails, the runtime does not register the plugin.
+// Synchronize is the last step of the registration. If it fails, the runtime does not register the plugin.
 func (s *session) Synchronize(ctx context.Context, sandboxes []*api.PodSandbox, containers []*api.Container) ([]*api.ContainerUpdate, error) {
-	pods, result := map[string]*api.PodSandbox{}, syncResult{kubeletDir: &kubeletdir.Check{Dir: s.client.KubeletDir}}
+	result := syncResult{kubeletDir: &kubeletdir.Check{Dir: s.client.KubeletDir}}
+	pods := map[string]*api.PodSandbox{}
 	for _, pod := range sandboxes {
 		pods[pod.GetId()] = pod
 	}
@@ -252,13 +264,12 @@ func (s *session) Synchronize(ctx context.Context, sandboxes []*api.PodSandbox, 
 			result.kubeletDir.Observe(pods[c.GetPodSandboxId()].GetUid(), mount.GetSource())
 		}
 	}
-	// A launched plugin cannot register again, and at boot it starts before the kubelet has made its directory.
+	// A launched plugin stays registered even if the directory looks wrong. It cannot register again, and at
+	// boot it starts before the kubelet has made its directory.
 	if !s.isLaunched() && result.kubeletDir.Err() != nil {
 		result.declined = &wrongDirError{result.kubeletDir}
 	} else {
-		s.Plugin.Synchronize(pods, slices.DeleteFunc(containers, func(c *api.Container) bool {
-			return c.GetState() == api.ContainerState_CONTAINER_STOPPED || c.GetState() == api.ContainerState_CONTAINER_UNKNOWN
-		}))
+		s.Plugin.Synchronize(pods, slices.DeleteFunc(containers, hasEnded))
 	}
 	if ctx.Err() != nil { // The runtime has given up.
 		result.declined = errSyncFailed
@@ -270,7 +281,11 @@ func (s *session) Synchronize(ctx context.Context, sandboxes []*api.PodSandbox, 
 	return nil, result.declined
 }
 
-// A watchedConn reports its closing, which NRI's multiplexer does on any read error:
+func hasEnded(c *api.Container) bool {
+	return c.GetState() == api.ContainerState_CONTAINER_STOPPED || c.GetState() == api.ContainerState_CONTAINER_UNKNOWN
+}
+
+// A watchedConn calls a function when it is closed. NRI's multiplexer closes the connection on any read error:
 // https://github.com/containerd/nri/blob/v0.12.5/pkg/net/multiplex/mux.go
 type watchedConn struct {
 	net.Conn
@@ -282,7 +297,7 @@ func (c *watchedConn) Close() error {
 	return c.Conn.Close()
 }
 
-// A stubLogger takes the stub's log. Its information is routine, so it goes to the debug level.
+// A stubLogger receives the stub's log. The stub's info messages are routine, so they go to the debug level.
 type stubLogger struct{ log *zap.SugaredLogger }
 
 func (l stubLogger) Debugf(_ context.Context, f string, args ...any) { l.log.Debugf(f, args...) }

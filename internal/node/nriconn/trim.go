@@ -10,7 +10,8 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// A node's tenants choose how much there is, so only so many of a container's mounts are kept.
+// maxMounts is how many of a container's mounts are kept for the check of the kubelet's directory. There must
+// be a limit, because tenants choose how many mounts there are.
 const maxMounts = 4
 
 // trim cuts one part of a Synchronize request down to what the plugin uses. The stub keeps every part
@@ -26,7 +27,8 @@ func trim(part *api.SynchronizeRequest) {
 		if spec.IsMarked(all, c.GetId()) {
 			c.Annotations = spec.DigestsOf(all).Annotations(c.GetId())
 		}
-		guards, podFiles := map[string]*api.Mount{}, []*api.Mount{}
+		guards := map[string]*api.Mount{}
+		podFiles := []*api.Mount{}
 		for _, mount := range c.GetMounts() {
 			if path := spec.GuardOf(mount.GetDestination()); path != "" {
 				guards[path] = &api.Mount{Destination: path}
@@ -39,10 +41,14 @@ func trim(part *api.SynchronizeRequest) {
 	}
 }
 
-// ownAnnotations keeps the plugin's valid keys. If they are too large or too many for onChange, all that
-// is needed of a value is whether it is none, and some containers may not be counted as missed.
+// ownAnnotations returns the plugin's valid annotations of a pod.
+//
+// If they are too large or too many for onChange, the plugin needs to know only whether each value is "none",
+// so the values are dropped. Annotations beyond [spec.MaxWatchedKeys] are dropped too, so some containers of
+// such a pod may not be counted as having missed injection.
 func ownAnnotations(annotations map[string]string) map[string]string {
-	own, whole := map[string]string{}, spec.CheckWatchable(annotations) == nil
+	own := map[string]string{}
+	keepValues := spec.CheckWatchable(annotations) == nil
 	if listed := annotations[spec.NoStandIn]; listed != "" && len(listed) <= spec.MaxNoStandInBytes {
 		own[spec.NoStandIn] = listed
 	}
@@ -52,7 +58,7 @@ func ownAnnotations(annotations map[string]string) map[string]string {
 			continue
 		}
 		switch {
-		case whole:
+		case keepValues:
 			own[key] = value
 		case spec.IsNone(value):
 			own[key] = "none"

@@ -17,19 +17,21 @@ import (
 )
 
 const (
-	// maxWait is how long a container waits for its Pod, which it does under the node's lock. The
-	// kubelet's retry does any longer waiting.
+	// maxWait is how long a container waits for its Pod. The runtime's lock is held meanwhile, so if the Pod
+	// takes longer, the container is refused and the kubelet retries.
 	maxWait = 100 * time.Millisecond
-	// After a fetch that did not help, a Pod is not fetched again for a time that doubles between these.
-	minPause, maxPause = time.Second, 30 * time.Second
+	// After a fetch that fails or lacks the wanted container, the Pod is not fetched again for a while. That
+	// pause doubles from minPause up to maxPause.
+	minPause = time.Second
+	maxPause = 30 * time.Second
 	// maxFetches is how many Pods are fetched at once.
 	maxFetches = 2
-	// maxCacheBytes bounds the memory of all specs but the newest. An ordinary one takes a few kilobytes.
+	// maxCacheBytes bounds the memory of all specs but the newest. A typical spec takes a few kilobytes.
 	maxCacheBytes = 4 << 20
 )
 
-// A Cache holds the specs of the pods that it is told of, until it is told to forget them. What it
-// keeps of a spec never changes, except that ephemeral containers are added.
+// A Cache holds the Pod specs of the sandboxes that it is given, until Forget or Reset removes them. The fields
+// that it keeps never change in a Pod, except that ephemeral containers can be added.
 type Cache struct {
 	ctx     context.Context // bounds the fetches, which outlive the calls that start them
 	client  *Client
@@ -42,13 +44,13 @@ type Cache struct {
 type entry struct {
 	ref   Ref
 	spec  *podspec.Pod
-	bytes int   // that spec takes in memory
+	bytes int   // the estimated memory of spec
 	err   error // of the last fetch
 
 	fetched chan struct{} // closed when the fetch under way ends; nil without one
 	awaited bool          // a container has already waited for that fetch
 	pauses  wait.Backoff  // between fetches
-	next    time.Time     // of the next fetch, at the earliest
+	next    time.Time     // the earliest time for the next fetch
 }
 
 // NewCache returns an empty cache, which sends no request once ctx has ended.
@@ -70,7 +72,7 @@ func (c *Cache) Forget(sandbox string) {
 	delete(c.entries, sandbox)
 }
 
-// Reset makes these the cache's only pods, and keeps the specs that it has of them.
+// Reset replaces the cache's pods with refs. It keeps the specs that it already has for those pods.
 func (c *Cache) Reset(refs []Ref) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -80,10 +82,11 @@ func (c *Cache) Reset(refs []Ref) {
 	}
 }
 
-// Fill fetches all the specs that the cache lacks, with one request or none.
+// Fill fetches all the specs that the cache lacks, with at most one list request.
 func (c *Cache) Fill(ctx context.Context) error {
 	c.mu.Lock()
-	lacking := slices.DeleteFunc(slices.Collect(maps.Values(c.entries)), func(e *entry) bool { return e.spec != nil })
+	entries := slices.Collect(maps.Values(c.entries))
+	lacking := slices.DeleteFunc(entries, func(e *entry) bool { return e.spec != nil })
 	c.mu.Unlock()
 	if len(lacking) == 0 {
 		return nil
@@ -97,7 +100,7 @@ func (c *Cache) Fill(ctx context.Context) error {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		for _, e := range lacking {
-			// If there is a spec by now, a fetch has brought it, and the list may be older than that.
+			// If a fetch has stored a spec in the meantime, keep that spec: the list may be older.
 			if err == nil && id.is(e.ref) && e.spec == nil {
 				c.storeLocked(e, spec)
 			}
@@ -116,8 +119,8 @@ func (c *Cache) Peek(sandbox string) *podspec.Pod {
 	return nil
 }
 
-// PeekAfterFetch is Peek once the fetch under way, if any, has ended. It is for callers that do not
-// hold the runtime's lock.
+// PeekAfterFetch is like Peek, but first waits for any fetch of the Pod that is in progress. The caller must
+// not hold the runtime's lock.
 func (c *Cache) PeekAfterFetch(sandbox string) *podspec.Pod {
 	var fetched chan struct{}
 	c.mu.Lock()
@@ -131,9 +134,11 @@ func (c *Cache) PeekAfterFetch(sandbox string) *podspec.Pod {
 	return c.Peek(sandbox)
 }
 
-// Get returns a spec that has the named container, and waits briefly for a fetch if need be. To spare
-// the node's lock, only one container waits for each fetch, and none does while requests hang. The
-// error is a PodUnavailable fault, or that of ctx.
+// Get returns a spec that has the named container, and waits briefly for a fetch if necessary. The error is a
+// PodUnavailable fault, or that of ctx.
+//
+// Waiting holds the runtime's lock. So only one container waits for each fetch, and no container waits while
+// requests to the API server are hanging.
 func (c *Cache) Get(ctx context.Context, ref Ref, container string) (*podspec.Pod, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -183,33 +188,38 @@ func fetchPauses() wait.Backoff {
 	return wait.Backoff{Duration: minPause, Factor: 2, Cap: maxPause, Steps: math.MaxInt}
 }
 
-// fetchLocked starts to get a Pod, unless a fetch is under way or it is the pause after one.
-// container is the one that the Pod is wanted for, or empty.
+// fetchLocked starts to fetch a Pod, unless a fetch is in progress or the pause after the last fetch has not
+// ended. container names the container that needs the Pod. It is empty for a prefetch.
 func (c *Cache) fetchLocked(e *entry, container string) {
 	if e.fetched != nil || time.Now().Before(e.next) {
 		return
 	}
-	e.fetched, e.awaited = make(chan struct{}), false
+	e.fetched = make(chan struct{})
+	e.awaited = false
 	go func() {
 		spec, err := c.getInTurn(e, container)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		close(e.fetched)
-		e.fetched, e.err, e.next = nil, err, time.Now().Add(RetryAfter(err))
+		e.fetched = nil
+		e.err = err
+		e.next = time.Now().Add(RetryAfter(err))
 		if err == nil {
 			c.storeLocked(e, spec)
 		}
 		switch {
-		case container == "": // The first container need not wait out a pause because the prefetch failed.
+		case container == "": // A failed prefetch starts no backoff, which would delay the first container.
 		case hasContainer(spec, container):
 			e.pauses = fetchPauses()
 		default:
-			e.next = time.Now().Add(max(e.pauses.Step(), RetryAfter(err)))
+			pause := max(e.pauses.Step(), RetryAfter(err))
+			e.next = time.Now().Add(pause)
 		}
 	}()
 }
 
-// getInTurn waits for one of the maxFetches, and sends no request for a pod that is forgotten by then.
+// getInTurn gets a Pod as soon as fewer than maxFetches requests are in progress. It sends no request if the
+// cache has forgotten the pod by then.
 //
 // If it had to wait, many pods are starting at once or the API server is slow. It then lists all the node's
 // Pods, since with one request for each the last of them would wait for seconds.
@@ -238,24 +248,33 @@ func (c *Cache) lookUp(e *entry) (wanted bool, spec *podspec.Pod) {
 	return c.entries[e.ref.Sandbox] == e, e.spec
 }
 
-// storeLocked keeps a spec, and makes room by dropping the largest others, which are fetched again
-// when they are needed. So large pods push out each other, and not their neighbours.
+// storeLocked stores a spec. If the cache is too large, it drops the largest of the other specs, which are
+// fetched again when they are needed. So large pods evict each other, and small pods stay cached.
 func (c *Cache) storeLocked(newest *entry, spec *podspec.Pod) {
-	newest.spec, newest.bytes, newest.err = spec, sizeOf(spec), nil
+	newest.spec = spec
+	newest.bytes = sizeOf(spec)
+	newest.err = nil
 	total := 0
-	for _, e := range slices.SortedFunc(maps.Values(c.entries), func(a, b *entry) int { return a.bytes - b.bytes }) {
+	smallestFirst := slices.SortedFunc(maps.Values(c.entries), func(a, b *entry) int { return a.bytes - b.bytes })
+	for _, e := range smallestFirst {
 		if e == newest {
 			continue
 		}
-		if total += e.bytes; total > maxCacheBytes {
-			e.spec, e.bytes = nil, 0
+		total += e.bytes
+		if total > maxCacheBytes {
+			e.spec = nil
+			e.bytes = 0
 		}
 	}
 }
 
-// sizeOf estimates the memory that a spec holds. Each list has room to spare.
+// sizeOf estimates the memory that a spec holds. The sizes allow for the unused capacity of each slice.
 func sizeOf(spec *podspec.Pod) (bytes int) {
-	const container, text, variable = 256, 24, 64
+	const (
+		container = 256
+		text      = 24
+		variable  = 64
+	)
 	sizeOfRef := func(ref *podspec.KeyRef) int {
 		if ref == nil {
 			return 0

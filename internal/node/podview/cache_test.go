@@ -70,7 +70,7 @@ func TestOnlyThePodThatRunsWillDo(t *testing.T) {
 	api.Put("miscased", `{"metadata": {"uid": "miscased", "annotations": {"kubernetes.io/Config.Mirror": "other"}}, "spec": {"containers": [{"name": "app"}]}}`)
 	api.Put("malformed", podJSON("malformed", `{"name": "app", "args": "secret"}`))
 	for pod, says := range map[string]string{
-		"replaced": "another Pod of this name", "static": "<nil>", "absent": "404 Not Found", "huge": "over the limit of 2 MiB", "malformed": "is no Pod",
+		"replaced": "another Pod of this name", "static": "<nil>", "absent": "404 Not Found", "huge": "over the limit of 2 MiB", "malformed": "is not a Pod",
 		"crowded": "or 100000 values", "commas": "<nil>", "miscased": "<nil>",
 	} {
 		await(t, c, pod, "app", says)
@@ -203,7 +203,8 @@ func TestAListNeverOverwritesANewerPod(t *testing.T) {
 }
 
 func TestOneFailureIsNotHeldAgainstTheNextPod(t *testing.T) {
-	// The next pod is waited for, so that it is served if it comes in time, and is not told of the failure.
+	// The next pod waits for its own fetch. It is served if the answer comes in time, and does not get the
+	// earlier error.
 	expectWait := func(t *testing.T, c *Cache, api *apitest.Server, want bool) {
 		t.Helper()
 		api.Stall(true)

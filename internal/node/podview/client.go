@@ -1,7 +1,8 @@
-// Package podview reads the Pods of one node from the API server, for what NRI does not show.
+// Package podview reads the Pods of one node from the API server, to get the fields that NRI does not show. It
+// also writes the Pods' events.
 //
-// It has no watch, so an idle node reads nothing. Tenants choose what is in a Pod, so every answer is
-// read in bounded pieces, and no error quotes one.
+// It uses no watch, so an idle node reads nothing. Tenants choose what is in a Pod, so every response is read
+// in pieces of limited size, and no error quotes a response.
 package podview
 
 import (
@@ -25,8 +26,9 @@ import (
 
 const (
 	requestTimeout = 10 * time.Second
-	// A Retry-After counts only between these, so that no answer keeps the plugin away for long.
-	minRetryAfter, maxRetryAfter = time.Second, 30 * time.Second
+	// A Retry-After header is clamped to this range, so that no response can delay the plugin for long.
+	minRetryAfter = time.Second
+	maxRetryAfter = 30 * time.Second
 )
 
 // A Client does not repeat a request that has failed. Its callers decide when to try again.
@@ -40,12 +42,13 @@ type Client struct {
 	server *url.URL
 }
 
-// NewClient returns a client for the named node, with the pod's service account if kubeconfig is
-// empty. It reads its credentials at the first request that finds them, since at boot a kubeconfig
-// may be written after the plugin has started.
+// NewClient returns a client for the named node. It uses the pod's service account if kubeconfig is empty.
+//
+// Each request tries to load the credentials until that succeeds, since at boot a kubeconfig may be written
+// after the plugin has started.
 func NewClient(node, kubeconfig string) *Client { return &Client{node: node, kubeconfig: kubeconfig} }
 
-// WriteEvent creates an Event, given in JSON, or replaces the one that has its name.
+// WriteEvent creates an Event, given in JSON, or replaces the existing Event with that name.
 func (c *Client) WriteEvent(ctx context.Context, namespace, name string, event []byte) error {
 	events := path.Join("namespaces", namespace, "events")
 	response, err := c.send(ctx, http.MethodPost, url.URL{Path: events}, event, false)
@@ -71,7 +74,9 @@ func (c *Client) configure() (*http.Client, *url.URL, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	config.UserAgent, config.Timeout, config.DisableCompression = "nri-envfile/"+version.Version, requestTimeout, true
+	config.UserAgent = "nri-envfile/" + version.Version
+	config.Timeout = requestTimeout
+	config.DisableCompression = true
 	c.server, _, err = rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return nil, nil, err
@@ -80,23 +85,25 @@ func (c *Client) configure() (*http.Client, *url.URL, error) {
 	return c.http, c.server, err
 }
 
-// read gets or lists Pods with either of the chart's roles: one for all Pods, and one that may only
-// impersonate the plugin's own node. It tries the other when one is forbidden, so the role can change
-// while the plugin runs.
+// read gets or lists Pods. The chart grants one of two roles: to read all Pods, or only to impersonate the
+// plugin's own node. If a request is forbidden, read tries the other way, so the role can change while the
+// plugin runs.
 func (c *Client) read(ctx context.Context, resource url.URL) (*http.Response, error) {
 	asNode := c.asNode.Load()
 	response, err := c.send(ctx, http.MethodGet, resource, nil, asNode)
 	if refusal, _ := errors.AsType[statusError](err); refusal.code != http.StatusForbidden {
 		return response, err
 	}
-	if response, err = c.send(ctx, http.MethodGet, resource, nil, !asNode); err == nil {
+	response, err = c.send(ctx, http.MethodGet, resource, nil, !asNode)
+	if err == nil {
 		c.asNode.Store(!asNode)
 	}
 	return response, err
 }
 
-// send returns the response for a resource beneath /api/v1, if its status is one of success. client-go's
-// rest.Request will not do: its Stream hides the Date header, and its errors quote the server's answer.
+// send requests a resource beneath /api/v1, and returns the response if its status is a success. It does not
+// use client-go's rest.Request, whose Stream hides the Date header and whose errors quote the server's
+// response.
 func (c *Client) send(ctx context.Context, method string, resource url.URL, body []byte, asNode bool) (*http.Response, error) {
 	client, server, err := c.configure()
 	if err != nil {
@@ -141,8 +148,9 @@ func (c *Client) isHanging() bool {
 	return at != nil && time.Since(*at) < requestTimeout
 }
 
-// RetryAfter returns how long to wait if err is the API server's "not now", and otherwise 0. A server
-// answers so while it is overloaded, and to lists while it fills its cache after a restart.
+// RetryAfter returns how long to wait if the API server asked the client to retry later, and otherwise 0. A
+// server asks for that while it is overloaded. It also does for list requests while it fills its cache after a
+// restart.
 func RetryAfter(err error) time.Duration {
 	refusal, _ := errors.AsType[statusError](err)
 	if refusal.code != http.StatusTooManyRequests && refusal.retryAfter <= 0 {
@@ -157,7 +165,7 @@ func IsDenied(err error) bool {
 	return refusal.code == http.StatusUnauthorized || refusal.code == http.StatusForbidden
 }
 
-// A statusError is the API server's refusal.
+// A statusError is an error status from the API server.
 type statusError struct {
 	code       int
 	retryAfter time.Duration
@@ -169,7 +177,8 @@ func (e statusError) Error() string {
 	case http.StatusUnauthorized:
 		advice = "check the plugin's service account token or --kubeconfig"
 	case http.StatusForbidden:
-		advice = "give the plugin the chart's role; podAPI.scope=node needs the Node authorizer, which also says this of a Pod that is new or gone"
+		advice = "give the plugin the chart's role; " +
+			"podAPI.scope=node needs the Node authorizer, which also gives this answer for a Pod that is new or gone"
 	case http.StatusNotFound:
 		advice = "the Pod is gone, or a static pod has no mirror yet"
 	case http.StatusTooManyRequests:

@@ -16,18 +16,21 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/podspec"
 )
 
-// These bound one Pod as JSON, and so the memory that decoding it takes. The bytes alone would not:
-// an empty argument takes 3 of them as JSON and 16 when decoded.
-const maxPodBytes, maxPodValues = 2 << 20, 100_000
+// These limit one Pod as JSON, and so the memory that decoding it takes. A limit on bytes alone is not enough:
+// an empty argument takes 3 bytes as JSON, and 16 when decoded.
+const (
+	maxPodBytes  = 2 << 20
+	maxPodValues = 100_000
+)
 
 var (
-	errMalformed = errors.New("the API server's answer is cut short or is no Pod; check its health")
+	errMalformed = errors.New("the API server's answer is truncated or is not a Pod; check its health")
 	errTooLarge  = fmt.Errorf("the Pod is over the limit of %d MiB or %d values as JSON; move its largest parts into a ConfigMap",
 		maxPodBytes>>20, maxPodValues)
 )
 
 // decode matches keys exactly, as the API server and the kubelet do. encoding/json ignores case, and
-// would take a tenant's annotation kubernetes.io/Config.Mirror for the kubelet's.
+// would mistake a tenant's annotation kubernetes.io/Config.Mirror for the kubelet's kubernetes.io/config.mirror.
 func decode[T any](pod []byte) (fields T, err error) {
 	if json.UnmarshalCaseSensitivePreserveInts(pod, &fields) != nil { // Its error could quote a value.
 		err = errMalformed
@@ -35,7 +38,7 @@ func decode[T any](pod []byte) (fields T, err error) {
 	return fields, err
 }
 
-// decodeSpec also finds out who wrote each container.
+// decodeSpec decodes a Pod's spec, and uses managedFields to find out who wrote each container.
 func decodeSpec(pod []byte) (*podspec.Pod, error) {
 	fields, err := decode[struct {
 		Metadata struct {
@@ -75,7 +78,8 @@ func (id identity) is(ref Ref) bool {
 	return id.Metadata.Namespace == ref.Namespace && id.Metadata.Name == ref.Name && uid == ref.UID
 }
 
-// get reads one Pod as it is now. The API server's cache might not have a new pod, or a new ephemeral container.
+// get reads the latest version of one Pod. It bypasses the API server's cache, which might lack a new pod or a
+// new ephemeral container.
 func (c *Client) get(ctx context.Context, ref Ref) (*podspec.Pod, error) {
 	response, err := c.read(ctx, url.URL{Path: path.Join("namespaces", ref.Namespace, "pods", ref.Name)})
 	if err != nil {
@@ -113,7 +117,7 @@ func (c *Client) list(ctx context.Context, visit func(pod []byte, now time.Time)
 	return readList(response.Body, func(pod []byte) error { return visit(pod, now) })
 }
 
-// Check reports whether the node's Pods can be listed.
+// Check returns an error if the node's Pods cannot be listed.
 func (c *Client) Check(ctx context.Context) error {
 	return c.list(ctx, func([]byte, time.Time) error { return nil })
 }
@@ -152,7 +156,7 @@ func readList(list io.Reader, visit func(pod []byte) error) error {
 	}
 }
 
-// readPod appends the next JSON object to pod. If that is too large, it still reads to its end, so
+// readPod appends the next JSON object to pod. If the object is too large, it is still read to its end, so
 // that one tenant's Pod does not hide the rest of a list.
 //
 // A json.Decoder cannot do this within the memory bound. It buffers a whole value even to skip it,
@@ -174,7 +178,8 @@ func readPod(from io.ByteReader, pod []byte) ([]byte, error) {
 		case escaped:
 			escaped = false
 		case inString:
-			escaped, inString = char == '\\', char != '"'
+			escaped = char == '\\'
+			inString = char != '"'
 		case char == '"':
 			inString = true
 		case char == ',':

@@ -60,7 +60,7 @@ func TestAPodThatIsTooLargeIsNotDecodedAndHidesNoOther(t *testing.T) {
 	}
 }
 
-// The cluster tests hold these shapes against a real API server and webhook.
+// The cluster tests check these shapes against a real API server and webhook.
 func TestAuthors(t *testing.T) {
 	const (
 		created  = `{"fieldsV1": {"f:spec": {"f:containers": {"k:{\"name\":\"app\"}": {".": {}, "f:name": {}}}}}}`

@@ -12,25 +12,27 @@ import (
 
 // Times are counted in seconds as floats here, since a tenant's grace period can overflow a Duration.
 const (
-	// stopMargin is how long before its start a stop counts as under way. It covers the rounding of
+	// stopMargin is how long before it begins a stop already counts as in progress. It covers the rounding of
 	// timestamps and the time to register.
 	stopMargin = 3.0
-	// kubeletDelay is how late the kubelet may start a stop, or repeat one that has failed: its
-	// backOffPeriod with jitter, in https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/kubelet/pod_workers.go
+	// kubeletDelay is how late the kubelet may start a stop, or repeat a stop that has failed. It is the
+	// kubelet's backOffPeriod with jitter:
+	// https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/kubelet/pod_workers.go
 	kubeletDelay = 15.0
 )
 
 // A Stop is a pod with a container that the runtime may be stopping now.
 type Stop struct {
 	Pod     string        // NAMESPACE/NAME
-	Left    time.Duration // of its grace period; 0 if that should have just ended
+	Left    time.Duration // the rest of its grace period; 0 if the period has just ended
 	Elapsed time.Duration // since the runtime may have been asked to stop it
 	// Template is a hash of the pod's namespace, grace period and images. The pods of one controller
 	// share it, and so do those of a CronJob's Jobs.
 	Template uint64
 }
 
-// FindStops returns the node's stops. uptime is how long the runtime has been running.
+// FindStops returns the node's pods whose containers the runtime may be stopping now. uptime is how long the
+// runtime has been running.
 func (c *Client) FindStops(ctx context.Context, uptime time.Duration) (stops []Stop, err error) {
 	err = c.list(ctx, func(item []byte, apiNow time.Time) error {
 		p, err := decode[stoppingPod](item)
@@ -45,29 +47,32 @@ func (c *Client) FindStops(ctx context.Context, uptime time.Duration) (stops []S
 	return stops, nil
 }
 
-// Started returns the UIDs of the node's pods that will create no further app container for the
-// first time: each has started, or the pod is being deleted.
+// Started reports, for the UID of each of the node's pods, whether the pod has no app container left to create
+// for the first time. That is true if all its app containers have started, or if the pod is being deleted.
 func (c *Client) Started(ctx context.Context) (map[string]bool, error) {
 	started := map[string]bool{}
-	return started, c.list(ctx, func(item []byte, _ time.Time) error {
+	err := c.list(ctx, func(item []byte, _ time.Time) error {
 		p, err := decode[stoppingPod](item)
-		started[p.Metadata.UID] = !p.Metadata.DeletionTimestamp.IsZero() || !slices.ContainsFunc(p.Spec.Containers, func(c container) bool {
+		hasNotStarted := func(c container) bool {
 			state := statusOf(c, p.Status.Containers).State
 			return state.Running == nil && state.Terminated == nil
-		})
+		}
+		isDeleted := !p.Metadata.DeletionTimestamp.IsZero()
+		started[p.Metadata.UID] = isDeleted || !slices.ContainsFunc(p.Spec.Containers, hasNotStarted)
 		return err
 	})
+	return started, err
 }
 
-// stop is the rule for whether the runtime may be stopping one of a pod's containers, and for
-// how much longer. The API server's clock stamps a deletion, and the node's stamps the status.
+// stop reports whether the runtime may be stopping one of the pod's containers, and for how much longer. It
+// needs two clocks: the API server sets the deletion timestamp, and the node sets the times in the status.
 //
-// The kubelet ends a pod that is deleted, is past its activeDeadlineSeconds, or has only sidecars
-// left. Its own evictions and a failed probe do not show: it holds the phase and the condition
-// DisruptionTarget back until the containers have ended. See mergePodStatus in
+// The kubelet terminates a pod that is deleted, is past its activeDeadlineSeconds, or has only sidecars left. A
+// stop caused by the kubelet's own eviction or by a failed probe is not visible here. The kubelet does not
+// update the phase and the condition DisruptionTarget until the containers have ended. See mergePodStatus in
 // https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/kubelet/status/status_manager.go
 func (p *stoppingPod) stop(apiNow, nodeNow time.Time, uptime time.Duration) (_ Stop, stopping bool) {
-	elapsed := math.Inf(-1) // since the kubelet began to end the pod
+	elapsed := math.Inf(-1) // since the kubelet began to terminate the pod
 	if end := p.Metadata.DeletionTimestamp; !end.IsZero() {
 		elapsed = apiNow.Sub(end).Seconds() + p.Metadata.DeletionGrace
 	}
@@ -89,16 +94,23 @@ func (p *stoppingPod) stop(apiNow, nodeNow time.Time, uptime time.Duration) (_ S
 	for _, c := range slices.Concat(p.Spec.InitContainers, p.Spec.Containers) {
 		fmt.Fprintln(template, c.Image)
 	}
-	return Stop{p.Metadata.Namespace + "/" + p.Metadata.Name, duration(seconds), duration(elapsed - first), template.Sum64()}, true
+	return Stop{
+		Pod:      p.Metadata.Namespace + "/" + p.Metadata.Name,
+		Left:     duration(seconds),
+		Elapsed:  duration(elapsed - first),
+		Template: template.Sum64(),
+	}, true
 }
 
 func duration(seconds float64) time.Duration {
 	return time.Duration(min(max(seconds, 0), math.MaxInt32)) * time.Second
 }
 
-// firstStop returns how many seconds into the pod's end the runtime is first asked to stop a container
-// that still runs, or infinity if none does. A preStop hook comes first, but only a sleep has a known
-// length. Sidecars are stopped after the app containers, from the last to the first: see killContainer in
+// firstStop returns how many seconds after the pod begins to terminate the runtime is first asked to stop a
+// running container. It returns infinity if no container runs.
+//
+// A preStop hook runs before that request, but only a sleep hook has a known length. Sidecars are stopped after
+// the app containers, from the last to the first. See killContainer in
 // https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/kubelet/kuberuntime/kuberuntime_container.go
 func (p *stoppingPod) firstStop() float64 {
 	next := running(p.Spec.Containers, p.Status.Containers)
@@ -112,9 +124,9 @@ func (p *stoppingPod) firstStop() float64 {
 	return first
 }
 
-// finishedAt returns when an init container failed for good, or the last app container ended for
-// good, and otherwise zero. It does not know restartPolicyRules, so it may say so of a container
-// that is about to be restarted.
+// finishedAt returns when an init container failed or the last app container ended, if that container will not
+// be restarted. Otherwise it returns zero. It ignores restartPolicyRules, so it may treat a container as
+// finished although the container is about to be restarted.
 func (p *stoppingPod) finishedAt() (last time.Time) {
 	for _, c := range p.Spec.InitContainers {
 		if end := p.finalEnd(c, p.Status.InitContainers); end != nil && end.ExitCode != 0 {
@@ -133,17 +145,22 @@ func (p *stoppingPod) finishedAt() (last time.Time) {
 	return last
 }
 
-// finalEnd returns how a container ended, or nil if it has not or will be restarted.
+// finalEnd returns how a container ended, or nil if it has not ended or will be restarted.
 func (p *stoppingPod) finalEnd(c container, statuses []containerStatus) *termination {
-	end, policy := statusOf(c, statuses).State.Terminated, cmp.Or(c.RestartPolicy, p.Spec.RestartPolicy)
-	if end != nil && (policy == "Never" || policy == "OnFailure" && end.ExitCode == 0) {
+	end := statusOf(c, statuses).State.Terminated
+	if end == nil {
+		return nil
+	}
+	policy := cmp.Or(c.RestartPolicy, p.Spec.RestartPolicy)
+	if policy == "Never" || (policy == "OnFailure" && end.ExitCode == 0) {
 		return end
 	}
 	return nil
 }
 
 func running(containers []container, statuses []containerStatus) []container {
-	return slices.DeleteFunc(slices.Clone(containers), func(c container) bool { return statusOf(c, statuses).State.Running == nil })
+	isNotRunning := func(c container) bool { return statusOf(c, statuses).State.Running == nil }
+	return slices.DeleteFunc(slices.Clone(containers), isNotRunning)
 }
 
 func statusOf(c container, statuses []containerStatus) containerStatus {
@@ -153,7 +170,7 @@ func statusOf(c container, statuses []containerStatus) containerStatus {
 	return containerStatus{}
 }
 
-// A stoppingPod has the fields of the API's Pod that tell of its end.
+// A stoppingPod has the fields of the API's Pod that show whether it is terminating.
 type stoppingPod struct {
 	Metadata struct {
 		Namespace         string    `json:"namespace"`

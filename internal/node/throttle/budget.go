@@ -1,6 +1,6 @@
-// Package throttle keeps one pod's files from holding up the node. The runtime has one lock for all
-// containers, and holds it while the plugin reads. [Read] limits the time of one call, and a [Budget]
-// limits the share of the time that a pod's calls take together.
+// Package throttle keeps one pod's files from blocking the node. The runtime has one lock for all containers,
+// and holds it while the plugin reads. [Read] limits the duration of one call. A [Budget] limits the fraction
+// of time that all of a pod's calls take together.
 package throttle
 
 import (
@@ -10,18 +10,20 @@ import (
 )
 
 const (
-	// A pod may use allowance at once, and podShare of the time in the long run.
-	allowance, podShare = 400 * time.Millisecond, 0.02
-	// A refusal that took no longer than cheap is never repeated from memory.
+	// A pod may use allowance in one burst, and the fraction podShare of the time in the long run.
+	allowance = 400 * time.Millisecond
+	podShare  = 0.02
+	// A refusal that took no longer than cheap is not remembered, so the next attempt reads the files again.
 	cheap = 2 * time.Millisecond
-	// trialLimit is the time limit, in an overdrawn pod, of a container that is not known to be costly.
+	// trialLimit is the time limit for a container of an overdrawn pod, unless that container has a remembered
+	// refusal.
 	trialLimit = 10 * time.Millisecond
 )
 
 // A Budget adds the time of each read to its pod's debt, which shrinks as time passes. A pod whose debt
-// is over the allowance is overdrawn. Other pods are never held back.
+// is over the allowance is overdrawn. A pod that is not overdrawn is never limited further.
 type Budget struct {
-	NodeShare float64 // of the time, for all costly pods together
+	NodeShare float64 // the fraction of time that all costly pods together may use
 
 	mu       sync.Mutex
 	accounts map[string]*account // by pod UID, while they have a debt
@@ -30,11 +32,13 @@ type Budget struct {
 
 type account struct {
 	debt    time.Duration
-	refused map[string]error // by container name: those whose last read was costly, and failed
+	refused map[string]error // the last refusal, by container name, if that read took longer than cheap
 }
 
-// Admit returns a read's time limit, which is [Timeout] unless the pod is overdrawn. Then a container
-// that was slow to refuse must get its last refusal again, since the kubelet keeps asking.
+// Admit returns a read's time limit, which is [Timeout] unless the pod is overdrawn.
+//
+// If the pod is overdrawn and the container's last read was slow and failed, Admit also returns that refusal.
+// The caller must then repeat the refusal without reading, since the kubelet keeps retrying.
 func (b *Budget) Admit(podUID, container string) (limit time.Duration, lastRefusal error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -62,7 +66,7 @@ func (b *Budget) Charge(podUID, container string, took time.Duration, refusal er
 	}
 }
 
-// settle pays off debts for the time that has passed, and closes the accounts that have none.
+// settle pays off debts for the time that has passed, and closes the accounts that have no debt left.
 func (b *Budget) settle() {
 	if b.accounts == nil {
 		b.accounts = map[string]*account{}
@@ -74,7 +78,8 @@ func (b *Budget) settle() {
 		}
 	}
 	now := time.Now()
-	paid := time.Duration(float64(now.Sub(b.settled)) * min(podShare, b.NodeShare/float64(max(costly, 1))))
+	share := min(podShare, b.NodeShare/float64(max(costly, 1)))
+	paid := time.Duration(float64(now.Sub(b.settled)) * share)
 	b.settled = now
 	maps.DeleteFunc(b.accounts, func(_ string, pod *account) bool {
 		pod.debt -= paid

@@ -13,29 +13,33 @@ const (
 	// Timeout is the longest time limit. After DefaultPluginRequestTimeout, 2 s, the runtime carries on
 	// without the plugin: https://github.com/containerd/nri/blob/v0.12.5/pkg/api/timeouts.go
 	Timeout = 500 * time.Millisecond
-	// maxReaders caps what reads that never return can hold: a thread and their buffers each.
+	// maxReaders limits the resources of reads that never return. Each such read holds a thread and its
+	// buffers.
 	maxReaders = 8
-	// A read that is over its limit ends at its next step. One that still runs after hungAfter is stuck in a system call.
+	// A read that is over its time limit stops at its next step. If it still runs after hungAfter, it is stuck
+	// in a system call.
 	hungAfter = 2 * Timeout
 
-	// On a busy node the plugin gets CPU time in proportion to its request, which is small by default.
+	// On a busy node the plugin gets CPU time in proportion to its CPU request, which is small by default.
 	slowNodeAdvice = "if the node is busy, raise the plugin's CPU request (the chart's resources.requests.cpu); otherwise check the node's disk"
 )
 
-// Readers tracks the reads that are under way. A system call cannot be interrupted, so a read that
-// overruns is abandoned. Its pod gets no other until it ends, and so cannot use up the readers of
-// other pods. The zero value is ready for use.
+// Readers tracks the reads that are in progress. A system call cannot be interrupted, so a read that exceeds
+// its time limit is abandoned. Its pod gets no new read until the abandoned read ends, so one pod cannot use up
+// the readers of other pods. The zero value is ready for use.
 type Readers struct {
 	mu   sync.Mutex
-	busy map[string]time.Time // since when, by pod UID
+	busy map[string]time.Time // the start of each read, by pod UID
 }
 
 // Read runs work on a goroutine of its own, and returns its result or a Timeout fault. It waits for
 // the limit, or for half of the time to ctx's deadline if that is less.
-func Read[T any](ctx context.Context, r *Readers, podUID string, limit time.Duration, work func(context.Context) (T, error)) (none T, _ error) {
+func Read[T any](
+	ctx context.Context, r *Readers, podUID string, limit time.Duration, work func(context.Context) (T, error),
+) (none T, _ error) {
 	advice := slowNodeAdvice
 	if limit < Timeout {
-		advice = "it has had its share of the node's time, so the rest waits for the kubelet's next tries"
+		advice = "the pod has had its share of the node's time, so its remaining containers wait for the kubelet's next attempts"
 	}
 	if deadline, ok := ctx.Deadline(); ok {
 		limit = min(limit, time.Until(deadline)/2)
@@ -88,7 +92,7 @@ func (r *Readers) release(podUID string) {
 	delete(r.busy, podUID)
 }
 
-// Hung counts the reads that have not returned.
+// Hung counts the reads that have not returned within hungAfter.
 func (r *Readers) Hung() (count int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -100,7 +104,7 @@ func (r *Readers) Hung() (count int) {
 	return count
 }
 
-// Health fails when no reader is left, and so every annotated container is refused.
+// Health fails if all readers are hung, because every annotated container is then refused.
 func (r *Readers) Health() error {
 	if r.Hung() >= maxReaders {
 		return fmt.Errorf("all %d readers are hung; check the disk of the kubelet's directory", maxReaders)

@@ -28,8 +28,10 @@ func (p Pod) openCSI(volume string) (handle, error) {
 	return h, nil
 }
 
-// checkRecord reads what the kubelet wrote beside the mount, where no container can reach. The
-// kubelet truncates and rewrites the file each time that it publishes the volume again: see saveVolumeData in
+// checkRecord checks that the volume is an inline volume of an allowed driver. It reads the record that the
+// kubelet writes beside the mount, where no container can reach it.
+//
+// The kubelet truncates and rewrites that file each time it publishes the volume again. See saveVolumeData in
 // https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/volume/csi/csi_util.go
 func checkRecord(dir, volume string, allowed source.Allowed) error {
 	var record struct {
@@ -42,15 +44,16 @@ func checkRecord(dir, volume string, allowed source.Allowed) error {
 		return err
 	case json.Unmarshal(data, &record) != nil:
 		return changedError{fault.New(fault.VolumeNotFound, "%s: the kubelet's record of this CSI volume is missing or half written; "+
-			"wait for the next attempt, and check the kubelet's log if this stays", volume)}
+			"wait for the next attempt, and check the kubelet's log if this persists", volume)}
 	case record.Lifecycle != "Ephemeral":
 		return fault.New(fault.VolumeNotFound, "%s: a persistent volume may not be read; copy the file into an emptyDir", volume)
 	}
 	return allowed.Check(volume, source.CSI, record.Driver)
 }
 
-// checkMount requires a tmpfs, on which no read can hang. It also refuses a directory on which nothing
-// is mounted: that would look like an empty volume, which optional forgives.
+// checkMount requires a tmpfs, on which no read can hang. It also refuses a directory on which nothing is
+// mounted. Such a directory looks like an empty volume, so the files of an optional source would be skipped
+// silently.
 func checkMount(root handle, dir, volume string) error {
 	above, err := openRoot(dir)
 	if err != nil {
@@ -68,6 +71,7 @@ func checkMount(root handle, dir, volume string) error {
 }
 
 func notMounted(volume string) error {
-	return fault.New(fault.VolumeNotFound, "%s: the CSI volume is not a tmpfs of its own, or its mount is out of the plugin's sight; "+
-		"copy the file into an emptyDir, or give the plugin's mount of the kubelet's pods mountPropagation: HostToContainer", volume)
+	return fault.New(fault.VolumeNotFound, "%s: the CSI volume is not a tmpfs of its own, or the plugin cannot see its mount; "+
+		"copy the file into an emptyDir, "+
+		"or set mountPropagation: HostToContainer on the plugin's mount of the kubelet's pods directory", volume)
 }

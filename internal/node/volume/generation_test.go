@@ -104,7 +104,7 @@ func TestAllPathsSeeOneTargetOfALink(t *testing.T) {
 	}
 }
 
-// If this went unnoticed, optional would forgive a file that every generation has.
+// If this went unnoticed, an optional source would skip a file that every generation has.
 func TestAFileMissedInASwapIsAChange(t *testing.T) {
 	pod := project(t)
 	must(t, os.Remove("..0/password")) // as if the link had been read just before the kubelet removed its generation

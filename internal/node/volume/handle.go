@@ -21,7 +21,7 @@ func (a Access) String() string {
 	return fmt.Sprintf("owner %d, group %d, mode %04o", a.Owner, a.Group, a.Mode.Perm())
 }
 
-// isPrivate reports a directory that some user may not enter.
+// isPrivate reports whether some user lacks the permission to enter the directory.
 func (a Access) isPrivate() bool { return a.Mode&0o111 != 0o111 }
 
 // A handle is a descriptor of a file, with the status that the file had when it was found.
@@ -30,7 +30,7 @@ type handle struct {
 	status
 }
 
-// A status is what stat and readlink tell of a file. The times are in nanoseconds.
+// A status holds the results of stat and readlink for a file. The times are in nanoseconds.
 type status struct {
 	device, inode           uint64
 	size, modified, changed int64
@@ -43,9 +43,13 @@ func statusOf(stat *unix.Stat_t) status {
 	mode := uint32(stat.Mode)  //nolint:unconvert // The types differ between platforms.
 	device := uint64(stat.Dev) //nolint:unconvert // Likewise.
 	return status{
-		device, stat.Ino, stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano(), mode & unix.S_IFMT,
-		Access{stat.Uid, stat.Gid, fs.FileMode(mode).Perm()},
-		"",
+		device:   device,
+		inode:    stat.Ino,
+		size:     stat.Size,
+		modified: stat.Mtim.Nano(),
+		changed:  stat.Ctim.Nano(),
+		kind:     mode & unix.S_IFMT,
+		access:   Access{stat.Uid, stat.Gid, fs.FileMode(mode).Perm()},
 	}
 }
 
@@ -60,7 +64,8 @@ func newHandle(open func() (int, error)) (h handle, err error) {
 	if h.fd, err = restarted(open); err != nil {
 		return handle{fd: -1}, err
 	}
-	if h.status, err = fstat(h.fd); err == nil && h.kind == unix.S_IFLNK {
+	h.status, err = fstat(h.fd)
+	if err == nil && h.kind == unix.S_IFLNK {
 		h.target, err = readLink(h.fd, "")
 	}
 	if err != nil {
@@ -96,11 +101,12 @@ func (h *handle) bytes(mustBeClosed bool) ([]byte, error) {
 		}
 		rest = rest[n:]
 	}
-	// The lease lasts until the close, so the last stat sees a size that some writer has finished with.
+	// The lease blocks writers until fd is closed. So the stat below sees the size of a finished write.
 	if mustBeClosed && errors.Is(takeLease(fd), errWriting) {
 		return nil, errWriting
 	}
-	// Not the change time: a rename over the file moves that, and leaves these bytes whole.
+	// The change time is not compared. Renaming another file over this one updates that time, but does not
+	// affect the bytes that were read.
 	after, err := fstat(fd)
 	if err == nil && (after.size != h.size || after.modified != h.modified) {
 		err = errChanged
@@ -108,7 +114,8 @@ func (h *handle) bytes(mustBeClosed bool) ([]byte, error) {
 	return data, err
 }
 
-// CheckLeases returns why it cannot be told whether files beside this trusted one are open for writing.
+// CheckLeases returns an error if this process cannot take a lease on the file, whose path must be trusted.
+// Without leases, it cannot tell whether files in the same place are open for writing.
 func CheckLeases(path string) error {
 	h, err := newHandle(func() (int, error) { return unix.Open(path, readFlags, 0) })
 	if err != nil {
@@ -121,10 +128,10 @@ func CheckLeases(path string) error {
 	return nil
 }
 
-// readFlags has O_NONBLOCK, which makes a writer's lease an error in place of a wait.
+// readFlags includes O_NONBLOCK, so that open fails instead of waiting if a writer holds a lease.
 const readFlags = unix.O_RDONLY | unix.O_NONBLOCK | unix.O_CLOEXEC
 
-// names lists a directory in order. It stops once it is over maxEntries.
+// names returns the sorted names in a directory. It reads at most maxEntries+1 of them.
 func (h *handle) names() ([]string, error) {
 	fd, err := h.open()
 	if err != nil {

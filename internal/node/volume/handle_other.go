@@ -12,7 +12,8 @@ const rootFlags = readFlags | unix.O_DIRECTORY
 func (h *handle) find(path string) (found handle, err error) {
 	var stat unix.Stat_t
 	err = unix.Fstatat(h.fd, path, &stat, unix.AT_SYMLINK_NOFOLLOW)
-	switch found = (handle{-1, statusOf(&stat)}); found.kind {
+	found = handle{-1, statusOf(&stat)}
+	switch found.kind {
 	case unix.S_IFLNK:
 		found.target, err = readLink(h.fd, path)
 	case unix.S_IFREG, unix.S_IFDIR:
@@ -22,7 +23,8 @@ func (h *handle) find(path string) (found handle, err error) {
 	return found, err
 }
 
-// open returns another descriptor of the file or directory, which is read only once.
+// open returns another descriptor of the file or directory. The two share an offset, which is safe because
+// each handle is read only once.
 func (h *handle) open() (int, error) { return unix.Dup(h.fd) }
 
 func takeLease(int) error { return unix.ENOTSUP }

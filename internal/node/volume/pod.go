@@ -1,8 +1,12 @@
-// Package volume reads files that a tenant writes, as root and without trusting them.
+// Package volume reads the files that a tenant writes into a pod's volumes. It runs as root, and does not trust
+// the files. It reads them as a snapshot: a consistent view that never mixes old and new files.
 //
-// The writer may be hostile and still running. So the kernel keeps every path beneath the volume's
-// root and follows no link; a file's type is known before it is opened for reading; no call waits for
-// the writer; and all work is capped.
+// The writer may be hostile and still running, so these rules hold:
+//
+//   - The kernel keeps every path beneath the volume's root, and follows no link.
+//   - A file's type is known before the file is opened for reading.
+//   - No call waits for the writer.
+//   - All work has a limit.
 package volume
 
 import (
@@ -46,7 +50,7 @@ func (p Pod) Has(volumeType, volume string) bool {
 	return isElement(p.UID) && isElement(volume) && err == nil
 }
 
-// LooksEmpty reports whether the pod has an emptyDir of that name, in which the node sees nothing.
+// LooksEmpty reports whether the pod has an emptyDir of that name that looks empty from the node.
 func (p Pod) LooksEmpty(emptyDir string) bool {
 	if !p.Has(source.EmptyDir, emptyDir) {
 		return false
@@ -80,7 +84,8 @@ func (p Pod) readableTypes() []string {
 
 func (p Pod) dir() string { return filepath.Join(p.KubeletDir, "pods", p.UID) }
 
-// volumeDir is getPodVolumeDir, with the name of the kubelet's plugin for the type:
+// volumeDir returns a volume's directory, whose path includes the name of the kubelet's plugin for the volume's
+// type. See getPodVolumeDir in
 // https://github.com/kubernetes/kubernetes/blob/v1.37.2/pkg/kubelet/kubelet_getters.go
 func (p Pod) volumeDir(volumeType, volume string) string {
 	plugin := strings.ToLower(volumeType)
@@ -93,10 +98,14 @@ func (p Pod) volumeDir(volumeType, volume string) string {
 	return filepath.Join(p.dir(), "volumes", "kubernetes.io~"+plugin, volume)
 }
 
-// isElement reports whether s is one name of a path. A pod's UID is checked only for that, since a
-// static pod's is no UUID.
+// isElement reports whether s is a single path element. This is the only check of a pod's UID, since a static
+// pod's UID is not a UUID.
 func isElement(s string) bool {
-	return s != "" && s != "." && s != ".." && !strings.ContainsAny(s, "/\x00")
+	switch s {
+	case "", ".", "..":
+		return false
+	}
+	return !strings.ContainsAny(s, "/\x00")
 }
 
 func (p Pod) open(volume string) (handle, error) {
@@ -127,13 +136,14 @@ func (p Pod) notFound(volume string) error {
 		"check the name, and mount it in the writer (an edit needs a new pod)", volume, p.readableTypes())
 }
 
-// Dirs holds a local directory for each volume's name. The directories' paths are trusted; all
-// beneath them is not.
+// Dirs maps each volume's name to a local directory. The directories' paths are trusted, but their contents are
+// not.
 type Dirs map[string]string
 
 // Snapshot implements [source.Volumes].
 func (d Dirs) Snapshot(ctx context.Context, read func(source.Reader) error) (time.Time, error) {
-	return snapshot{open: d.open, volumes: func() []string { return slices.Sorted(maps.Keys(d)) }}.take(ctx, read)
+	volumes := func() []string { return slices.Sorted(maps.Keys(d)) }
+	return snapshot{open: d.open, volumes: volumes}.take(ctx, read)
 }
 
 func (d Dirs) open(volume string) (handle, error) {

@@ -17,21 +17,23 @@ import (
 
 const (
 	maxEntries = 1024
-	// maxName and maxPath are what one system call of Linux can name.
-	maxName, maxPath = 255, 4095
+	// These are the longest file name and path, in bytes, that a Linux system call accepts.
+	maxName = 255
+	maxPath = 4095
 )
 
-// An Observer is told of each file before it is read: its VOLUME/PATH, and its owner, group and mode.
+// An Observer is called before each file is read, with the file's VOLUME/PATH and its owner, group and mode.
 type Observer func(place string, access Access)
 
 // Read implements [source.Reader].
 func (s *snapshot) Read(ctx context.Context, query source.Query) (source.Content, error) {
-	s.queries, s.oneFile = append(s.queries, query), false
+	s.queries = append(s.queries, query)
+	s.oneFile = false
 	root, err := s.root(query.Volume)
 	if err != nil {
 		return source.Content{}, explain(query.Volume, err)
 	}
-	r := reader{s, fault.Clip(path.Join(query.Volume, query.Path)), source.MaxBytes}
+	r := reader{snapshot: s, place: fault.Clip(path.Join(query.Volume, query.Path)), bytesLeft: source.MaxBytes}
 	content, err := r.read(ctx, root, query)
 	s.oneFile = len(s.queries) == 1 && err == nil && !content.IsDir
 	if err != nil {
@@ -79,7 +81,8 @@ func (r *reader) file(n *node, place string) ([]byte, error) {
 	case n.kind != unix.S_IFREG:
 		return nil, errSpecial
 	case n.size > r.bytesLeft:
-		return nil, explain(r.place, overLimit("%d MiB for a file or directory; have the app read large data from the volume", source.MaxBytes>>20))
+		err := overLimit("%d MiB for a file or directory; have the app read large data from the volume", source.MaxBytes>>20)
+		return nil, explain(r.place, err)
 	}
 	r.bytesLeft -= n.size
 	r.begin(n, place)
@@ -100,7 +103,8 @@ func (r *reader) begin(n *node, place string) {
 	}
 }
 
-// directory reads the named files that a directory has, or else all of its files in the order of their names.
+// directory reads the files that only names, and skips those that do not exist. If only is empty, it reads all
+// the directory's files, sorted by name.
 func (r *reader) directory(ctx context.Context, dir *node, only []string) (content source.Content, err error) {
 	content.IsDir = true
 	names := only
@@ -114,14 +118,14 @@ func (r *reader) directory(ctx context.Context, dir *node, only []string) (conte
 			continue
 		}
 		place := r.place + "/" + name
-		if envfile.CheckName(name) != nil { // It may be a value in the wrong place.
+		if envfile.CheckName(name) != nil { // The name may be a secret value by mistake, so messages do not show it.
 			place = r.place + "/<invalid name>"
 		}
 		data, err := r.entry(ctx, dir, name, place)
 		switch {
 		case errors.Is(err, unix.ENOENT) && len(only) > 0:
 			continue
-		case isAbsent(err): // The directory exists, so optional must not forgive this.
+		case isAbsent(err): // The directory exists, so even an optional source must be refused.
 			return content, explain(place, errDangling)
 		case err != nil:
 			return content, explain(place, err)
@@ -135,8 +139,9 @@ func (r *reader) directory(ctx context.Context, dir *node, only []string) (conte
 	return content, err
 }
 
-// list records the directory's own times too: a long listing takes several system calls, and can miss
-// a file that is replaced between them.
+// list returns a directory's names, and records them together with the directory's own times. The times are
+// needed because a long listing takes several system calls, and can miss a file that is replaced between two of
+// them.
 func (r *reader) list(dir *node) ([]string, error) {
 	r.begin(dir, r.place)
 	names, err := dir.names()
@@ -146,7 +151,8 @@ func (r *reader) list(dir *node) ([]string, error) {
 	case len(names) > maxEntries:
 		return nil, overLimit("%s entries in a directory; write one JSON file", fault.Grouped(maxEntries))
 	}
-	return names, r.record(r.contents, dir, maphash.Comparable(r.seed, dir.status)+maphash.String(r.seed, strings.Join(names, "/")))
+	hash := maphash.Comparable(r.seed, dir.status) + maphash.String(r.seed, strings.Join(names, "/"))
+	return names, r.record(r.contents, dir, hash)
 }
 
 func (r *reader) entry(ctx context.Context, dir *node, name, place string) ([]byte, error) {

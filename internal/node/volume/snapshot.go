@@ -10,19 +10,22 @@ import (
 )
 
 const (
-	// The node waits during a snapshot, so one that a writer has disturbed is taken again only a few
-	// times, and only if the attempts are quick.
-	maxAttempts, latestAttempt = 3, 30 * time.Millisecond
+	// A snapshot is repeated if the files changed during it. The node waits meanwhile, so there are at most
+	// maxAttempts, and no attempt starts later than latestAttempt after the first.
+	maxAttempts   = 3
+	latestAttempt = 30 * time.Millisecond
 	// maxPaths bounds a snapshot's memory. It leaves room for a full directory in each of a container's sources.
 	maxPaths = 40000
-	// coarsestTick is longer than a step of any clock that files are stamped with. Some file systems
-	// keep whole seconds, and before Linux 6.13 all use the scheduler's tick.
+	// coarsestTick is longer than the resolution of any file timestamp. Some file systems store whole seconds,
+	// and before Linux 6.13 all of them use the scheduler's tick.
 	coarsestTick = 1100 * time.Millisecond
 )
 
-// A snapshot never mixes old and new files. It reads everything twice, and fails as soon as a path
-// has another status, target or content than it had earlier in either pass. Content counts because
-// inode numbers are reused and times are coarse. Times count because they show a change that was undone.
+// A snapshot never mixes old and new files. It reads everything twice. It fails as soon as a path's status,
+// link target or content differs from what it saw earlier in either pass.
+//
+// It compares content because inode numbers are reused and timestamps are coarse. It compares timestamps
+// because they reveal a change that was undone.
 type snapshot struct {
 	open      func(volume string) (handle, error)
 	volumes   func() []string // lists what open may be given; only VolumesWith needs it
@@ -32,18 +35,23 @@ type snapshot struct {
 
 	roots      map[string]*node
 	seed       maphash.Seed
-	statuses   map[uint64]uint64 // hashes, by the hash of a volume and a path
-	contents   map[uint64]uint64 // likewise
+	statuses   map[uint64]uint64 // the hash of each status, keyed by the hash of its volume and path
+	contents   map[uint64]uint64 // the hash of each content, with the same keys
 	queries    []source.Query
-	answers    map[string]source.Content // of this pass, so that a source with many names is read once
+	answers    map[string]source.Content // this pass's results, so that a source that is named often is read once
 	lastChange time.Time
-	// oneFile says that all that was asked for is a single file. That is read whole, and there is nothing
-	// to mix it with, so a writer that renames a new one over it meanwhile causes no refusal.
+	// oneFile is true if the only query was for a single file. That file is read in full, and there is no other
+	// file to mix it with. So a writer can rename a new file over it meanwhile without causing a refusal.
 	oneFile bool
 }
 
+// start returns an empty snapshot that has the settings of s.
 func (s snapshot) start(seed maphash.Seed) *snapshot {
-	s.seed, s.roots, s.statuses, s.contents, s.answers = seed, map[string]*node{}, map[uint64]uint64{}, map[uint64]uint64{}, map[string]source.Content{}
+	s.seed = seed
+	s.roots = map[string]*node{}
+	s.statuses = map[uint64]uint64{}
+	s.contents = map[uint64]uint64{}
+	s.answers = map[string]source.Content{}
 	return &s
 }
 
@@ -65,7 +73,8 @@ func (s snapshot) take(ctx context.Context, read func(source.Reader) error) (tim
 	}
 }
 
-// readTwice also repeats a read that has failed, since a change can make a file or a key seem to be missing.
+// readTwice calls read, and then repeats its queries to detect a change. It does so even if read failed, since
+// a change can make a file or a key seem to be missing.
 func (s *snapshot) readTwice(ctx context.Context, read func(source.Reader) error) error {
 	defer s.close()
 	refusal := read(s)
@@ -75,14 +84,20 @@ func (s *snapshot) readTwice(ctx context.Context, read func(source.Reader) error
 	s.onRead = nil
 	clear(s.answers)
 	for _, query := range s.queries {
-		if _, err := s.Read(ctx, query); Changed(err) || refusal == nil && err != nil && !fault.Is(err, fault.FileNotFound) {
+		_, err := s.Read(ctx, query)
+		if Changed(err) {
+			return err
+		}
+		// If read succeeded although a file is missing, that file is optional.
+		if refusal == nil && err != nil && !fault.Is(err, fault.FileNotFound) {
 			return err
 		}
 	}
 	return refusal
 }
 
-// record notes the hash of what a path has, and fails if it had something else before.
+// record stores the hash of a path's status or content. It fails if a different hash was stored for that path
+// before.
 func (s *snapshot) record(hashes map[uint64]uint64, n *node, hash uint64) error {
 	key := maphash.Comparable(s.seed, [...]string{n.volume, n.path})
 	switch earlier, found := hashes[key]; {
@@ -95,8 +110,8 @@ func (s *snapshot) record(hashes map[uint64]uint64, n *node, hash uint64) error 
 	return nil
 }
 
-// noteChange keeps the newest change time. Unlike the modification time, it shows when a file was
-// moved into place or a link was swapped, and no tenant can set it.
+// noteChange keeps the newest change time (ctime). Unlike the modification time, the change time shows when a
+// file was moved into place or a link was swapped, and no tenant can set it.
 func (s *snapshot) noteChange(n *node) {
 	if changed := time.Unix(0, n.changed); changed.After(s.lastChange) {
 		s.lastChange = changed
@@ -104,12 +119,15 @@ func (s *snapshot) noteChange(n *node) {
 }
 
 // Fingerprint returns a hash that differs after any change that could alter the answer to a query.
-// It reads no file's content. To miss no change, take it before the snapshot that it stands for.
+// It reads no file's content. To miss no change, call it before taking the corresponding snapshot.
 //
-// A second write soon after a first may leave the same times, so the hash changes once more, a moment
-// after the last write. The error is that of ctx: a query that would be refused has a hash too.
+// Two writes in quick succession may leave the same timestamps. So the hash changes once more, a moment after
+// the last write.
+//
+// The only error is that of ctx. A query that would be refused also has a hash.
 func (p Pod) Fingerprint(ctx context.Context, seed maphash.Seed, queries []source.Query) (sum uint64, _ error) {
-	s, began := snapshot{open: p.open, statOnly: true}.start(seed), time.Now()
+	s := snapshot{open: p.open, statOnly: true}.start(seed)
+	began := time.Now()
 	defer s.close()
 	for _, query := range queries {
 		content, _ := s.Read(ctx, query)
@@ -120,5 +138,6 @@ func (p Pod) Fingerprint(ctx context.Context, seed maphash.Seed, queries []sourc
 			sum += maphash.Comparable(seed, [...]uint64{key, hash})
 		}
 	}
-	return sum + maphash.Comparable(seed, began.Sub(s.lastChange) < coarsestTick), ctx.Err()
+	isFresh := began.Sub(s.lastChange) < coarsestTick
+	return sum + maphash.Comparable(seed, isFresh), ctx.Err()
 }

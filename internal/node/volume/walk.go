@@ -22,7 +22,7 @@ type node struct {
 	private bool   // some user may not enter it, or a directory on the way to it
 }
 
-// root returns the top of a volume, which must not be closed.
+// root returns a volume's root directory. The caller must not close it.
 func (s *snapshot) root(volume string) (*node, error) {
 	if s.roots[volume] == nil {
 		h, err := s.open(volume)
@@ -34,11 +34,12 @@ func (s *snapshot) root(volume string) (*node, error) {
 	return s.roots[volume], nil
 }
 
-// walk returns what a path leads to from a directory, which may be closed. The caller closes the result.
+// walk resolves the path rest, relative to dir. It does not use dir's descriptor, so dir may already be closed.
+// The caller closes the result.
 //
-// It follows links itself, so that each link's target is recorded. Under fs.protected_symlinks the
-// kernel would also refuse, even to root, a link that another user made in a sticky directory, which a
-// memory emptyDir is.
+// walk follows links itself, so that each link's target is recorded. There is a second reason: a memory
+// emptyDir is a sticky directory. With fs.protected_symlinks, the kernel does not follow a link that another
+// user made in such a directory, even for root.
 func (s *snapshot) walk(ctx context.Context, dir *node, rest string) (*node, error) {
 	for links := 0; ctx.Err() == nil; {
 		name, after, more := strings.Cut(rest, "/")
@@ -54,7 +55,8 @@ func (s *snapshot) walk(ctx context.Context, dir *node, rest string) (*node, err
 		n.close()
 		switch {
 		case n.kind == unix.S_IFDIR:
-			dir, rest = n, after
+			dir = n
+			rest = after
 		case n.kind != unix.S_IFLNK:
 			return nil, errNoTarget
 		case path.IsAbs(n.target):
@@ -63,14 +65,16 @@ func (s *snapshot) walk(ctx context.Context, dir *node, rest string) (*node, err
 			return nil, errLoops
 		default:
 			s.noteChange(n)
-			links, rest = links+1, n.target+rest[len(name):]
+			links++
+			rest = n.target + rest[len(name):]
 		}
 	}
 	return nil, ctx.Err()
 }
 
-// find takes one name of a path, follows no link, and records what is there or that nothing is. The
-// kernel never sees "..", and is asked for the whole path from the volume's root each time.
+// find looks up one path element in dir without following a link. It records the status of the result, or that
+// nothing is there. The kernel never sees "..": each lookup gives it the whole cleaned path from the volume's
+// root.
 func (s *snapshot) find(dir *node, name string) (n *node, err error) {
 	n = &node{volume: dir.volume, path: path.Join(dir.path, name)}
 	if n.path == ".." {
@@ -88,8 +92,10 @@ func (s *snapshot) find(dir *node, name string) (n *node, err error) {
 		return nil, denied(err, "a directory above it", dir.access)
 	}
 	seen := n.status
-	if n.kind == unix.S_IFDIR { // Writes to other files in it do no harm.
-		seen.size, seen.modified, seen.changed = 0, 0, 0
+	if n.kind == unix.S_IFDIR { // A write to an unrelated file in the directory must not count as a change.
+		seen.size = 0
+		seen.modified = 0
+		seen.changed = 0
 	}
 	if changed := s.record(s.statuses, n, maphash.Comparable(s.seed, seen)); changed != nil {
 		if err == nil {
@@ -129,10 +135,10 @@ func (s *snapshot) Neighbours(ctx context.Context, volume, path string) (missing
 
 // VolumesWith implements [source.Reader].
 func (s *snapshot) VolumesWith(ctx context.Context, path string) (found []string) {
-	const most = 64 // A pod can have thousands of volumes, and the node waits.
+	const maxVolumes = 64 // A pod can have thousands of volumes, and the node waits.
 	volumes := s.volumes()
-	for _, volume := range volumes[:min(len(volumes), most)] {
-		// It has a snapshot of its own, since a change in another volume must not fail this one.
+	for _, volume := range volumes[:min(len(volumes), maxVolumes)] {
+		// Each volume gets its own snapshot, so that a change in it cannot fail s.
 		other := snapshot{open: s.open}.start(s.seed)
 		if other.hasContent(ctx, volume, path) {
 			found = append(found, volume)

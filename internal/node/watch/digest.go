@@ -20,32 +20,35 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// A digest stands for a container as it was created. The runtime stores it in three annotations, so
-// later versions of the plugin must go on reading them. [spec.Digest] is for the sources' variables:
+// A digest describes, in hashes, the variables that a container had when it was created. The runtime stores it
+// in three annotations of the container, so later versions of the plugin must still be able to read them.
+//
+// [spec.Digest] is for the sources' variables:
 //
 //	v1:SUM:UNSET:EMPTY
 //
 // SUM is the HMAC-SHA256, in hex and keyed with the container's ID, of the variables of
 // [resolve.Files.Used] in the order of their names, each as "LENGTH:NAME LENGTH:VALUE\n".
 //
-// A compose file may refer to the container's own variables. Those never change, and the plugin does
-// not keep them. So in SUM each has a substitute for its value. The exceptions are the names that were
-// looked up and found unset or empty, since a default then applies. UNSET and EMPTY list their tags,
-// with commas. See tag and lookup.
+// A compose file may refer to the container's own variables. Those never change, and the plugin does not keep
+// them. So SUM is computed with a substitute for each such value: see [digest.lookup]. A name that was looked
+// up and found unset or empty gets no substitute, since the file's default then applies. UNSET and EMPTY list
+// the tags of those names, separated by commas. A tag is a short hash: see [digest.tag].
 //
 // [spec.OwnDigest] is for the container's own variables:
 //
 //	v1:COUNT:FACTS
 //
-// COUNT is how many variables the sources gave, and FACTS is the tags of the empty text and of its
-// [resolve.Facts], sorted and joined. A container lacks this annotation if it has over maxOwn
-// variables, or if 0.3.0 created it.
+// COUNT is how many variables the sources gave. FACTS is the tag of the empty string and the tags of the
+// container's [resolve.Facts], sorted and concatenated. A container lacks this annotation if it has over maxOwn
+// variables, or if version 0.3.0 created it.
 //
 // [spec.EffectiveDigest] is for the variables that reach the container, as [resolve.Policy.Recheck] lists them:
 //
 //	v1:SUM
 //
-// It is empty if that is the SUM above, and a container that 0.4.0 created lacks it.
+// This annotation is empty if its SUM equals that of [spec.Digest]. A container that version 0.4.0 created
+// lacks it.
 type digest struct {
 	containerID                            string
 	sum, effectiveSum, unset, empty, facts string
@@ -55,11 +58,13 @@ type digest struct {
 const (
 	digestVersion = "v1"
 	// These keep the annotations within [spec.MaxDigestBytes].
-	maxTags, maxOwn = 256, 1000
+	maxTags = 256
+	maxOwn  = 1000
 )
 
 func parseDigest(containerID string, stored spec.Digests) (d digest, ok bool) {
-	files, own := strings.Split(stored.Files, ":"), strings.Split(stored.Own, ":")
+	files := strings.Split(stored.Files, ":")
+	own := strings.Split(stored.Own, ":")
 	if len(files) != 4 || files[0] != digestVersion {
 		return digest{}, false
 	}
@@ -93,7 +98,7 @@ func (d digest) tag(text string) string {
 
 func (d digest) holds(fact string) bool { return strings.Contains(d.facts, d.tag(fact)) }
 
-// running returns what the digest tells of its container.
+// running returns what the digest shows about its container.
 func (d digest) running(name string, view podspec.View) resolve.Running {
 	running := resolve.Running{Name: name, View: view, Substitute: d.lookup}
 	if d.facts != "" {
@@ -102,9 +107,11 @@ func (d digest) running(name string, view podspec.View) resolve.Running {
 	return running
 }
 
-// lookup is a [source.Lookup] that takes the place of the container's variables. The substitute is the
-// name's tag in base64, so that it also suits a source with decode: base64. Without facts, a name that
-// the files did not refer to at first counts as set.
+// lookup is a [source.Lookup] that returns a substitute for each of the container's variables. The substitute
+// is the name's tag in base64, so that it is also valid in a source with decode: base64.
+//
+// If the digest has no facts, a name that the files did not refer to when the container was created counts as
+// set.
 func (d digest) lookup(name string) (value string, found bool, _ error) {
 	switch tag := d.tag(name); {
 	case strings.Contains(d.unset, tag), d.facts != "" && !d.holds("set "+name):
@@ -118,9 +125,14 @@ func (d digest) lookup(name string) (value string, found bool, _ error) {
 
 // Resolve is [resolve.Policy.Resolve] for a container that is to be watched. It also returns the
 // digests to store with the container.
-func Resolve(ctx context.Context, policy resolve.Policy, s *spec.Spec, volumes source.Volumes, container resolve.Container, containerID string) (result resolve.Result, stored spec.Digests, err error) {
-	d, lookup := digest{containerID: containerID}, source.LookupIn(container.Env)
-	unset, empty := map[string]bool{}, map[string]bool{}
+func Resolve(
+	ctx context.Context, policy resolve.Policy, s *spec.Spec, volumes source.Volumes,
+	container resolve.Container, containerID string,
+) (result resolve.Result, stored spec.Digests, err error) {
+	d := digest{containerID: containerID}
+	lookup := source.LookupIn(container.Env)
+	unset := map[string]bool{}
+	empty := map[string]bool{}
 	substitute := func(name string) (string, bool, error) {
 		value, found, err := lookup(name)
 		switch {
@@ -132,19 +144,22 @@ func Resolve(ctx context.Context, policy resolve.Policy, s *spec.Spec, volumes s
 			return d.lookup(name)
 		}
 		if len(unset)+len(empty) > maxTags {
-			err = fault.New(fault.TooLarge, "with onChange, the files may refer to at most %d names that are unset or empty; define the others in the file", maxTags)
+			err = fault.New(fault.TooLarge,
+				"with onChange, the files may refer to at most %d names that are unset or empty; define the others in the file", maxTags)
 		}
 		return value, found, err
 	}
-	view, needsPod := container.View, false
+	view := container.View
+	needsPod := false
 	if view != nil {
 		container.View = func() (*podspec.Pod, error) {
 			needsPod = true
 			return view()
 		}
 	}
-	// The sum needs substitutes, so compose files take a read of their own. It comes first: if they change in
-	// between and a coarse clock hides that, the container seems outdated, and not current with old values.
+	// The sum needs substitutes, so compose files are read a second time for it. That read comes first. If the
+	// files change between the two reads and a coarse clock hides the change, the container then looks
+	// outdated. In the other order it would look current although it has old values.
 	var files *resolve.Files
 	if s.HasCompose() {
 		if files, err = resolve.Load(ctx, s, volumes, container, substitute); err != nil {
@@ -154,12 +169,15 @@ func Resolve(ctx context.Context, policy resolve.Policy, s *spec.Spec, volumes s
 	if result, err = policy.Resolve(ctx, s, volumes, container); err != nil {
 		return resolve.Result{}, stored, err
 	}
-	if files = cmp.Or(files, result.Files); !files.Changed.Equal(result.Files.Changed) {
+	files = cmp.Or(files, result.Files)
+	if !files.Changed.Equal(result.Files.Changed) {
 		return resolve.Result{}, stored, fault.New(fault.UnsafeFile, "the files changed while they were read; the kubelet will try again")
 	}
 	join := func(tags map[string]bool) string { return strings.Join(slices.Sorted(maps.Keys(tags)), ",") }
 	used := files.Used()
-	d.sum, d.unset, d.empty = d.sumOf(used), join(unset), join(empty)
+	d.sum = d.sumOf(used)
+	d.unset = join(unset)
+	d.empty = join(empty)
 	stored.Files = strings.Join([]string{digestVersion, d.sum, d.unset, d.empty}, ":")
 	if len(container.Env) > maxOwn {
 		return result, stored, nil
@@ -168,7 +186,8 @@ func Resolve(ctx context.Context, policy resolve.Policy, s *spec.Spec, volumes s
 		return resolve.Result{}, spec.Digests{}, err
 	}
 	stored.Own = fmt.Sprintf("%s:%d:%s", digestVersion, len(used), d.facts)
-	// A container that did not need its Pod, and has none of the files' names, gets all of their variables.
+	// If the container did not need its Pod and has none of the files' names, it gets all the files' variables.
+	// Its effective digest then equals the sum, and is not stored.
 	if needsPod || slices.ContainsFunc(result.Vars, func(v resolve.Var) bool { return !v.Effect.Changes() }) {
 		stored.Effective = d.effectiveDigest(policy, s, files, d.running(container.Name, view))
 	}

@@ -1,9 +1,13 @@
-// Package watch reports the state of running containers: whether their files still give the variables
-// that they have, for those that set onChange, and whether they missed injection.
+// Package watch reports the state of running containers. A container is in one of these states:
 //
-// It polls each container off the runtime's lock. A poll reads the files only if stat shows a change,
-// and compares their variables with the digests that were made when the container was created. No
-// value is kept from one poll to the next.
+//   - current: it has onChange, and its files still give the variables that it has.
+//   - outdated: it has onChange, and its files give other variables.
+//   - unreadable: it has onChange, and its next start would be refused.
+//   - missed: it started without its variables, or with a placeholder (a dummy value that a file must replace).
+//
+// Each container is polled outside the runtime's lock. A poll reads the files only if stat shows a change. It
+// compares their variables with the digests that were made when the container was created. No value is kept
+// from one poll to the next.
 package watch
 
 import (
@@ -27,11 +31,14 @@ import (
 
 const (
 	interval = 3 * time.Second
-	// cpuShare is how much of the time the polls of all costly pods may take. The garbage collector's work comes on top.
+	// cpuShare is the fraction of time that the polls of all costly pods together may take, not counting
+	// garbage collection.
 	cpuShare = 0.025
-	// A report is sent again after repeatAfter while it holds, and after retryAfter if it was lost. A
-	// file that keeps changing gets at most one report of each state in minGap.
-	repeatAfter, retryAfter, minGap = notice.RepeatAfter, 15 * time.Second, time.Minute
+	// A report is repeated after repeatAfter while its state lasts, or after retryAfter if it was lost.
+	repeatAfter = notice.RepeatAfter
+	retryAfter  = 15 * time.Second
+	// If a file keeps changing, each state is reported at most once in minGap.
+	minGap = time.Minute
 )
 
 // A Finding is the result of a poll. It holds no value.
@@ -40,30 +47,33 @@ type Finding struct {
 	Refusal string        // if it is unreadable
 	Sources []string      // each VOLUME/PATH, if it is outdated
 	Restart bool          // the annotation says onChange: restart
-	// Placeholder is set for a missed container that no annotation gives files. It names the variable.
+	// Placeholder names a variable that still has a placeholder. It is set only for a missed container for
+	// which no annotation names a file.
 	Placeholder string
-	Since       time.Time // when it was confirmed; for an outdated container, when the files' present values were
-	sum         string    // of those values
+	// Since is when the state was confirmed. For an outdated container, it is when the files' present
+	// values were confirmed.
+	Since time.Time
+	sum   string // the hash of those values
 }
 
 // Options connect a [Watcher] to the plugin.
 type Options struct {
 	Policy resolve.Policy
-	// View returns the view of a container's Pod, or nil without the Pod view.
+	// View returns the function that gets a container's Pod, or nil without API server access.
 	View func(ctx context.Context, pod podview.Ref, container string) podspec.View
-	// Ready fails while the plugin would not hear that a container has ended. No poll is made then.
+	// Ready fails while the plugin would not be told that a container has ended. Polling pauses meanwhile.
 	Ready func() error
 	// Report sends a finding without waiting, and later calls done with the outcome.
 	Report func(c Container, finding Finding, done func(error))
 	Log    *zap.Logger
 }
 
-// A Container is what a [Watcher] is told of a container.
+// A Container describes a container that a [Watcher] is to watch.
 type Container struct {
 	ID, Name    string
 	Pod         podview.Ref
 	Volumes     volume.Pod
-	Annotations map[string]string // see [spec.KeysFor]; they are parsed for each poll, as that form can be much larger
+	Annotations map[string]string // see [spec.KeysFor]; parsed for each poll, as the parsed form can be much larger
 	Digests     spec.Digests      // zero for a container that lacks the mark, and so may have missed injection
 	Placeholder string            // a variable in which such a container has a placeholder that it may not keep
 }
@@ -71,7 +81,7 @@ type Container struct {
 // A Watcher follows a node's containers. Make it with [New].
 type Watcher struct {
 	Options
-	readers throttle.Readers // apart from those of injections, so that no poll can cause a refusal
+	readers throttle.Readers // separate from the readers of injections, so that no poll can cause a refusal
 	budget  throttle.Budget
 	added   chan struct{}
 
@@ -87,7 +97,7 @@ type container struct {
 
 	// Watcher.mu guards these.
 	confirmed Finding
-	reported  notice.Reason // the newest state that an event may tell; empty if another instance may have sent any
+	reported  notice.Reason // the state in the newest event; empty if unknown, as when another instance may have sent one
 	sending   bool
 	due       time.Time // when confirmed is to be reported
 	sentAt    map[notice.Reason]time.Time
@@ -95,12 +105,19 @@ type container struct {
 
 // New returns a watcher that has no containers.
 func New(options Options) *Watcher {
-	return &Watcher{Options: options, budget: throttle.Budget{NodeShare: cpuShare}, added: make(chan struct{}, 1), containers: map[string]*container{}}
+	return &Watcher{
+		Options:    options,
+		budget:     throttle.Budget{NodeShare: cpuShare},
+		added:      make(chan struct{}, 1),
+		containers: map[string]*container{},
+	}
 }
 
-// Add starts to watch a container that is being created. It takes the place of any other of its name
-// in the pod, in case the runtime failed to create that one and did not say so. isAnnounced means that the
-// caller sends EnvInjected, so the first EnvCurrent is not due until repeatAfter has passed.
+// Add starts to watch a container that is being created. It replaces any container with the same name in the
+// pod, because the runtime may have failed to create the earlier container without telling the plugin.
+//
+// isAnnounced means that the caller sends EnvInjected, so the first EnvCurrent is not due until repeatAfter has
+// passed.
 func (w *Watcher) Add(c Container, isAnnounced bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -108,8 +125,8 @@ func (w *Watcher) Add(c Container, isAnnounced bool) {
 	w.addLocked(c, isAnnounced)
 }
 
-// Reset makes these the only containers. What is known of those that were watched before is kept. The
-// others have their state reported even if they are current, to overrule what an earlier instance said.
+// Reset replaces the set of watched containers. A container that was already watched keeps its state. The state
+// of every other container is reported even if it is current, to replace an earlier instance's report.
 func (w *Watcher) Reset(containers []Container) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -130,7 +147,13 @@ func (w *Watcher) addLocked(c Container, isAnnounced bool) {
 		w.Log.Warn("cannot follow the container's files, as a later version of the plugin created it", c.Pod.LogFields(c.Name)...)
 		return
 	}
-	added := &container{Container: c, digest: d, seed: maphash.MakeSeed(), history: history{vars: d.count}, sentAt: map[notice.Reason]time.Time{}}
+	added := &container{
+		Container: c,
+		digest:    d,
+		seed:      maphash.MakeSeed(),
+		history:   history{vars: d.count},
+		sentAt:    map[notice.Reason]time.Time{},
+	}
 	if isAnnounced {
 		added.confirmed = Finding{State: notice.EnvCurrent, Since: time.Now()}
 		added.reported = notice.EnvCurrent
@@ -165,8 +188,8 @@ func (w *Watcher) Count(state notice.Reason) (count int) {
 // Hung counts the polls that were abandoned and have not returned.
 func (w *Watcher) Hung() int { return w.readers.Hung() }
 
-// Run polls the containers in each interval until ctx ends. With none to watch it sleeps. An
-// overdrawn pod is passed over, so costly files are polled less often.
+// Run polls the containers once per interval until ctx ends, and sleeps while there are none. It skips a pod
+// that has used up its [throttle.Budget], so costly files are polled less often.
 func (w *Watcher) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		if len(w.list()) == 0 {
@@ -199,7 +222,7 @@ func (w *Watcher) list() []*container {
 	return slices.Collect(maps.Values(w.containers))
 }
 
-// confirm records a finding. If it is news, its report becomes due.
+// confirm records a finding. If it differs from the previous finding, its report becomes due.
 func (w *Watcher) confirm(c *container, finding Finding) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -207,12 +230,16 @@ func (w *Watcher) confirm(c *container, finding Finding) {
 	if finding.State == old.State && finding.Refusal == old.Refusal && finding.sum == old.sum {
 		return
 	}
-	// A change that an earlier instance may have reported keeps its time, or the restarter would take it for a new one.
+	// A container's first finding keeps the files' time, because an earlier instance may have reported the same
+	// change. With a new time, the restarter would treat it as a new change.
 	if old.State != "" || finding.Since.IsZero() || finding.Since.After(time.Now()) {
 		finding.Since = time.Now()
 	}
-	c.confirmed, c.due = finding, c.sentAt[finding.State].Add(minGap)
-	if (c.reported == notice.EnvOutdated || c.reported == "") && finding.State != notice.EnvOutdated { // A restart may be waiting.
+	c.confirmed = finding
+	c.due = c.sentAt[finding.State].Add(minGap)
+	// The restarter may be about to act on an EnvOutdated event, so any other state is reported at once.
+	restartMayBePending := c.reported == notice.EnvOutdated || c.reported == ""
+	if restartMayBePending && finding.State != notice.EnvOutdated {
 		c.due = time.Time{}
 	}
 	switch fields := c.Pod.LogFields(c.Name); {
@@ -225,19 +252,24 @@ func (w *Watcher) confirm(c *container, finding Finding) {
 	case finding.State == notice.EnvMissed:
 		w.Log.Warn("container missed injection; restart it to give it its variables", fields...)
 	case old.State != "":
-		w.Log.Info("container's files give its variables again", fields...)
+		w.Log.Info("container's variables match its files again", fields...)
 	}
 }
 
-// reportIfDue reports a state for as long as it holds. A container is said to be current only just after
-// a poll has found it so.
+// reportIfDue reports a container's confirmed state if a report is due. It reports a container as current only
+// if a recent poll has found it current.
 func (w *Watcher) reportIfDue(c *container) {
 	w.mu.Lock()
-	finding, now := c.confirmed, time.Now()
+	finding := c.confirmed
+	now := time.Now()
 	isKnown := finding.State != "" && (finding.State != notice.EnvCurrent || now.Sub(c.currentAt) < minGap)
-	isDue := isKnown && !c.sending && !now.Before(c.due) && w.containers[c.ID] == c
+	isWatched := w.containers[c.ID] == c
+	canSend := isKnown && isWatched && !c.sending
+	isDue := canSend && !now.Before(c.due)
 	if isDue {
-		c.sending, c.due, c.reported = true, now.Add(repeatAfter), finding.State
+		c.sending = true
+		c.due = now.Add(repeatAfter)
+		c.reported = finding.State
 	}
 	w.mu.Unlock()
 	if !isDue {
@@ -246,8 +278,10 @@ func (w *Watcher) reportIfDue(c *container) {
 	w.Report(c.Container, finding, func(err error) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if c.sending = false; err != nil { // The API server may or may not have stored it.
-			c.due, c.reported = now.Add(retryAfter), ""
+		c.sending = false
+		if err != nil {
+			c.due = now.Add(retryAfter)
+			c.reported = "" // The API server may or may not have stored the event.
 			return
 		}
 		c.sentAt[finding.State] = now

@@ -32,7 +32,7 @@ type node struct {
 	dir string
 
 	state        sync.Mutex
-	reports      []string             // less the repeats of EnvCurrent
+	reports      []string             // without the repeats of EnvCurrent
 	currentSince map[string]time.Time // by container, of the last EnvCurrent or the creation
 	repeats      int
 	since        time.Time                // of the last report
@@ -273,7 +273,7 @@ func TestWhatOnePollSeesIsNotReported(t *testing.T) {
 func TestValuesThatChangeBeforeEachPollAreReportedOnce(t *testing.T) {
 	simulate(t, func(n *node) {
 		n.create("pod", wholeFile, "A=0")
-		time.Sleep(time.Second) // No write falls together with a poll.
+		time.Sleep(time.Second) // No write coincides with a poll.
 		for i := range 300 {
 			n.write("pod", fmt.Sprint("A=", i+1))
 			time.Sleep(interval / 2)
@@ -361,7 +361,7 @@ func TestANewInstanceDatesAChangeByItsFile(t *testing.T) {
 	})
 }
 
-// It closes the file after each line, so only the missing variables show that it is not done.
+// The writer closes the file after each line, so only the missing variables show that it has not finished.
 func TestASlowWriterOfTheSameValuesIsNotReported(t *testing.T) {
 	for _, pause := range []time.Duration{time.Second, interval, 7 * time.Second, 25 * time.Second} {
 		simulate(t, func(n *node) {
@@ -468,8 +468,8 @@ func TestRepeatsAndRetries(t *testing.T) {
 		n.expect(7 * time.Minute)
 		n.expect(2*time.Minute, "pod outdated")
 
-		time.Sleep(time.Second) // No write falls together with a poll.
-		for range 9 {           // A file that keeps changing its state is held to a report of each in a minute.
+		time.Sleep(time.Second) // No write coincides with a poll.
+		for range 9 {           // A file that keeps changing its state gets at most one report of each state per minute.
 			n.write("pod", "A=1")
 			time.Sleep(2 * interval)
 			n.write("pod", "-")

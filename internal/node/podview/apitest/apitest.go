@@ -1,5 +1,5 @@
-// Package apitest is an API server for tests that have no cluster. It serves the four requests of
-// the Pod view on the loopback address, and can be made slow or refusing.
+// Package apitest is an API server for tests that have no cluster. It listens on the loopback address, and
+// serves the four requests that package podview sends. A test can make it slow, or make it refuse requests.
 package apitest
 
 import (
@@ -43,14 +43,22 @@ type Server struct {
 // New starts a server that lasts until the test ends.
 func New(t testing.TB) *Server {
 	t.Helper()
-	s := &Server{Kubeconfig: filepath.Join(t.TempDir(), "kubeconfig"), pods: map[string]json.RawMessage{}, eventIndex: map[string]int{}, requests: map[string]int{}}
+	s := &Server{
+		Kubeconfig: filepath.Join(t.TempDir(), "kubeconfig"),
+		pods:       map[string]json.RawMessage{},
+		eventIndex: map[string]int{},
+		requests:   map[string]int{},
+	}
 	mux := http.NewServeMux()
 	mux.Handle("GET /api/v1/namespaces/{namespace}/pods/{name}", s.handle("get", s.get))
 	mux.Handle("GET /api/v1/pods", s.handle("list", s.list))
 	mux.Handle("POST /api/v1/namespaces/{namespace}/events", s.handle("create", s.writeEvent))
 	mux.Handle("PUT /api/v1/namespaces/{namespace}/events/{name}", s.handle("update", s.writeEvent))
 	s.Server = httptest.NewServer(mux)
-	t.Cleanup(func() { s.Stall(false); s.Close() })
+	t.Cleanup(func() {
+		s.Stall(false)
+		s.Close()
+	})
 	config := fmt.Appendf(nil, `{current-context: a, contexts: [{name: a, context: {cluster: a}}], clusters: [{name: a, cluster: {server: %q}}]}`, s.URL)
 	if err := os.WriteFile(s.Kubeconfig, config, 0o600); err != nil {
 		t.Fatal(err)
@@ -93,7 +101,7 @@ func managedFields(pod string) json.RawMessage {
 // Delete removes a Pod.
 func (s *Server) Delete(name string) { s.with(func() { delete(s.pods, name) }) }
 
-// PutStopping stores a Pod that is being deleted, runs, and has so much grace left.
+// PutStopping stores a running Pod that is being deleted, with the given time left of its grace period.
 func (s *Server) PutStopping(name string, left time.Duration) {
 	var end time.Time
 	s.with(func() { end = time.Now().Add(s.skew + left) })
@@ -101,18 +109,26 @@ func (s *Server) PutStopping(name string, left time.Duration) {
 		"status": {"containerStatuses": [{"name": "app", "state": {"running": {}}}]}}`, end.Format(time.RFC3339), int(max(left, 0).Seconds())))
 }
 
-// Refuse answers every request with the status, or as usual again for 0.
-func (s *Server) Refuse(status int) { s.with(func() { s.status, s.retry = status, "" }) }
+// Refuse answers every request with the status. A status of 0 restores normal answers.
+func (s *Server) Refuse(status int) {
+	s.with(func() {
+		s.status = status
+		s.retry = ""
+	})
+}
 
 // Throttle answers every request with 429 and the Retry-After, until Refuse(0).
 func (s *Server) Throttle(retryAfter string) {
-	s.with(func() { s.status, s.retry = http.StatusTooManyRequests, retryAfter })
+	s.with(func() {
+		s.status = http.StatusTooManyRequests
+		s.retry = retryAfter
+	})
 }
 
-// ScopeToNode gives the plugin the role that reads Pods as its node, or the one that reads them as itself.
+// ScopeToNode chooses the plugin's role: it must read Pods as its node if asNode is true, and otherwise as itself.
 func (s *Server) ScopeToNode(asNode bool) { s.with(func() { s.asNode = asNode }) }
 
-// Stall holds every answer back, or lets them go.
+// Stall delays every answer for as long as stalled is true.
 func (s *Server) Stall(stalled bool) { s.with(func() { s.stalled = stalled }) }
 
 // Skew sets the server's clock ahead.
@@ -152,7 +168,11 @@ func (s *Server) handle(verb string, answer http.HandlerFunc) http.HandlerFunc {
 			w.WriteHeader(s.status)
 			return
 		}
-		if want := map[bool]string{true: "system:node:" + Node}[s.asNode && r.Method == http.MethodGet]; r.Header.Get("Impersonate-User") != want {
+		wantUser := ""
+		if s.asNode && r.Method == http.MethodGet {
+			wantUser = "system:node:" + Node
+		}
+		if r.Header.Get("Impersonate-User") != wantUser {
 			w.WriteHeader(http.StatusForbidden)
 			return
 		}
