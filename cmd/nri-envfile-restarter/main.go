@@ -32,7 +32,7 @@ func run(ctx context.Context) error {
 		level  slog.Level
 	)
 	pflag.StringSliceVar(&config.Namespaces, "namespaces", nil, "the namespaces to act in (default all)")
-	pflag.DurationVar(&config.MinInterval, "min-interval", 2*time.Minute, "the least time between two restarts of a workload")
+	pflag.DurationVar(&config.MinInterval, "min-interval", 2*time.Minute, "the minimum time between two restarts of a workload")
 	pflag.TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error")
 	pflag.Parse()
 	if pflag.NArg() > 0 {
@@ -40,7 +40,7 @@ func run(ctx context.Context) error {
 	}
 	server, err := rest.InClusterConfig()
 	if err != nil {
-		return fmt.Errorf("it must run in a pod with a service account's token: %w", err)
+		return fmt.Errorf("the restarter must run in a pod that has a service account token: %w", err)
 	}
 	log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 	klog.SetSlogLogger(log)

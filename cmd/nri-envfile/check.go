@@ -16,10 +16,10 @@ func newCheckCommand() *cobra.Command {
 		Use:   "check [--format F] FILE...",
 		Short: "Check that files parse, without showing their values",
 		Long: `Parse each file or directory as the plugin would, and print the number of its
-variables, or file:line:col and the cause of its refusal. "-" is standard input.
+variables. If it is refused, print file:line:col and the cause. "-" is standard input.
 
-It warns of a file that is over a container's limits and, with --format kubernetes,
-of what the kubelet would read differently.`,
+A file that is over a container's limits gets a warning. With --format kubernetes,
+so does each line that the kubelet would read differently.`,
 		Example: `  nri-envfile check app.env
   nri-envfile check --select /data/data --uppercase secret.json
   export -p | nri-envfile check --format shell -`,
@@ -66,7 +66,7 @@ func warnOfLimits(cmd *cobra.Command, in input, vars []envfile.Var) {
 	var meter source.Meter
 	for _, v := range vars {
 		if err := meter.AddVar(v.Name, len(v.Value)); err != nil {
-			fmt.Fprintf(cmd.ErrOrStderr(), "%s: warning: a node would refuse the whole of it: %v\n", in.name, bare(err))
+			fmt.Fprintf(cmd.ErrOrStderr(), "%s: warning: a node would refuse to inject all of these variables at once: %v\n", in.name, withoutReason(err))
 			return
 		}
 	}

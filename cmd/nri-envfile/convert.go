@@ -26,7 +26,8 @@ func newConvertCommand() *cobra.Command {
 		Use:   "convert [--from F] --to json|shell|kubernetes [-o FILE] [FILE]",
 		Short: "Print a file's variables in another format",
 		Long: `Print the variables of a file, a directory or standard input in another format.
-The output reads back the same; a variable that the format cannot hold is an error.
+Parsing the output gives the same variables. If the format cannot hold a variable,
+that is an error.
 
 --from compose resolves ${NAME} from earlier lines and from --env. It never reads
 this process's environment.`,
@@ -34,11 +35,16 @@ this process's environment.`,
   nri-envfile convert --from compose --to json -o /config/app.json .env`,
 		Args:    cobra.MaximumNArgs(1),
 		PreRunE: o.validate,
-		RunE:    action(func(cmd *cobra.Command, args []string) error { return o.run(cmd, append(args, stdinName)[0]) }),
+		RunE: action(func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return o.run(cmd, stdinName)
+			}
+			return o.run(cmd, args[0])
+		}),
 	}
 	choiceFlag(cmd, &o.Format, "from", "", "the input's format", envfile.Formats()...)
 	choiceFlag(cmd, &o.to, "to", "", "the output's format", envfile.JSON, envfile.Shell, envfile.Kubernetes)
-	cmd.Flags().StringVarP(&o.output, "output", "o", "", "write this `file` atomically; a new one gets mode 0600")
+	cmd.Flags().StringVarP(&o.output, "output", "o", "", "write this `file` atomically; a new file gets mode 0600")
 	o.addFlags(cmd)
 	cobra.CheckErr(cmd.MarkFlagRequired("to"))
 	return cmd

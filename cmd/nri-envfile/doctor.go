@@ -18,11 +18,12 @@ func newDoctorCommand() *cobra.Command {
 		Use:   "doctor [--cri-socket PATH]",
 		Short: "Examine this node, and say how to fix what is wrong",
 		Long: `Examine this node through CRI: the runtime's version, NRI and its validator, the
-kubelet's directory, this process's permissions, the plugin, its Pod view and its
-gate, and containers that missed injection. It changes nothing, and exits 1 if a
-check fails. Run it as root on the node, or with kubectl debug.
+kubelet's directory, this process's permissions, the plugin, its access to the API
+server, its gate, and containers that missed injection. The command changes nothing,
+and exits 1 if a check fails. Run it as root on the node, or with kubectl debug.
 
-Where the plugin runs in a pod, --nri-socket and --kubelet-dir default to its own.`,
+If the plugin runs in a pod, --nri-socket and --kubelet-dir default to the plugin's
+settings.`,
 		Example: `  nri-envfile doctor
   kubectl debug node/NODE -n kube-system --profile=sysadmin --attach --image=IMAGE -- nri-envfile doctor`,
 		Args: cobra.NoArgs,

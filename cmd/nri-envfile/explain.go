@@ -30,10 +30,13 @@ func newExplainCommand() *cobra.Command {
 		Short: "Check a manifest's annotations, and show what each container would get",
 		Long: `Apply the plugin's rules to the pods and pod templates of a manifest, offline.
 With a directory in place of each volume, also list the variables, the lines that
-they come from and what they override. It cannot see an image's ENV, service links
-or the pod's envFrom, and says where they could change the answer. Give it a chart's
-whole output, and it finds the pods that lack a stand-in. It exits 1 on an
-error, and with --strict on a warning too.`,
+they come from and what they override.
+
+The command cannot see an image's ENV, service links or the pod's envFrom, and says
+where they could change the answer. Given a chart's whole output, it also finds the
+pods that lack a stand-in (a file that replaces a Secret).
+
+It exits 1 on an error, and with --strict on a warning too.`,
 		Example: `  nri-envfile explain -f pod.yaml --volume config=./config
   helm template ./chart | nri-envfile explain -f - -o json`,
 		Args:    cobra.NoArgs,
@@ -44,7 +47,7 @@ error, and with --strict on a warning too.`,
 	cmd.Flags().StringArrayVar(&o.volumes, "volume", nil, "`NAME=DIR`: read that volume's files from a directory; may be repeated")
 	cmd.Flags().BoolVar(&o.ShowValues, "show-values", false, "print values, which may be secret")
 	cmd.Flags().BoolVar(&o.Strict, "strict", false, "exit 1 on a warning too")
-	choiceFlag(cmd, &o.output, "output", "o", "the report's form", "table", "json")
+	choiceFlag(cmd, &o.output, "output", "o", "the output format", "table", "json")
 	policyFlags(cmd, &o.node)
 	cobra.CheckErr(cmd.MarkFlagRequired("filename"))
 	return cmd
@@ -54,7 +57,8 @@ func (o *explainOptions) prepare() (err error) {
 	o.Volumes = map[string]string{}
 	for _, pair := range o.volumes {
 		name, dir, _ := strings.Cut(pair, "=")
-		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		info, err := os.Stat(dir)
+		if err != nil || !info.IsDir() {
 			return fmt.Errorf("--volume %s: not NAME=DIR with a directory that exists", pair)
 		}
 		o.Volumes[name] = dir
@@ -75,13 +79,16 @@ func (o *explainOptions) run(cmd *cobra.Command) error {
 	}
 	report := explain.Explain(cmd.Context(), input, o.Options)
 	hasPod := slices.ContainsFunc(input.Workloads, func(w manifest.Workload) bool { return len(w.Pod.Containers) > 0 })
-	if !hasPod && len(report.Workloads) == 0 { // Most likely the command before a pipe failed.
+	if !hasPod && len(report.Workloads) == 0 { // Most likely, the command that pipes the input has failed.
 		return errors.New("the input holds no pod or pod template")
 	}
-	if err := writeReport(cmd, o.output, report); err != nil || report.OK {
+	if err := writeReport(cmd, o.output, report); err != nil {
 		return err
 	}
-	return errReported
+	if !report.OK {
+		return errReported
+	}
+	return nil
 }
 
 func readManifest(name string, from io.Reader) (manifest.Manifest, error) {

@@ -35,7 +35,8 @@ func choiceFlag[T ~string](cmd *cobra.Command, value *T, name, shorthand, usage 
 }
 
 func complete(cmd *cobra.Command, flag string, options []string) {
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(options, cobra.ShellCompDirectiveNoFileComp)))
+	completions := cobra.FixedCompletions(options, cobra.ShellCompDirectiveNoFileComp)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, completions))
 }
 
 func words[T ~string](options []T) []string {
@@ -49,7 +50,7 @@ func words[T ~string](options []T) []string {
 // policyFlags adds the settings that decide what a pod may ask for.
 func policyFlags(cmd *cobra.Command, config *plugin.Config) {
 	types := source.VolumeTypes()
-	cmd.Flags().StringSliceVar(&config.DenyEnv, "deny-env", config.DenyEnv, "`globs` of the names that no file may set, in place of the default")
+	cmd.Flags().StringSliceVar(&config.DenyEnv, "deny-env", config.DenyEnv, "`globs` of the names that no file may set; replaces the default list")
 	cmd.Flags().StringSliceVar(&config.VolumeTypes, "volume-types", config.VolumeTypes, "`types` of volume that may be read: "+strings.Join(types, ", "))
 	cmd.Flags().StringSliceVar(&config.CSIDrivers, "csi-drivers", nil, "`names` of the CSI drivers whose inline volumes may be read")
 	complete(cmd, "volume-types", types)

@@ -37,7 +37,7 @@ func readInput(cmd *cobra.Command, name string) (input, error) {
 		return in.from(file)
 	}
 	in.Content, err = volume.Read(cmd.Context(), name, ".")
-	return in, bare(err)
+	return in, withoutReason(err)
 }
 
 func (in input) from(stream io.Reader) (_ input, err error) {
@@ -48,8 +48,8 @@ func (in input) from(stream io.Reader) (_ input, err error) {
 	return in, err
 }
 
-// bare drops the reason from a fault, so that the line starts with file:line:col as editors expect.
-func bare(err error) error {
+// withoutReason drops the reason from a fault, so that the line starts with file:line:col as editors expect.
+func withoutReason(err error) error {
 	if err == nil {
 		return nil
 	}

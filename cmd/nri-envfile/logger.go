@@ -9,10 +9,10 @@ import (
 	"go.uber.org/zap/zapcore"
 )
 
-// newLogger returns a JSON logger, and sends it what ttrpc logs through logrus. It does not sample,
-// as each injection's line is the record of it.
+// newLogger returns a JSON logger, and redirects to it what ttrpc logs through logrus. The logger does not
+// sample, because the log line is the record of each injection.
 func newLogger(level, file string) (*zap.Logger, error) {
-	least, err := zapcore.ParseLevel(level)
+	minLevel, err := zapcore.ParseLevel(level)
 	if err != nil {
 		return nil, err
 	}
@@ -25,13 +25,15 @@ func newLogger(level, file string) (*zap.Logger, error) {
 	}
 	encoding := zap.NewProductionEncoderConfig()
 	encoding.EncodeTime = zapcore.ISO8601TimeEncoder
-	log := zap.New(zapcore.NewCore(zapcore.NewJSONEncoder(encoding), zapcore.Lock(out), least))
+	core := zapcore.NewCore(zapcore.NewJSONEncoder(encoding), zapcore.Lock(out), minLevel)
+	log := zap.New(core)
 	logrus.SetOutput(io.Discard)
 	logrus.AddHook(logrusHook{log.Named("ttrpc")})
 	return log, nil
 }
 
-// A logrusHook passes on a message and its error. Other fields could be parts of an NRI message.
+// A logrusHook forwards only an entry's message and error. The other fields could hold parts of an NRI message,
+// and so a variable's value.
 type logrusHook struct{ log *zap.Logger }
 
 func (logrusHook) Levels() []logrus.Level { return logrus.AllLevels }

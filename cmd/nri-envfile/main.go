@@ -48,14 +48,15 @@ func newRootCommand() *cobra.Command {
 		Long: `An init container writes an env file into an emptyDir, the pod annotation
 envfile.nri/<container> names it, and that container starts with its variables.
 
-Exit codes: 0 fine, 1 the input, the node or a container is at fault, 2 usage.`,
+Exit codes: 0 for success, 1 for a problem with the input, the node or a container,
+and 2 for a usage error.`,
 		Version:       version.Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	// Set no cobra template: text/template would keep the linker from dropping unused methods.
 	root.AddCommand(newRunCommand(), newCheckCommand(), newConvertCommand(), newExplainCommand(), newStatusCommand(), newDoctorCommand())
-	if filepath.Base(os.Args[0]) == "kubectl-envfile" { // kubectl runs this name for its command envfile.
+	if filepath.Base(os.Args[0]) == "kubectl-envfile" { // kubectl runs this name for "kubectl envfile".
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl envfile"}
 		for _, cmd := range root.Commands() {
 			cmd.Example = strings.ReplaceAll(cmd.Example, "  nri-envfile ", "  kubectl envfile ")
@@ -64,7 +65,7 @@ Exit codes: 0 fine, 1 the input, the node or a container is at fault, 2 usage.`,
 	return root
 }
 
-// A failedError comes from a command's action. Every other error is one of usage, which commands
+// A failedError comes from a command's action. Every other error is a usage error, which commands
 // check for in Args and PreRunE.
 type failedError struct{ err error }
 

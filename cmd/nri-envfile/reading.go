@@ -10,22 +10,22 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/source"
 )
 
-// readFlags are the flags that stand for the fields of an annotation's source.
+// readFlags are the flags that correspond to the fields of an annotation's source.
 type readFlags struct {
 	source.Options
 	rename source.Rename
 	env    []string // NAME=value, for compose
 }
 
-// addFlags adds all but the format's flag, which check and convert name differently.
+// addFlags adds every flag except the one for the format, which check and convert name differently.
 func (r *readFlags) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&r.Select, "select", "", "a JSON `pointer` to the object or array to read")
-	choiceFlag(cmd, &r.Nested, "nested", "", "what becomes of a JSON object or array as a value",
+	choiceFlag(cmd, &r.Nested, "nested", "", "how to treat a value that is a JSON object or array",
 		envfile.NestedRefuse, envfile.NestedJSON, envfile.NestedSkip, envfile.NestedFlatten)
 	choiceFlag(cmd, &r.Decode, "decode", "", "the encoding of each value", envfile.Base64)
-	flags.StringVar(&r.rename.TrimPrefix, "trim-prefix", "", "`text` to take off the start of each name")
-	flags.BoolVar(&r.rename.Uppercase, "uppercase", false, "put names in upper case, with _ for all but letters and digits")
+	flags.StringVar(&r.rename.TrimPrefix, "trim-prefix", "", "`text` to remove from the start of each name")
+	flags.BoolVar(&r.rename.Uppercase, "uppercase", false, "put names in upper case, and replace all but letters and digits with _")
 	flags.StringVar(&r.rename.Prefix, "prefix", "", "`text` to put before each name")
 	flags.StringArrayVar(&r.env, "env", nil, "a `NAME=value` that a compose file may refer to; may be repeated")
 }
@@ -42,18 +42,20 @@ func (r *readFlags) validate(*cobra.Command, []string) error {
 // parse reads and renames as the plugin does, and so refuses a file that defines nothing.
 func (r *readFlags) parse(in input) (renamed []envfile.Var, err error) {
 	parser := r.Parser()
-	parser.Name, parser.AnyName, parser.Lookup = in.base, r.rename != source.Rename{}, source.LookupIn(r.env)
+	parser.Name = in.base
+	parser.AnyName = r.rename != source.Rename{}
+	parser.Lookup = source.LookupIn(r.env)
 	vars, err := source.Parse(in.name, in.Content, parser)
 	if err != nil {
-		return nil, bare(err)
+		return nil, withoutReason(err)
 	}
 	if len(vars) == 0 {
-		return nil, bare(source.Empty(in.name))
+		return nil, withoutReason(source.Empty(in.name))
 	}
 	err = r.rename.Apply(in.name, vars, func(name string, v envfile.Var) error {
 		v.Name = name
 		renamed = append(renamed, v)
 		return nil
 	})
-	return renamed, bare(err)
+	return renamed, withoutReason(err)
 }

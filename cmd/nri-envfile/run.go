@@ -54,17 +54,20 @@ and the NRI socket.`,
 	policyFlags(cmd, &o.config)
 	cmd.Flags().StringVar(&o.config.Index, "index", o.config.Index, "two `digits`: the plugin's place in the order of NRI plugins")
 	cmd.Flags().StringVar(&o.config.Listen, "listen", "", "serve /healthz, /readyz and /metrics at this `address`, such as :9797")
-	cmd.Flags().StringVar(&o.config.NodeName, "node-name", "", "this node's `name`; turns on the Pod view, which reads its Pods from the API server")
-	cmd.Flags().StringVar(&o.config.Kubeconfig, "kubeconfig", "", "a `file` of credentials for the Pod view, in place of the pod's service account")
+	cmd.Flags().StringVar(&o.config.NodeName, "node-name", "",
+		"this node's `name`; turns on access to the API server, to read the node's Pods")
+	cmd.Flags().StringVar(&o.config.Kubeconfig, "kubeconfig", "",
+		"a `file` of credentials for the API server, in place of the pod's service account")
 	cmd.Flags().BoolVar(&o.config.Gate, "gate", false, "serve the CSI driver envfile.nri, which makes pods wait for the plugin")
-	cmd.Flags().StringSliceVar(&o.config.Restarter, "restarter", nil, "`namespaces` that the restarter serves, or *; events say so where there is none")
+	cmd.Flags().StringSliceVar(&o.config.Restarter, "restarter", nil,
+		"`namespaces` that the restarter serves, or *; events in other namespaces say that no restarter serves them")
 	cmd.Flags().StringVar(&o.logFile, "log-file", "", "append the log to this `file` in place of standard error")
-	choiceFlag(cmd, &o.logLevel, "log-level", "", "the least level to log", logLevels()...)
+	choiceFlag(cmd, &o.logLevel, "log-level", "", "the minimum level to log", logLevels()...)
 	return cmd
 }
 
-// runLaunched serves a runtime that started the binary from its plugin directory. It passes no
-// arguments, so the settings come from the plugin's configuration file, under the flags' names.
+// runLaunched serves a runtime that started the binary from its plugin directory. The runtime passes no
+// arguments, so the settings come from the plugin's configuration file, whose keys are the flags' names.
 func runLaunched(cmd *cobra.Command, _ []string) error {
 	limitMemory()
 	ctx, stop := untilSignal(cmd.Context())
@@ -104,8 +107,9 @@ func (o *runOptions) withLogger() (config plugin.Config, err error) {
 	return config, err
 }
 
-// limitMemory has garbage collected early, unless GOMEMLIMIT says otherwise. The largest request and
-// its files take a third of what the plugin may use, and by default the heap would grow to twice that.
+// limitMemory sets a soft memory limit, so that the garbage collector runs earlier, unless GOMEMLIMIT is set.
+// The largest request and its files take a third of the memory that the plugin may use. By default, the heap
+// would grow to twice that size.
 func limitMemory() {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(softMemoryLimit)
@@ -114,6 +118,6 @@ func limitMemory() {
 
 func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
-	context.AfterFunc(ctx, stop) // A second signal ends a plugin that is serving on for the gate's sake.
+	context.AfterFunc(ctx, stop) // A second signal ends a plugin that is still serving pods that have passed the gate.
 	return ctx, stop
 }

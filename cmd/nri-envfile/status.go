@@ -10,7 +10,8 @@ import (
 )
 
 func newStatusCommand() *cobra.Command {
-	query, output := status.Query{}, "table"
+	var query status.Query
+	output := "table"
 	cmd := &cobra.Command{
 		Use:   "status [POD]",
 		Short: "Show which containers of a cluster get variables, and which are in trouble",
@@ -21,7 +22,9 @@ Events, and exits 1 if a container is outdated, unreadable, missed or refused.`,
   nri-envfile status -n shop web-0`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: action(func(cmd *cobra.Command, args []string) error {
-			query.Pod = strings.TrimPrefix(append(args, "")[0], "pod/")
+			if len(args) > 0 {
+				query.Pod = strings.TrimPrefix(args[0], "pod/")
+			}
 			report, err := status.Find(cmd.Context(), query)
 			if err != nil {
 				return err
@@ -41,6 +44,6 @@ Events, and exits 1 if a container is outdated, unreadable, missed or refused.`,
 	cmd.Flags().StringVarP(&query.Namespace, "namespace", "n", "", "the namespace, in place of the context's")
 	cmd.Flags().BoolVarP(&query.AllNamespaces, "all-namespaces", "A", false, "look in every namespace")
 	cmd.Flags().StringVarP(&query.Selector, "selector", "l", "", "only pods with these `labels`, such as app=web")
-	choiceFlag(cmd, &output, "output", "o", "the report's form", "table", "json")
+	choiceFlag(cmd, &output, "output", "o", "the output format", "table", "json")
 	return cmd
 }
