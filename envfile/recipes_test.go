@@ -6,7 +6,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/envfile"
 )
 
-// The recipes of docs/secrets.md whose tools need an account. The samples are model-written.
+// The recipes of docs/recipes.md whose tools need an account. The samples are model-written.
 func TestRecipes(t *testing.T) {
 	const outputs = `{"db_url":{"sensitive":true,"type":"string","value":"pg://db"},"zones":{"type":["list","string"],"value":["a"]}}`
 	checkReadings(t, []reading{

@@ -40,7 +40,7 @@ func TestRotation(t *testing.T) {
 	n.write("same", "a", "A='1'")
 	instances = append(instances, n.plugin())
 
-	const outdated = "{Warning EnvOutdated Container app runs with old variables, and would now get others from v/a; "
+	const outdated = "{Warning EnvOutdated Container app runs with old variables, because its files have changed: v/a; "
 	awaitEvent(t, server, outdated+"the restarter will roll its workload")
 	awaitEvent(t, server, outdated+"nothing is restarted, as no restarter serves this namespace")
 	awaitEvent(t, server, outdated+"replace the pod")

@@ -56,7 +56,7 @@ func TestStandIns(t *testing.T) {
 		},
 		"a missing key": {
 			app:  envOf(keyRef("PW", "db.envfile.nri", "Password")),
-			want: `KeyNotFound: v/a: no key Password, which the variable PW takes from the Secret db; check its name, or have it written (did you mean "password"?)`,
+			want: `KeyNotFound: v/a: no key Password, which the variable PW takes from the Secret db; check its name, or add it to the file (did you mean "password"?)`,
 		},
 		"a placeholder that the file lacks": {
 			app: `"envFrom": [{"secretRef": {"name": "db"}}]`, shown: []string{"user=" + placeholder, "port=" + placeholder},
@@ -226,8 +226,8 @@ func TestRotationOfAStandIn(t *testing.T) {
 	n.run(missed, api.ContainerState_CONTAINER_RUNNING)
 	second := n.plugin(withView(server))
 
-	awaitEvent(t, server, "would now get others from v/a; replace the pod")
-	awaitEvent(t, server, "would now get others from v/a, v/b; the restarter will roll its workload, or say why it cannot; if it says nothing, set")
+	awaitEvent(t, server, "its files have changed: v/a; replace the pod")
+	awaitEvent(t, server, "its files have changed: v/a, v/b; the restarter will roll its workload, or say why it cannot; if it says nothing, set")
 	awaitEvent(t, server, "its next start would be refused: envfile: KeyNotFound: v/a: no key user, which the variable USER takes from the Secret db")
 	awaitEvent(t, server, "its next start would be refused: envfile: Denied: v/a:3")
 	until(t, func() error { // The second instance says so of each container that is current.

@@ -76,7 +76,7 @@ func TestEvents(t *testing.T) {
 		return has(fmt.Sprint(server.Events()), "EnvStaleReference")
 	})
 	awaitEvent(t, server, "{Normal EnvInjected Container app got 1 variable from v/a: HOST; overridden: HOST; last changed at 20")
-	awaitEvent(t, server, "{Warning EnvStaleReference Container app has the value from before its files in $(HOST) in URL; ")
+	awaitEvent(t, server, "{Warning EnvStaleReference Container app has an old value for $(HOST) in URL, because the kubelet expanded it before a file replaced the variable; ")
 }
 
 func TestAnOutageHoldsUpOnlyWhatNeedsThePod(t *testing.T) {

@@ -95,11 +95,19 @@ func (r *restarter) sendReport(ctx context.Context, outcome *report) {
 	now := meta.Now()
 	digest := sha256.Sum256(fmt.Append(nil, about.UID, outcome.reason, outcome.message, now.Truncate(repeatAfter).Unix()))
 	event := &core.Event{
-		ObjectMeta: meta.ObjectMeta{Namespace: about.Namespace, Name: fmt.Sprintf("envfile-%x",
-			digest[:12]), Annotations: outcome.last.annotations()},
-		InvolvedObject: about, Source: core.EventSource{Component: notice.RestarterSource},
-		Type: outcome.reason.Type(), Reason: string(outcome.reason), Message: outcome.message,
-		FirstTimestamp: now, LastTimestamp: now, Count: 1,
+		ObjectMeta: meta.ObjectMeta{
+			Namespace:   about.Namespace,
+			Name:        fmt.Sprintf("envfile-%x", digest[:12]),
+			Annotations: outcome.last.annotations(),
+		},
+		InvolvedObject: about,
+		Source:         core.EventSource{Component: notice.RestarterSource},
+		Type:           outcome.reason.Type(),
+		Reason:         string(outcome.reason),
+		Message:        outcome.message,
+		FirstTimestamp: now,
+		LastTimestamp:  now,
+		Count:          1,
 	}
 	err := r.api.createEvent(ctx, event)
 	if apierrors.IsAlreadyExists(err) {

@@ -127,9 +127,10 @@ func (r *restarter) findObstacle(a *attempt) error {
 	case a.undone && a.last.At.Add(2*time.Second).After(a.began): // Another instance has just restarted it.
 		return errStatusBehind
 	case a.undone && !hasNewValues:
-		return refuseForNow(w.reference, fmt.Sprintf("the restart at %s has been undone, "+
-			"for example by an operator that owns the template or by a rollback, "+
-			"so it is not repeated until the values change again; delete the pods to give them the new ones", formatTime(a.last.At)))
+		return refuseForNow(w.reference, fmt.Sprintf(
+			"the restart at %s has been undone, for example by an operator that owns the template or by a rollback, "+
+				"so it is not repeated until the values change again; delete the pods to give them the new ones",
+			formatTime(a.last.At)))
 	}
 	return nil
 }
@@ -137,12 +138,14 @@ func (r *restarter) findObstacle(a *attempt) error {
 // tooSoon is the report for a restart that is not due yet.
 func tooSoon(a *attempt, next record, due time.Time) *report {
 	if next.Repeats < 2 { // One repeat can be a coincidence, such as a secret that was corrected at once.
-		return delay(a.workload, fmt.Sprintf("the last restart was too recent, so pods run with old variables until %s; "+
-			"if the old ones expire, lengthen their lease or lower restarter.minInterval", formatTime(due)))
+		return delay(a.workload, fmt.Sprintf(
+			"the last restart was too recent, so pods run with old variables until %s; "+
+				"if the old ones expire, lengthen their lease or lower restarter.minInterval",
+			formatTime(due)))
 	}
 	remedy := "Each new pod's files change just after it starts, as when a sidecar replaces what an init container wrote; " +
-		"let one native sidecar " +
-		`write them from the start, or give Vault Agent its persistent cache with vault.hashicorp.com/agent-cache-enable: "true"`
+		"let one native sidecar write them from the start, " +
+		`or give Vault Agent its persistent cache with vault.hashicorp.com/agent-cache-enable: "true"`
 	if a.need.reason == notice.EnvMissed {
 		remedy = "New pods start while their node's plugin is down; give them the guard, and run nri-envfile doctor on the node"
 	}

@@ -115,8 +115,10 @@ func (r *restarter) findWorkload(ctx context.Context, c *container) (*workload, 
 	w := &workload{controller: top}
 	w.setPodState(c.pod, owner)
 	if w.current && !asks {
-		return nil, refuse(c.reference, fmt.Sprintf("the pod asks for onChange: restart, but the template of its %s does not; "+
-			"if a webhook adds the annotation, write it in the template instead", top.reference.Kind))
+		return nil, refuse(c.reference, fmt.Sprintf(
+			"the pod asks for onChange: restart, but the template of its %s does not; "+
+				"if a webhook adds the annotation, write it in the template instead",
+			top.reference.Kind))
 	}
 	return w, nil
 }
@@ -192,9 +194,10 @@ func (r *restarter) findController(ctx context.Context, c *container, child meta
 	case kind == "batch/v1/Job":
 		return nil, refuse(c.reference, "a Job controls this pod, and a Job cannot be restarted; let it finish, or run it again")
 	default:
-		return nil, refuse(c.reference, fmt.Sprintf("the kind %s controls this pod, and only a Deployment, "+
-			"a StatefulSet, a DaemonSet or a Rollout "+
-			"can be restarted; delete the pod", fault.Clip(cmp.Or(strings.Trim(kind, "/"), replicaSet))))
+		return nil, refuse(c.reference, fmt.Sprintf(
+			"the kind %s controls this pod, and only a Deployment, a StatefulSet, a DaemonSet or a Rollout can be restarted; "+
+				"delete the pod",
+			fault.Clip(cmp.Or(strings.Trim(kind, "/"), replicaSet))))
 	}
 	if !isName(owner.Name) {
 		return nil, errObsolete

@@ -43,7 +43,7 @@ func (s space) expectDoctor(node string, patterns ...string) {
 func testDoctor(s space) {
 	c := cases.Basic("examined")
 	pod := c.Pod()
-	// The sidecar has no variables, which only the Pod view can tell from a miss.
+	// The sidecar has no variables, which only the API server access can tell from a miss.
 	pod.Annotations = map[string]string{"envfile.nri": c.Annotation}
 	sidecar := cases.Probe("sidecar", "wait")
 	sidecar.RestartPolicy = new(core.ContainerRestartPolicyAlways)
@@ -54,5 +54,5 @@ func testDoctor(s space) {
 	s.expectDoctor(lastNode().Name(),
 		`(ok|warn) +runtime +containerd `, `ok +NRI +listening`, `NRI validator +(on in|off in|this runtime has none)`,
 		`ok +kubelet directory`, `ok +permissions`, `ok +file leases`, `ok +plugin +kube-system/nri-envfile-\w+ is ready`,
-		`ok +Pod view`, `ok +gate +open`, `ok +injection +[1-9]\d* injected, none missed`)
+		`ok +API server access`, `ok +gate +open`, `ok +injection +[1-9]\d* injected, none missed`)
 }

@@ -44,7 +44,7 @@ func testEvents(s space) {
 		s.Create(c.Pod())
 		s.expect(c.Name, "app", c)
 		s.expectEvent(c.Name, "Normal EnvInjected", "Container app got 3 variables from config/app.env: HOST, NEW and 1 not shown; overridden: HOST")
-		s.expectEvent(c.Name, "Warning EnvStaleReference", "Container app has the value from before its files in $(HOST) in URL; "+
+		s.expectEvent(c.Name, "Warning EnvStaleReference", "Container app has an old value for $(HOST) in URL, because the kubelet expanded it before a file replaced the variable; "+
 			"remove the name from the pod's env, and set precedence: kubernetes")
 
 		c.Name, c.Annotation, c.Env = "advised", cases.WholeFile("precedence: kubernetes"), c.Env[1:]

@@ -24,7 +24,7 @@ func TestTheStepsBeforeInstallingTheExampleChart(t *testing.T) {
 		t.Errorf("want three containers:\n%s", out)
 	}
 	for mistake, want := range map[string]string{
-		"migrations.podAnnotations=null":                             "the container migrate names this Secret, which a file stands in for in Deployment shop",
+		"migrations.podAnnotations=null":                             "the container migrate names this Secret; a file stands in for it in Deployment shop",
 		`podAnnotations.vault\.hashicorp\.com/agent-init-first=null`: "warning: StartsBeforeWriter",
 	} {
 		reader.Setup = `helm() { command helm "$@" --set '` + mistake + `'; }`

@@ -49,7 +49,7 @@ func validatorOn() string {
 	if version.MustParse(node.Version()).AtLeast(version.MustParse("2.4.3")) {
 		return `ok +NRI validator +on in `
 	}
-	return `warn +NRI validator +on in .* the first container after the plugin's exit pass\n +fix: .*containerd 2.3.8 or 2.4.3`
+	return `warn +NRI validator +on in .* one container start after the plugin has exited\n +fix: .*containerd 2.3.8 or 2.4.3`
 }
 
 func TestDoctor(t *testing.T) {
@@ -72,7 +72,7 @@ func TestDoctor(t *testing.T) {
 		validator = validatorOn()
 	}
 	r.doctor(t, "+all", address, 0, runtime, validator, `ok +NRI +listening`, `ok +kubelet directory`, `ok +permissions`, `ok +file leases`,
-		`ok +plugin .* is ready`, `warn +Pod view .*\n +fix: .*--node-name`, `warn +gate +off`, `ok +injection +1 injected, none missed`)
+		`ok +plugin .* is ready`, `warn +API server access .*\n +fix: .*--node-name`, `warn +gate +off`, `ok +injection +1 injected, none missed`)
 	r.doctor(t, "+all", []string{"--kubelet-dir", "/var/lib/none"}, 1, `FAIL +kubelet directory .*\n +fix: .* to `+r.KubeletDir)
 	r.doctor(t, node.NoCapabilities, nil, 1, `FAIL +permissions .*\n +fix: .*CAP_DAC_READ_SEARCH`)
 	r.doctor(t, "+all", []string{"--cri-socket", r.Path("none.sock")}, 1, `FAIL +runtime .*no such file.*\n +fix: .*--cri-socket`)
@@ -114,10 +114,10 @@ func TestDoctorAsksThePlugin(t *testing.T) {
 	r.doctor(t, "+all", nil, 0, `warn +injection +unknown: each of default/early/app missed injection if `)
 
 	plugin := r.plugin(t, append(api.Flags(), "--gate")...)
-	r.awaitDoctor(t, plugin, `ok +Pod view`, `FAIL +injection +1 of default/early/app missed injection`,
+	r.awaitDoctor(t, plugin, `ok +API server access`, `FAIL +injection +1 of default/early/app missed injection`,
 		`FAIL +gate +closed: the kubelet has not registered it`) // This node has no kubelet.
 	api.Refuse(http.StatusForbidden) // The first plugin would remember for a while that its view works.
-	r.awaitDoctor(t, r.plugin(t, api.Flags()...), `Pod view +.*(403|[Ff]orbidden)`, `warn +injection +unknown`)
+	r.awaitDoctor(t, r.plugin(t, api.Flags()...), `API server access +.*(403|[Ff]orbidden)`, `warn +injection +unknown`)
 }
 
 func (r rig) awaitDoctor(t *testing.T, plugin *node.Plugin, patterns ...string) {

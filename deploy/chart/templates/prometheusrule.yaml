@@ -28,7 +28,7 @@ spec:
           for: 5m
           labels: {severity: warning}
           annotations:
-            summary: {{`The kubelet of {{ $labels.node }} has not registered the gate, so pods that use it neither start nor end.`}}
+            summary: {{`The kubelet of {{ $labels.node }} has not registered the gate, so pods that use it can neither start nor terminate.`}}
         - alert: NriEnvfileMissedContainers
           expr: max by (node) (nri_envfile_missed_containers) > 0
           for: 2m

@@ -128,7 +128,7 @@ func TestConfigArgument(t *testing.T) {
 }
 
 func TestValidatorThatLetsOnePass(t *testing.T) {
-	for version, want := range map[string]string{"v2.4.2": "warn on in /c, but .* first container .*", "v2.4.3": "ok on in /c"} {
+	for version, want := range map[string]string{"v2.4.2": "warn on in /c, but .* one container start .*", "v2.4.3": "ok on in /c"} {
 		expect(t, Report{checkEnabledValidator(compat.Runtime{Name: "containerd", Version: version}, "/c")}, "NRI validator", want)
 	}
 }

@@ -51,7 +51,7 @@ func checkValidator(ctx context.Context, runtime compat.Runtime, criSocket strin
 func checkEnabledValidator(runtime compat.Runtime, file string) Finding {
 	if !validatorNoticesExit(runtime) {
 		return Finding{
-			Warn, validatorCheck, "on in " + file + ", but this version lets the first container after the plugin's exit pass",
+			Warn, validatorCheck, "on in " + file + ", but this version lets one container start after the plugin has exited",
 			"keep the guard in every annotated container, or upgrade to containerd 2.3.8 or 2.4.3",
 		}
 	}

@@ -62,7 +62,7 @@ func (w *Workload) checkForgotten(p *pod, secrets secretIndex) {
 			return
 		}
 		reported[secret] = true
-		w.fail(fault.New(fault.InvalidAnnotation, "%s: %s names this Secret; a file replaces it in %s, "+
+		w.fail(fault.New(fault.InvalidAnnotation, "%s: %s names this Secret; a file stands in for it in %s, "+
 			"but this pod lacks the annotation and the input has no real Secret of that name; %s",
 			spec.StandInKey(secret), user, fault.Clip(other), fix))
 	}

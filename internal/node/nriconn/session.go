@@ -98,8 +98,7 @@ func (s *session) serve(ctx context.Context, conn net.Conn) error {
 
 	// The plugin sets no failure policy. FailRequest applies to every hook. With it, a hung plugin would fail
 	// the stops, removals and sandboxes of pods that do not even use the plugin. Pods that do use it have the
-	// guard, a mount that stops a container from starting unless the plugin removes it. See handleRequestError
-	// in
+	// guard, a mount that stops a container from starting unless the plugin removes it. See handleRequestError in
 	// https://github.com/containerd/nri/blob/v0.12.5/pkg/adaptation/plugin.go
 	options := []stub.Option{
 		stub.WithLogger(stubLogger{zap.NewNop().Sugar()}),

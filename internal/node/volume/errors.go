@@ -77,7 +77,7 @@ func explain(place string, err error) error {
 	case isCause:
 		return fault.New(cause.reason, "%s: %v", place, cause)
 	case isAbsent(err):
-		return fault.New(fault.FileNotFound, "%s: no such file; check the volume and the path, and have it written before the container starts", place)
+		return fault.New(fault.FileNotFound, "%s: no such file; check the volume and the path, and make sure that the file is written before the container starts", place)
 	case errors.Is(err, fs.ErrPermission):
 		return fault.New(fault.PermissionDenied, "%s: the volume cannot be entered; %s", place, needsCapability)
 	case errno == syscall.ENOSYS:

@@ -121,7 +121,8 @@ func (e *expansion) addUnknown(d definition, isShown bool) error {
 }
 
 func (r *Replay) undecided(name string) error {
-	return fault.New(fault.Unsupported, "%s: the files affect %s only if the key of its optional valueFrom is missing, "+
-		"which the runtime does not show; "+
-		"remove that item from the pod's env, or its optional: true", r.places.wording.subject, fault.Clip(name))
+	return fault.New(fault.Unsupported,
+		"%s: the files affect %s only if the key of its optional valueFrom is missing, which the runtime does not show; "+
+			"remove that item from the pod's env, or its optional: true",
+		r.places.wording.subject, fault.Clip(name))
 }

@@ -27,9 +27,9 @@ func (r *Replay) CheckMirror(ctx context.Context, args, referring []string, refe
 			}
 		case v != nil && r.Keeps(v) && v.Value != r.shown[v.Name]:
 			// If only the mirror has this item, the value shown is the image's, and the file should win.
-			return fault.New(fault.Unsupported, "%s: the static pod's env has a valueFrom for %s too, "+
-				"which cannot be checked against its manifest; "+
-				"remove one of them", v.Origin, fault.Clip(v.Name))
+			return fault.New(fault.Unsupported,
+				"%s: the static pod's env has a valueFrom for %s too, which cannot be checked against its manifest; remove one of them",
+				v.Origin, fault.Clip(v.Name))
 		}
 	}
 	for _, name := range referring {
@@ -69,7 +69,9 @@ func (r *Replay) checkText(ctx context.Context, what, text string, at int, shown
 }
 
 func mirrorDiffers(what string) error {
-	return fault.New(fault.Unsupported, "precedence: %s: the static pod's mirror differs from what the runtime shows, "+
-		"so admission or another NRI plugin "+
-		"may have changed one of them; set precedence: file, or have admission skip mirror pods and create the pod again", fault.Clip(what))
+	return fault.New(fault.Unsupported,
+		"precedence: %s: the static pod's mirror differs from what the runtime shows, "+
+			"so admission or another NRI plugin may have changed one of them; "+
+			"set precedence: file, or have admission skip mirror pods and create the pod again",
+		fault.Clip(what))
 }

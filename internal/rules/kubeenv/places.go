@@ -158,8 +158,8 @@ func (p *Places) put(set *source.Set, v source.Var, ref podspec.SecretRef) error
 }
 
 func (s Secret) lacks(ref podspec.SecretRef) error {
-	return fault.New(fault.KeyNotFound, "%s: no key %s, which the variable %s takes from the Secret %s; "+
-		"check its name, or have it written%s",
+	return fault.New(fault.KeyNotFound,
+		"%s: no key %s, which the variable %s takes from the Secret %s; check its name, or add it to the file%s",
 		s.Place, fault.Clip(ref.Key), fault.Clip(ref.Variable), ref.Secret, s.Keys.DidYouMean(ref.Key))
 }
 

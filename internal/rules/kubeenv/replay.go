@@ -58,8 +58,9 @@ func Names(container *podspec.Container) (map[string]bool, error) {
 }
 
 func tooManyNames() error {
-	return fault.New(fault.TooLarge, "precedence: the container's env, command and args are over the limit of %s items or names; "+
-		"move variables to envFrom", fault.Grouped(source.MaxVars))
+	return fault.New(fault.TooLarge,
+		"precedence: the container's env, command and args are over the limit of %s items or names; move variables to envFrom",
+		fault.Grouped(source.MaxVars))
 }
 
 // A Replay repeats the kubelet's work on a container twice: as it really happened, and with the files' variables
@@ -152,10 +153,10 @@ func (r *Replay) CheckPlaces() error {
 	}
 	for _, ref := range r.places.lacking {
 		if r.isShown(ref.Variable) {
-			return fault.New(fault.Unsupported, "stand-in: the files lack the optional key %s, "+
-				"and %s may have its value from the Secret %s itself; "+
-				"remove that key from the Secret and fill the others with placeholders, "+
-				"or have the key written", fault.Clip(ref.Key), fault.Clip(ref.Variable), ref.Secret)
+			return fault.New(fault.Unsupported,
+				"stand-in: the files lack the optional key %s, and %s may have its value from the Secret %s itself; "+
+					"remove that key from the Secret and fill the others with placeholders, or add the key to the file",
+				fault.Clip(ref.Key), fault.Clip(ref.Variable), ref.Secret)
 		}
 	}
 	return nil
@@ -172,9 +173,10 @@ func (r *Replay) checkContest(name string, at int) error {
 	if len(r.ran[name]) == 0 && (shown == v.Value || spec.IsPlaceholder(shown)) {
 		return nil
 	}
-	return fault.New(fault.Unsupported, "%s: the container has another value for %s, "+
-		"which may come from a later item of its envFrom that the plugin cannot read; "+
-		"remove the name from the file, or from the ConfigMap, Secret or image that sets it too", v.Origin, fault.Clip(name))
+	return fault.New(fault.Unsupported,
+		"%s: the container has another value for %s, which may come from a later item of its envFrom that the plugin cannot read; "+
+			"remove the name from the file, or from the ConfigMap, Secret or image that sets it too",
+		v.Origin, fault.Clip(name))
 }
 
 // Env calls set for each item of env whose value the files change, and stops at the first error.

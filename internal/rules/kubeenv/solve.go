@@ -49,9 +49,10 @@ func (r *Replay) solve(what string, given formula, shown string, wanted formula)
 	case len(answers) == 0:
 		return "", r.mismatch(what)
 	case len(answers) > 1:
-		return "", fault.New(fault.Unsupported, "%s: %s needs the value that $(%s) had before the pod's env replaced it, "+
-			"which the runtime does not show; "+
-			"in env, set each name once, before it is used", r.places.wording.subject, fault.Clip(what), fault.Clip(wanted[firstUnknown].name))
+		return "", fault.New(fault.Unsupported,
+			"%s: %s needs the value that $(%s) had before the pod's env replaced it, which the runtime does not show; "+
+				"in env, set each name once, before it is used",
+			r.places.wording.subject, fault.Clip(what), fault.Clip(wanted[firstUnknown].name))
 	}
 	return answers[0], nil
 }
@@ -119,8 +120,10 @@ func (f formula) text(what string, work *steps) (string, error) {
 }
 
 func (r *Replay) mismatch(what string) error {
-	return fault.New(fault.Unsupported, "%s: %s: the runtime's text differs from the Pod's, so another NRI plugin may have changed it; "+
-		"give this plugin a lower --index%s", r.places.wording.subject, fault.Clip(what), r.places.wording.moreAdvice)
+	return fault.New(fault.Unsupported,
+		"%s: %s: the runtime's text differs from the Pod's, so another NRI plugin may have changed it; "+
+			"give this plugin a lower --index%s",
+		r.places.wording.subject, fault.Clip(what), r.places.wording.moreAdvice)
 }
 
 // The work of one replay is counted in steps, each of which compares or copies a few bytes. The work needs a
@@ -141,8 +144,10 @@ type steps struct {
 func (s *steps) add(count int) error {
 	s.taken += count
 	if s.taken > maxSteps {
-		return fault.New(fault.TooLarge, "%s: the container's $(NAME) references are too many or too complex to follow; "+
-			"in env, set each name once, before it is used", s.subject)
+		return fault.New(fault.TooLarge,
+			"%s: the container's $(NAME) references are too many or too complex to follow; "+
+				"in env, set each name once, before it is used",
+			s.subject)
 	}
 	return nil
 }

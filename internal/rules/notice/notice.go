@@ -121,15 +121,16 @@ type Variables struct {
 
 // Missed says that a container was created without the plugin.
 func Missed(container string) Notice {
-	return Notice{Container: container, Reason: EnvMissed, Message: fmt.Sprintf("Container %s runs without its variables, "+
-		"as it was created while the plugin was down; restart it, and give it the guard", container)}
+	return Notice{Container: container, Reason: EnvMissed, Message: fmt.Sprintf(
+		"Container %s runs without its variables, as it was created while the plugin was down; restart it, and give it the guard",
+		container)}
 }
 
 // KeptPlaceholder says that a container runs with a placeholder in a variable, so the plugin will refuse its next
 // start.
 func KeptPlaceholder(container, variable string) Notice {
-	return Notice{Container: container, Reason: EnvMissed, Message: fmt.Sprintf("Container %s runs with the placeholder in %s, "+
-		"and its next start will be refused; %s",
+	return Notice{Container: container, Reason: EnvMissed, Message: fmt.Sprintf(
+		"Container %s runs with the placeholder in %s, and its next start will be refused; %s",
 		container, fault.Clip(variable), resolve.PlaceholderAdvice(container))}
 }
 
@@ -153,8 +154,8 @@ const (
 
 // Outdated says that a running container's files give different variables than it started with.
 func Outdated(container string, sources []string, next Next) Notice {
-	return Notice{Container: container, Reason: EnvOutdated, Message: fmt.Sprintf("Container %s runs with old variables, "+
-		"and would now get others from %s; %s",
+	return Notice{Container: container, Reason: EnvOutdated, Message: fmt.Sprintf(
+		"Container %s runs with old variables, because its files have changed: %s; %s",
 		container, list(sources, len(sources), maxMessage/2), next)}
 }
 
@@ -170,8 +171,9 @@ func Stale(container string, references []resolve.StaleReference) Notice {
 	for _, r := range references[:min(len(references), maxListed)] {
 		places = append(places, "$("+fault.Clip(r.Name)+") in "+fault.Clip(r.In))
 	}
-	return Notice{Container: container, Reason: EnvStaleReference, Message: fmt.Sprintf("Container %s has the value from before its files in %s; "+
-		"remove the name from the pod's env, and set precedence: kubernetes in place of any onConflict and expand",
+	return Notice{Container: container, Reason: EnvStaleReference, Message: fmt.Sprintf(
+		"Container %s has an old value for %s, because the kubelet expanded it before a file replaced the variable; "+
+			"remove the name from the pod's env, and set precedence: kubernetes in place of any onConflict and expand",
 		container, list(places, len(references), maxMessage/2))}
 }
 

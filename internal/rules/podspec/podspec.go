@@ -140,9 +140,9 @@ type View func() (*Pod, error)
 // Find returns a Pod that has the named container, and that container's kind. It fails for a nil View.
 func (v View) Find(container string) (*Pod, Kind, error) {
 	if v == nil {
-		return nil, Absent, fault.New(fault.PodUnavailable, "the plugin does not read Pods; "+
-			"run it with --node-name (the chart's podAPI.enabled), "+
-			"or if the runtime launches the plugin, wait for the DaemonSet beside it")
+		return nil, Absent, fault.New(fault.PodUnavailable,
+			"the plugin does not read Pods; run it with --node-name (the chart's podAPI.enabled), "+
+				"or if the runtime launches the plugin, wait for the DaemonSet beside it")
 	}
 	pod, err := v()
 	if err != nil {
@@ -150,8 +150,9 @@ func (v View) Find(container string) (*Pod, Kind, error) {
 	}
 	_, kind := pod.Find(container)
 	if kind == Absent {
-		return nil, Absent, fault.New(fault.PodUnavailable, "the API server's Pod has no container %s yet; "+
-			"the kubelet will try again", fault.Clip(container))
+		return nil, Absent, fault.New(fault.PodUnavailable,
+			"the API server's Pod has no container %s yet; the kubelet will try again",
+			fault.Clip(container))
 	}
 	return pod, kind, nil
 }

@@ -89,9 +89,10 @@ func (c *change) checkRuntime() error {
 		switch v := &c.Vars[i]; {
 		case !v.Effect.Changes():
 		case c.own.repeated[v.Name] && runtime.RepeatsItsDefaults():
-			return fault.New(fault.Unsupported, "%s: %s lists its own default for %s beside the image's or the pod's, "+
-				"and would ignore a change to it; "+
-				"set its whole value in the pod's env, and not from a file", v.Origin, runtime, fault.Clip(v.Name))
+			return fault.New(fault.Unsupported,
+				"%s: %s lists its own default for %s beside the image's or the pod's, and would ignore a change to it; "+
+					"set its whole value in the pod's env, and not from a file",
+				v.Origin, runtime, fault.Clip(v.Name))
 		case c.own.repeated[v.Name]:
 			return fault.New(fault.Unsupported, "%s: both the image and the pod set %s, and the runtime would ignore a change to it; %s",
 				v.Origin, fault.Clip(v.Name), c.adviceForRepeated(v))
@@ -100,8 +101,8 @@ func (c *change) checkRuntime() error {
 		}
 	}
 	if c.Args != nil && !runtime.SetsArgs() {
-		return fault.New(fault.Unsupported, "%s: %s would ignore a change to the arguments; "+
-			"upgrade to %s, or have the app read the variable",
+		return fault.New(fault.Unsupported,
+			"%s: %s would ignore a change to the arguments; upgrade to %s, or have the app read the variable",
 			field, runtime, compat.NeedsForArgs)
 	}
 	return nil

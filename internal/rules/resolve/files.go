@@ -86,8 +86,9 @@ func loadStandIns(ctx context.Context, s *spec.Spec, loader *source.Loader, look
 func withoutReferences(lookup source.Lookup, inPod *podspec.Container) source.Lookup {
 	return func(name string) (string, bool, error) {
 		if slices.ContainsFunc(inPod.Env, func(v podspec.EnvVar) bool { return v.Name == name && strings.Contains(v.Value, "$(") }) {
-			return "", false, fault.New(fault.Unsupported, "it refers to %s, whose $(NAME) in the pod's env may depend on a stand-in; "+
-				"define that name in the file", fault.Clip(name))
+			return "", false, fault.New(fault.Unsupported,
+				"it refers to %s, whose $(NAME) in the pod's env may depend on a stand-in; define that name in the file",
+				fault.Clip(name))
 		}
 		return lookup(name)
 	}

@@ -90,8 +90,9 @@ func findPlaceholder(env, args []string, vars []Var, holds func(text string) boo
 }
 
 func placeholderFault(place, advice string) error {
-	return fault.New(fault.KeyNotFound, "%s: it holds the placeholder %s, which no file replaces; "+
-		"%s", fault.Clip(place), spec.Placeholder, advice)
+	return fault.New(fault.KeyNotFound,
+		"%s: it holds the placeholder %s, which no file replaces; %s",
+		fault.Clip(place), spec.Placeholder, advice)
 }
 
 func holdsPlaceholder(text string) bool { return strings.Contains(text, spec.Placeholder) }

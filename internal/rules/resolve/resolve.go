@@ -78,9 +78,10 @@ func (e Effect) Changes() bool { return e != Same && e != Kept }
 func (p Policy) Resolve(ctx context.Context, s *spec.Spec, volumes source.Volumes, container Container) (Result, error) {
 	container.Runtime = cmp.Or(container.Runtime, compat.Current())
 	if len(container.Env) > compat.MaxEnv {
-		return Result{}, fault.New(fault.TooLarge, "the container has over %s variables of its own, "+
-			"which the runtime is too slow to change; "+
-			"trim its envFrom, or set enableServiceLinks: false", fault.Grouped(compat.MaxEnv))
+		return Result{}, fault.New(fault.TooLarge,
+			"the container has over %s variables of its own, which the runtime is too slow to change; "+
+				"trim its envFrom, or set enableServiceLinks: false",
+			fault.Grouped(compat.MaxEnv))
 	}
 	files, err := Load(ctx, s, volumes, container, source.LookupIn(container.Env))
 	if err != nil {
@@ -145,8 +146,8 @@ func (c *change) byFilePrecedence(ctx context.Context) error {
 func (c *change) checkConflicts() error {
 	for i := range c.sources.Vars {
 		if v := &c.sources.Vars[i]; c.spec.OnConflict == spec.Fail && c.conflicts(v) {
-			return fault.New(fault.Conflict, "%s: the image, the pod or a service link sets %s to another value; "+
-				"remove one of them or change onConflict",
+			return fault.New(fault.Conflict,
+				"%s: the image, the pod or a service link sets %s to another value; remove one of them or change onConflict",
 				v.Origin, fault.Clip(v.Name))
 		}
 	}
@@ -170,8 +171,9 @@ func (c *change) byKubernetesPrecedence(ctx context.Context) error {
 	}
 	inPod, err := c.container.inPod()
 	if err != nil {
-		return fault.New(fault.From(err).Reason, "%s; "+
-			"or set precedence: file, which needs no Pod, lets the files win and leaves $(NAME) as it is", fault.From(err).Detail)
+		return fault.New(fault.From(err).Reason,
+			"%s; or set precedence: file, which needs no Pod, lets the files win and leaves $(NAME) as it is",
+			fault.From(err).Detail)
 	}
 	names, err := kubeenv.Names(inPod)
 	if err != nil {

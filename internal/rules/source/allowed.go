@@ -51,8 +51,10 @@ func (a Allowed) Check(volume, volumeType, driver string) error {
 	case slices.Contains(a.Types, volumeType), volumeType == CSI && slices.Contains(a.CSIDrivers, driver):
 		return nil
 	case volumeType == CSI:
-		return fault.New(fault.VolumeNotFound, "%s: the volumes of the CSI driver %s may not be read; "+
-			"%s, or have the driver added to --csi-drivers (the chart's csiDrivers)", volume, fault.Clip(driver), advice)
+		return fault.New(fault.VolumeNotFound,
+			"%s: the volumes of the CSI driver %s may not be read; "+
+				"%s, or have the driver added to --csi-drivers (the chart's csiDrivers)",
+			volume, fault.Clip(driver), advice)
 	case slices.Contains(VolumeTypes(), volumeType):
 		advice += ", or have the type added to --volume-types"
 	}

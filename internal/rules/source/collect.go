@@ -182,20 +182,21 @@ func (m *Meter) fault(place string) error {
 	if m.vars > MaxVars {
 		return TooMany(place)
 	}
-	return fault.New(fault.TooLarge, "%s: over the limit of %d KiB set in a container, expansion included; "+
-		"have the app read large values from a file",
+	return fault.New(fault.TooLarge,
+		"%s: over the limit of %d KiB set in a container, expansion included; have the app read large values from a file",
 		place, maxSetBytes>>10)
 }
 
 // TooMany is the fault for more than [MaxVars].
 func TooMany(place string) error {
-	return fault.New(fault.TooLarge, "%s: over the limit of %s variables for a container; "+
-		"select the keys that it needs", place, fault.Grouped(MaxVars))
+	return fault.New(fault.TooLarge,
+		"%s: over the limit of %s variables for a container; select the keys that it needs",
+		place, fault.Grouped(MaxVars))
 }
 
 // TooLong is the fault for more than [MaxStringBytes].
 func TooLong(what string) error {
-	return fault.New(fault.TooLarge, "%s: over the kernel's limit of %s bytes for one NAME=value or argument; "+
-		"have the app read it from a file",
+	return fault.New(fault.TooLarge,
+		"%s: over the kernel's limit of %s bytes for one NAME=value or argument; have the app read it from a file",
 		fault.Clip(what), fault.Grouped(MaxStringBytes))
 }

@@ -187,8 +187,9 @@ func (l *listLoader) read(ctx context.Context, file *File, f *parsedFile) ([]env
 	case err != nil:
 		return nil, err
 	case l.bytesRead > maxTotalBytes:
-		return nil, fault.New(fault.TooLarge, "%s: over the limit of %d MiB read for a container; "+
-			"name fewer or smaller files", file, maxTotalBytes>>20)
+		return nil, fault.New(fault.TooLarge,
+			"%s: over the limit of %d MiB read for a container; name fewer or smaller files",
+			file, maxTotalBytes>>20)
 	}
 	return Parse(file.String(), content, parser)
 }
@@ -225,8 +226,9 @@ func LookupIn(env []string) Lookup {
 	return func(name string) (string, bool, error) {
 		searched += len(env)
 		if searched > maxSearched {
-			return "", false, fault.New(fault.TooLarge, "too many references to look up among the container's %d variables; "+
-				"define the names in the file", len(env))
+			return "", false, fault.New(fault.TooLarge,
+				"too many references to look up among the container's %d variables; define the names in the file",
+				len(env))
 		}
 		for _, entry := range slices.Backward(env) {
 			if len(entry) > len(name) && entry[len(name)] == '=' && entry[:len(name)] == name {

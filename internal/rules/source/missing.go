@@ -55,11 +55,13 @@ func (l *listLoader) keyNotFound(ctx context.Context, file *File, key string) er
 		_, _ = Parse("", content, parser) // This runs the callbacks above. If it fails, the message may lack a suggestion.
 	}
 	if isDeeper {
-		return fault.New(fault.KeyNotFound, "%s: the key %s is nested deeper in the JSON; "+
-			"set select to the object or array that holds it", file, fault.Clip(key))
+		return fault.New(fault.KeyNotFound,
+			"%s: the key %s is nested deeper in the JSON; set select to the object or array that holds it",
+			file, fault.Clip(key))
 	}
-	return fault.New(fault.KeyNotFound, "%s: no key %s; "+
-		"check its name, or have it written%s", file, fault.Clip(key), didYouMean(key, others))
+	return fault.New(fault.KeyNotFound,
+		"%s: no key %s; check its name, or add it to the file%s",
+		file, fault.Clip(key), didYouMean(key, others))
 }
 
 // DidYouMean returns the end of a message that suggests a name of the set for a missing one, or "".

@@ -80,12 +80,13 @@ func (r Rename) Apply(place string, vars []envfile.Var, set func(name string, v 
 		stem := r.stem(v.Name)
 		name := r.Prefix + stem
 		if err := envfile.CheckName(name); err != nil {
-			return fault.New(fault.ParseError, "%s: after renaming, %v; "+
-				"correct trimPrefix, or set uppercase: true or a prefix", origin(place, v), err)
+			return fault.New(fault.ParseError,
+				"%s: after renaming, %v; correct trimPrefix, or set uppercase: true or a prefix",
+				origin(place, v), err)
 		}
 		if first, found := taken[stem]; found {
-			return fault.New(fault.Conflict, "%s: this key and that of %s both become %s; "+
-				"remove one, or select each key under a name of its own",
+			return fault.New(fault.Conflict,
+				"%s: this key and that of %s both become %s; remove one, or select each key under a name of its own",
 				origin(place, v), origin(place, vars[first]), fault.Clip(name))
 		}
 		if taken != nil {

@@ -156,8 +156,8 @@ func isCovered(container string, view podspec.View) (bool, error) {
 // annotation is missing.
 func checkCopied(annotations map[string]string, container string, guard Guard, view podspec.View) error {
 	if guard == OwnGuard && view == nil {
-		return strayGuard(annotations, container, "; "+
-			"if a webhook copied the mount, run the plugin with --node-name (the chart's podAPI.enabled)")
+		return strayGuard(annotations, container,
+			"; if a webhook copied the mount, run the plugin with --node-name (the chart's podAPI.enabled)")
 	}
 	pod, kind, err := view.Find(container)
 	if err != nil {
@@ -176,8 +176,8 @@ func checkCopied(annotations map[string]string, container string, guard Guard, v
 	case guard == PolicyGuard, c.Author == podspec.Admission:
 		return nil
 	case c.Author == podspec.UnknownAuthor:
-		return strayGuard(annotations, container, "; "+
-			"if a webhook copied the mount, make the guard's volume {name: "+GuardVolume+", downwardAPI: {}}")
+		return strayGuard(annotations, container,
+			"; if a webhook copied the mount, make the guard's volume {name: "+GuardVolume+", downwardAPI: {}}")
 	}
 	return strayGuard(annotations, container, "")
 }
@@ -204,6 +204,6 @@ func strayGuard(annotations map[string]string, container, more string) error {
 			"the value is none, but the container has the guard mount; "+
 				"remove its mount at "+GuardPath+" or "+ShortGuardPath+", or name a file"+more)
 	}
-	return annotationFault(fault.InvalidAnnotation, key, "the container has the guard mount, but the pod lacks this annotation; "+
-		"add it or remove the guard"+more)
+	return annotationFault(fault.InvalidAnnotation, key,
+		"the container has the guard mount, but the pod lacks this annotation; add it or remove the guard"+more)
 }

@@ -78,8 +78,10 @@ func CheckWatchable(annotations map[string]string) error {
 		return nil
 	}
 	return annotationFault(fault.TooLarge, "onChange",
-		fmt.Sprintf("the pod's %s annotations are over the limit of %d KiB together, or of %d annotations; "+
-			"use envFrom in place of many keys, and the pod's annotation for many containers", PodKey, limit>>10, MaxWatchedKeys))
+		fmt.Sprintf(
+			"the pod's %s annotations are over the limit of %d KiB together, or of %d annotations; "+
+				"use envFrom in place of many keys, and the pod's annotation for many containers",
+			PodKey, limit>>10, MaxWatchedKeys))
 }
 
 // IsMarked reports whether a container's annotations hold the [Mark] for its ID.
@@ -132,9 +134,10 @@ func CheckKeys(annotations map[string]string) (found bool, err error) {
 
 func adviceForKey(key string) string {
 	if strings.HasPrefix(key, standInPrefix) {
-		return fmt.Sprintf("no file can stand in for a Secret of this name; "+
-			"choose one of at most %d lowercase letters, digits, dashes and dots "+
-			"that does not end in .optional or %s", maxSecretName, podspec.RenamedSuffix)
+		return fmt.Sprintf(
+			"no file can stand in for a Secret of this name; "+
+				"choose one of at most %d lowercase letters, digits, dashes and dots that does not end in .optional or %s",
+			maxSecretName, podspec.RenamedSuffix)
 	}
 	name, _ := Container(key)
 	switch kind, rest, _ := strings.Cut(name, "."); {

@@ -137,8 +137,9 @@ func (s *Spec) countSources() int {
 // Parse reads the value of an annotation, in the short or the long form. The error is a [*fault.Error].
 func Parse(key, value string) (*Spec, error) {
 	if len(value) > maxBytes {
-		return nil, annotationFault(fault.TooLarge, key, fmt.Sprintf("the annotation is over the limit of %d KiB; "+
-			"use envFrom in place of many keys", maxBytes>>10))
+		return nil, annotationFault(fault.TooLarge, key, fmt.Sprintf(
+			"the annotation is over the limit of %d KiB; use envFrom in place of many keys",
+			maxBytes>>10))
 	}
 	parse := parseLong
 	if isShort(value) {

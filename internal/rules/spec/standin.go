@@ -85,8 +85,9 @@ func findStandIns(annotations map[string]string, container string, guard Guard, 
 		return nil, nil
 	}
 	if len(secrets) > maxStandIns {
-		return nil, annotationFault(fault.TooLarge, StandInKey("*"), fmt.Sprintf("over the limit of %d stand-ins for a pod; "+
-			"remove those that it does not use", maxStandIns))
+		return nil, annotationFault(fault.TooLarge, StandInKey("*"), fmt.Sprintf(
+			"over the limit of %d stand-ins for a pod; remove those that it does not use",
+			maxStandIns))
 	}
 	pod, _, err := view.Find(container)
 	if err != nil {

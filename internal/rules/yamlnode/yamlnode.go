@@ -59,8 +59,9 @@ func (f Fields) Read(node *yaml.Node, required ...string) error {
 		read, known := f[key.Value]
 		switch {
 		case !known:
-			return fmt.Errorf("line %d: unknown field %q; "+
-				"use %s", key.Line, fault.Clip(key.Value), strings.Join(slices.Sorted(maps.Keys(f)), ", "))
+			return fmt.Errorf(
+				"line %d: unknown field %q; use %s",
+				key.Line, fault.Clip(key.Value), strings.Join(slices.Sorted(maps.Keys(f)), ", "))
 		case slices.Contains(seen, key.Value):
 			return At(key, key.Value, errors.New("the field is repeated; keep one"))
 		}

@@ -25,7 +25,7 @@ tests:
         eval_time: 10m
         exp_alerts:
           - exp_labels: {node: sick, severity: warning}
-            exp_annotations: {summary: "The kubelet of sick has not registered the gate, so pods that use it neither start nor end."}
+            exp_annotations: {summary: "The kubelet of sick has not registered the gate, so pods that use it can neither start nor terminate."}
       - alertname: NriEnvfileRegistrationWaiting
         eval_time: 5m
       - alertname: NriEnvfileRegistrationWaiting
