@@ -58,12 +58,17 @@ func isEOL(c byte) bool { return c == '\n' || c == '\r' || c == 0 }
 func isInLine(c byte) bool { return !isEOL(c) }
 
 // isPlain reports whether c is an ordinary character to every reader, at any position in a value.
+//
+// It tests one bit of a set. A chain of comparisons would be much slower on a random
+// password, because the processor cannot predict whether the next character is a letter or a digit.
 func isPlain(c byte) bool {
-	switch c {
-	case '+', ',', '-', '.', '/', ':', '=', '@':
-		return true
-	}
-	return isWord(c)
+	const (
+		digits  = (1<<10 - 1) << '0'
+		letters = (1<<26-1)<<'A' | (1<<26-1)<<'a'
+		plain   = digits | letters | 1<<'_' | 1<<'+' | 1<<',' | 1<<'-' | 1<<'.' | 1<<'/' | 1<<':' | 1<<'=' | 1<<'@'
+	)
+	set := [4]uint64{plain & (1<<64 - 1), plain >> 64} // in words of 64 bits, for all 256 values of c
+	return set[c/64]&(1<<(c%64)) != 0
 }
 
 // isOperator reports whether c ends a word in a shell.

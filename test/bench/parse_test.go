@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"runtime"
 	"strings"
 	"testing"
@@ -67,8 +68,29 @@ func batch(calls int, f func()) func() time.Duration {
 	}
 }
 
+// plainFile returns n variables whose values are 32 random letters and digits, each between the given quotes.
+func plainFile(n int, quote string) []byte {
+	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+	random := rand.New(rand.NewPCG(1, 2))
+	var out []byte
+	for i := range n {
+		value := make([]byte, 32)
+		for j := range value {
+			value[j] = alphabet[random.IntN(len(alphabet))]
+		}
+		out = fmt.Appendf(out, "APP_SETTING_%05d=%s%s%[2]s\n", i, quote, value)
+	}
+	return out
+}
+
 func BenchmarkParseBesidePeers(b *testing.B) {
-	data := file(envfile.Env, 1000)
+	b.Run("mixed", func(b *testing.B) { parseBesidePeers(b, file(envfile.Env, 1000)) })
+	b.Run("unquoted", func(b *testing.B) { parseBesidePeers(b, plainFile(1000, "")) })
+	b.Run("single-quoted", func(b *testing.B) { parseBesidePeers(b, plainFile(1000, "'")) })
+	b.Run("double-quoted", func(b *testing.B) { parseBesidePeers(b, plainFile(1000, `"`)) })
+}
+
+func parseBesidePeers(b *testing.B, data []byte) {
 	vars, err := envfile.Parse(data, envfile.Auto)
 	must(b, err)
 	ours := map[string]string{}

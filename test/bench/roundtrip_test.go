@@ -11,7 +11,16 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/turns"
 )
 
-const roundTrips = 10000
+const (
+	roundTrips  = 10000
+	callsInARow = 300
+)
+
+// inARow returns a function that makes many calls without a pause, and returns their median. The called process then
+// stays awake, so the time to wake it, which both sides pay, hides less of the difference between them.
+func inARow(call func() time.Duration) func() time.Duration {
+	return func() time.Duration { return turns.Take(callsInARow, call)[0].Median() }
+}
 
 func BenchmarkRoundTrip(b *testing.B) {
 	for _, c := range []struct {
@@ -23,9 +32,17 @@ func BenchmarkRoundTrip(b *testing.B) {
 			plugin.write("app.env", file(envfile.Env, 50))
 			time.Sleep(time.Second)
 			idle := memoryRatio(b, "idle", plugin, least)
-			times := turns.Take(roundTrips, plugin.create(c.annotation, c.variables), least.create(c.annotation, c.variables))
-			b.Logf("plugin %v, peer %v", times[0], times[1])
-			report(b, map[string]float64{"x-time": times[0].Over(times[1]), "x-memory-idle": idle, "x-memory-after": memoryRatio(b, "after", plugin, least)})
+			sides := []func() time.Duration{plugin.create(c.annotation, c.variables), least.create(c.annotation, c.variables)}
+			single := turns.Take(roundTrips, sides...)
+			b.Logf("alternating single calls: plugin %v, peer %v", single[0], single[1])
+			rows := turns.Take(roundTrips/callsInARow, inARow(sides[0]), inARow(sides[1]))
+			b.Logf("%d calls in a row: plugin %v, peer %v", callsInARow, rows[0], rows[1])
+			report(b, map[string]float64{
+				"x-time":          single[0].Over(single[1]),
+				"x-time-in-a-row": rows[0].Over(rows[1]),
+				"x-memory-idle":   idle,
+				"x-memory-after":  memoryRatio(b, "after", plugin, least),
+			})
 		})
 	}
 }
