@@ -589,9 +589,7 @@ spec:
         'give kubectl debug --custom a file that holds {"volumeMounts": [{"name": "' + variables.mountedVolumes[0] +
         '", "mountPath": "/proc/version/nri-envfile-required"}]}')
 ---
-# The plugin removes a mount of the gate only at the two paths in this policy's pattern. Any other mount gives the container
-# a plain directory of the kubelet, and a file in it would keep the pod from being deleted. So such a mount is allowed only
-# if the volume is read-only. A subPath is never allowed, because the kubelet itself would create it in that directory.
+# The policy named annotations checks the gate's mounts in a new pod. This one checks those of an ephemeral container.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -607,7 +605,6 @@ spec:
     namespaceSelector: {}
     objectSelector: {}
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: "*"}
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/ephemeralcontainers], scope: "*"}
   matchConditions:
     - name: gated
@@ -618,25 +615,12 @@ spec:
           (object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).exists(c, size(c.?volumeMounts.orValue([])) > 1024))
   variables:
     - name: gates
-      expression: object.spec.volumes.filter(v, has(v.csi) && v.csi.driver == 'envfile.nri').map(v, v.name)
+      expression: object.spec.?volumes.orValue([]).filter(v, has(v.csi) && v.csi.driver == 'envfile.nri').map(v, v.name)
     - name: readOnlyVolumes
-      expression: object.spec.volumes.filter(v, v.?csi.?readOnly.orValue(false)).map(v, v.name)
+      expression: object.spec.?volumes.orValue([]).filter(v, v.?csi.?readOnly.orValue(false)).map(v, v.name)
   validations:
     - expression: >-
-        object.spec.?initContainers.orValue([]).all(c, c.?volumeMounts.orValue([]).all(m, !(m.name in variables.gates) ||
-          !has(m.subPath) && !has(m.subPathExpr) &&
-          (m.name in variables.readOnlyVolumes || m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$'))))
-      message: >-
-        a volume of the driver envfile.nri holds no files; mount it only at /proc/version/nri-envfile-required, with no subPath;
-        if a tool such as Argo Workflows copies the mount to another path, write csi: {driver: envfile.nri, readOnly: true}
-    - expression: >-
-        object.spec.?containers.orValue([]).all(c, c.?volumeMounts.orValue([]).all(m, !(m.name in variables.gates) ||
-          !has(m.subPath) && !has(m.subPathExpr) &&
-          (m.name in variables.readOnlyVolumes || m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$'))))
-      message: >-
-        a volume of the driver envfile.nri holds no files; mount it only at /proc/version/nri-envfile-required, with no subPath;
-        if a tool such as Argo Workflows copies the mount to another path, write csi: {driver: envfile.nri, readOnly: true}
-    - expression: >-
+        size(variables.gates) == 0 ||
         object.spec.?ephemeralContainers.orValue([]).all(c, c.?volumeMounts.orValue([]).all(m, !(m.name in variables.gates) ||
           !has(m.subPath) && !has(m.subPathExpr) &&
           (m.name in variables.readOnlyVolumes || m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$'))))
@@ -690,7 +674,7 @@ spec:
   matchConditions:
     - name: not-a-mirror-pod
       expression: "!has(object.metadata.annotations) || !('kubernetes.io/config.mirror' in object.metadata.annotations)"
-    - name: annotated
+    - name: uses-the-plugin
       expression: >-
         (has(object.metadata.annotations) && (
           size(object.metadata.annotations) <= 512 ? object.metadata.annotations.exists(k, k == 'envfile.nri' || k.startsWith('envfile.nri/')) :
@@ -706,7 +690,11 @@ spec:
           'envfile.nri' in oldObject.metadata.annotations ||
           (oldObject.spec.?initContainers.orValue([]) + oldObject.spec.?containers.orValue([])).exists(c, ('envfile.nri/' + c.name) in oldObject.metadata.annotations) ||
           ((oldObject.spec.?initContainers.orValue([]) + oldObject.spec.?containers.orValue([])).map(c, size(c.?env.orValue([])) + size(c.?envFrom.orValue([]))).sum() <= 2048 && (oldObject.spec.?initContainers.orValue([]) + oldObject.spec.?containers.orValue([])).exists(c,
-            (c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue(''))).exists(name, ('envfile.nri/secret.' + name) in oldObject.metadata.annotations)))))
+            (c.?env.orValue([]).map(e, e.?valueFrom.?secretKeyRef.?name.orValue('')) + c.?envFrom.orValue([]).map(e, e.?secretRef.?name.orValue(''))).exists(name, ('envfile.nri/secret.' + name) in oldObject.metadata.annotations))))) ||
+        oldObject == null && has(object.spec.volumes) && size(object.spec.volumes) <= 1024 &&
+        object.spec.volumes.exists(v, has(v.csi) && v.csi.driver == 'envfile.nri') &&
+        !(size(object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])) > 1024 || size(object.spec.?volumes.orValue([])) > 1024 ||
+          (object.spec.?initContainers.orValue([]) + object.spec.?containers.orValue([])).exists(c, size(c.?volumeMounts.orValue([])) > 1024))
   variables:
     - name: pod
       expression: object
@@ -779,6 +767,10 @@ spec:
         size(variables.standIns) == 0 || variables.huge || variables.tooMuchToSearch ? [] : variables.volumes.filter(v,
           v.?secret.?secretName.orValue('') in variables.standIns || v.?csi.?nodePublishSecretRef.?name.orValue('') in variables.standIns ||
           v.?projected.?sources.orValue([]).exists(source, source.?secret.?name.orValue('') in variables.standIns))
+    - name: gates
+      expression: object.spec.?volumes.orValue([]).filter(v, has(v.csi) && v.csi.driver == 'envfile.nri').map(v, v.name)
+    - name: readOnlyVolumes
+      expression: object.spec.?volumes.orValue([]).filter(v, v.?csi.?readOnly.orValue(false)).map(v, v.name)
     # The kubelet skips a renamed reference. If its stand-in is missing, the container would start without those variables.
     - name: unserved
       expression: >-
@@ -879,7 +871,7 @@ spec:
     - expression: request.operation != 'CREATE' || size(variables.unserved) == 0
       messageExpression: >-
         'a reference of the container ' + variables.unserved[0].name + ' was renamed for a stand-in, but the pod lacks that annotation or ' +
-        'sets the key of the container to none; restore the annotation, or undo the renaming: remove the suffix from the name, and the optional: true that came with it'
+        'sets the annotation of the container to none; restore the annotation, or undo the renaming: remove the suffix from the name, and the optional: true that came with it'
     - expression: request.operation != 'CREATE' || size(variables.badVolumes) == 0
       message: "an envfile.nri annotation names a volume that is missing, or is not of type emptyDir"
       messageExpression: >-
@@ -888,6 +880,22 @@ spec:
         request.operation != 'UPDATE' ||
         (variables.keys + variables.oldKeys).all(k, variables.annotations[?k] == variables.oldAnnotations[?k])
       message: the runtime keeps the envfile.nri annotations that the pod started with; edit its template, or create a new pod
+    - expression: >-
+        request.operation != 'CREATE' || variables.huge || size(variables.gates) == 0 ||
+        object.spec.?initContainers.orValue([]).all(c, c.?volumeMounts.orValue([]).all(m, !(m.name in variables.gates) ||
+          !has(m.subPath) && !has(m.subPathExpr) &&
+          (m.name in variables.readOnlyVolumes || m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$'))))
+      message: >-
+        a volume of the driver envfile.nri holds no files; mount it only at /proc/version/nri-envfile-required, with no subPath;
+        if a tool such as Argo Workflows copies the mount to another path, write csi: {driver: envfile.nri, readOnly: true}
+    - expression: >-
+        request.operation != 'CREATE' || variables.huge || size(variables.gates) == 0 ||
+        object.spec.?containers.orValue([]).all(c, c.?volumeMounts.orValue([]).all(m, !(m.name in variables.gates) ||
+          !has(m.subPath) && !has(m.subPathExpr) &&
+          (m.name in variables.readOnlyVolumes || m.mountPath.matches('^/*proc/+(version/+)?nri-envfile-required/*$'))))
+      message: >-
+        a volume of the driver envfile.nri holds no files; mount it only at /proc/version/nri-envfile-required, with no subPath;
+        if a tool such as Argo Workflows copies the mount to another path, write csi: {driver: envfile.nri, readOnly: true}
     - expression: request.operation != 'CREATE' || size(variables.unguarded) == 0
       messageExpression: >-
         'container ' + variables.unguarded[0].name + ' would start without its variables while nri-envfile is down; ' +

@@ -1,12 +1,14 @@
 package policy_test
 
 import (
+	"fmt"
 	"testing"
 
 	core "k8s.io/api/core/v1"
 
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 	"github.com/nri-envfile/nri-envfile/test/internal/require"
+	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
 func TestOtherMountsOfTheGate(t *testing.T) {
@@ -31,5 +33,22 @@ func TestOtherMountsOfTheGate(t *testing.T) {
 		if err := s.Refuses(pod, "mount it only at "+cases.GuardPath); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
+		pod.Annotations = nil
+		if err := s.Refuses(pod, "mount it only at "+cases.GuardPath); err != nil {
+			t.Errorf("%s, without an annotation: %v", name, err)
+		}
 	}
+}
+
+func TestAnEphemeralContainersMountOfTheGate(t *testing.T) {
+	s := install(t)
+	pod := s.Create(cases.Gate(jobPod()))
+	debug := cases.Probe("debug")
+	debug.VolumeMounts = []core.VolumeMount{{Name: cases.GuardVolume, MountPath: "/data"}}
+	_, err := s.addEphemeral(pod, debug)
+	require.NoError(t, tools.Contains(fmt.Sprint(err), "mount it only at "+cases.GuardPath))
+
+	debug.VolumeMounts[0].MountPath = cases.GuardPath
+	_, err = s.addEphemeral(pod, debug)
+	require.NoError(t, err)
 }

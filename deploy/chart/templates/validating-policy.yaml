@@ -10,15 +10,19 @@ spec:
   # This policy only reports a mistake early, so an error in it must never refuse a valid pod.
   failurePolicy: Ignore
   {{- include "nri-envfile.matchPods" (list "CREATE" "UPDATE") | nindent 2 }}
-    - name: annotated
+    - name: uses-the-plugin
       expression: >-
         ({{ include "nri-envfile.hasKey" (dict "pod" "object" "test" $isKey) | indent 8 | trim }} ||
         oldObject != null &&
         {{- include "nri-envfile.hasKey" (dict "pod" "oldObject" "test" $isKey) | nindent 8 }})
+        {{- if .Values.gate.enabled }} ||
+        oldObject == null && {{ include "nri-envfile.hasGate" . | indent 8 | trim }}
+        {{- end }}
   variables:
     {{- include "nri-envfile.podVariables" "object" | nindent 4 }}
     {{- include "nri-envfile.guardCheckVariables" . | nindent 4 }}
     {{- include "nri-envfile.standInCheckVariables" . | nindent 4 }}
+    {{- include "nri-envfile.gateVariables" . | nindent 4 }}
     # The kubelet skips a renamed reference. If its stand-in is missing, the container would start without those variables.
     - name: unserved
       expression: >-
@@ -72,7 +76,7 @@ spec:
     - expression: request.operation != 'CREATE' || size(variables.unserved) == 0
       messageExpression: >-
         'a reference of the container ' + variables.unserved[0].name + ' was renamed for a stand-in, but the pod lacks that annotation or ' +
-        'sets the key of the container to none; restore the annotation, or undo the renaming: remove the suffix from the name, and the optional: true that came with it'
+        'sets the annotation of the container to none; restore the annotation, or undo the renaming: remove the suffix from the name, and the optional: true that came with it'
     - expression: request.operation != 'CREATE' || size(variables.badVolumes) == 0
       message: "an envfile.nri annotation names a volume that is missing, or is not of type {{ $allowed }}"
       messageExpression: >-
@@ -81,6 +85,11 @@ spec:
         request.operation != 'UPDATE' ||
         (variables.keys + variables.oldKeys).all(k, variables.annotations[?k] == variables.oldAnnotations[?k])
       message: the runtime keeps the envfile.nri annotations that the pod started with; edit its template, or create a new pod
+    {{- if .Values.gate.enabled }}
+    {{- range list "initContainers" "containers" }}
+    {{- include "nri-envfile.gateCheck" (list . "request.operation != 'CREATE' || variables.huge || ") | nindent 4 }}
+    {{- end }}
+    {{- end }}
     {{- if .Values.validatingPolicy.requireGuard }}
     {{- /* A running pod cannot get a guard, and must stay editable: its finalizers are removed by an update. */}}
     {{- $unlessCreated := "request.operation != 'CREATE' || " }}

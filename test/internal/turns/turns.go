@@ -38,6 +38,15 @@ func (s Samples) Quantile(q float64) time.Duration {
 // Median returns the middle sample.
 func (s Samples) Median() time.Duration { return s.Quantile(0.5) }
 
+// Mean returns the average sample.
+func (s Samples) Mean() time.Duration {
+	var total time.Duration
+	for _, sample := range s {
+		total += sample
+	}
+	return total / time.Duration(len(s))
+}
+
 // Over returns the ratio of the medians.
 func (s Samples) Over(other Samples) float64 { return float64(s.Median()) / float64(other.Median()) }
 
