@@ -106,9 +106,9 @@ func SecretPlaces(ctx context.Context, container *podspec.Container, secrets map
 				return nil, err
 			}
 		case !ref.Optional && !trace:
-			return nil, secret.lacks(ref)
+			return nil, secret.lacks(ref, true)
 		case !ref.Optional:
-			missing = append(missing, secret.lacks(ref))
+			missing = append(missing, secret.lacks(ref, len(missing) < maxSuggestions))
 		case !ref.Renamed:
 			p.lacking = append(p.lacking, ref)
 		}
@@ -157,10 +157,19 @@ func (p *Places) put(set *source.Set, v source.Var, ref podspec.SecretRef) error
 	return set.Put(v)
 }
 
-func (s Secret) lacks(ref podspec.SecretRef) error {
+// maxSuggestions is for how many of a container's missing keys a similar key is suggested. Each suggestion searches all
+// the keys, so without a limit the time would be quadratic.
+const maxSuggestions = 20
+
+// lacks returns the refusal for a reference to a key that the Secret does not have.
+func (s Secret) lacks(ref podspec.SecretRef, suggest bool) error {
+	suggestion := ""
+	if suggest {
+		suggestion = s.Keys.DidYouMean(ref.Key)
+	}
 	return fault.New(fault.KeyNotFound,
 		"%s: no key %s, which the variable %s takes from the Secret %s; check its name, or add it to the file%s",
-		s.Place, fault.Clip(ref.Key), fault.Clip(ref.Variable), ref.Secret, s.Keys.DidYouMean(ref.Key))
+		s.Place, fault.Clip(ref.Key), fault.Clip(ref.Variable), ref.Secret, suggestion)
 }
 
 // WithSecrets returns the container as it would be if the stand-ins were real Secrets. Items whose key is missing
