@@ -46,14 +46,18 @@ func TestUpgradeFromReleaseUnderLoad(t *testing.T) {
 	s.step("roll back", func(s space) { changeVersion(newSpace(s.TB), false, s.rollBack) })
 }
 
-// changeVersion replaces the plugins, by this checkout's if current is set, while containers start. It
-// checks that an older pod can restart afterwards, and that the release's denyEnv is still in force.
+// changeVersion replaces the plugins while containers start. If current is set, the new plugins are this checkout's. It
+// checks that an older pod can restart afterwards, that a Job which passed the old plugin's gate succeeds without a
+// retry, and that the release's denyEnv still applies.
 func changeVersion(s space, current bool, change func()) {
 	s.Helper()
 	older := needingItsPod("older")
 	s.Create(pinTo(lastNode(), older.Pod()))
 	s.expect(older.Name, "app", older)
+	finishJob := s.startJobPastTheGate("passed")
 	rollOutUnderLoad(s, current, change)
+	finishJob()
+	s.awaitJobSuccess("passed")
 	denied := cases.Case{Name: "denied", Annotation: "config/a", Files: map[string]string{"a": "DENIED=x"}, Refusal: "DENIED"}
 	s.Create(denied.Pod())
 	s.expectRefusal(denied.Name, denied)

@@ -24,17 +24,14 @@ func TestUpgradeWithASurgeUnderLoad(t *testing.T) {
 func TestUpgradeOnAFullNode(t *testing.T) {
 	s, n := install(t), lastNode()
 	expectEvicted := s.fill(n)
-	passed := checkingPod("passed")
-	passed.Spec.InitContainers = append(passed.Spec.InitContainers, cases.Shell("init", "trap 'exit 0' TERM; echo ready; sleep inf & wait"))
-	s.submitJob(passed)
-	s.prints(s.podOfJob("passed"), "init", "ready")
+	finishJob := s.startJobPastTheGate("passed")
 
 	system, old := s.pluginOn(n)
 	helmInstall(t, "podAnnotations.restarted=yes")
 	system.prints(old, "plugin", "serving until the pods that have passed the gate")
 	s.submitJob(checkingPod("late"))
 	s.awaitAtGate("late", "waiting for nri-envfile on this node")
-	s.signal(n, s.podOfJob("passed"), "init", "TERM")
+	finishJob()
 	s.awaitJobSuccess("passed")
 	s.awaitJobSuccess("late")
 	s.awaitPlugins("kube-system")
@@ -44,6 +41,16 @@ func TestUpgradeOnAFullNode(t *testing.T) {
 	helmInstall(t, surge)
 	s.awaitPlugins("kube-system")
 	expectEvicted(true)
+}
+
+// startJobPastTheGate starts a Job without retries on the last node, and keeps it in an init container until finish is called.
+func (s space) startJobPastTheGate(name string) (finish func()) {
+	s.Helper()
+	pod := checkingPod(name)
+	pod.Spec.InitContainers = append(pod.Spec.InitContainers, cases.Shell("init", "trap 'exit 0' TERM; echo ready; sleep inf & wait"))
+	s.submitJob(pod)
+	s.prints(s.podOfJob(name), "init", "ready")
+	return func() { s.signal(lastNode(), s.podOfJob(name), "init", "TERM") }
 }
 
 // fill runs a pod that requests all the CPU that a node has left.
