@@ -8,7 +8,7 @@ MODULES := . test $(patsubst %/,%,$(sort $(dir $(wildcard tools/*/*.go))))
 TOOL_CACHE := $(shell tools/install --dir)
 export PATH := $(TOOL_CACHE)/bin:$(PATH)
 
-# Nothing of the machine or of git goes in, so a build is reproducible with the same version of Go.
+# A binary records nothing about the machine or git, so a build is reproducible with the same version of Go.
 # Without grpcnotrace, gRPC's debug pages keep the linker from dropping unused methods.
 BUILD := CGO_ENABLED=0 go build -trimpath -buildvcs=false -tags=grpcnotrace -ldflags='-s -w'
 
@@ -16,13 +16,13 @@ BUILD := CGO_ENABLED=0 go build -trimpath -buildvcs=false -tags=grpcnotrace -ldf
 export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-# on-linux runs a command that needs a Linux kernel, or says why it does not. In CI that is a failure.
+# on-linux runs a command that needs a Linux kernel, or says why it is skipped. In CI a skip is a failure.
 on-linux = @if [ "$$(uname -s)" = Linux ]; then $(2); \
 	else echo "SKIPPED $(1): Linux is needed, and this is $$(uname -s)"; [ -z "$$CI" ]; fi
 # suite runs the tests of test/$(1) from their directory, where go test prints as they go.
 suite = go -C test/$(1) test -count=1 -timeout=60m $(2) $(TESTFLAGS)
 
-# cluster is suite for test/cluster, whose tests take long. It shows each as it ends.
+# cluster calls suite for test/cluster. Those tests are slow, so it prints each result as soon as the test ends.
 cluster = $(call suite,cluster,-v $(1)) | grep --line-buffered -vE '^=== (RUN|PAUSE|CONT) |^ +--- PASS'
 
 # A cluster's subtests mostly wait, so several share a core.
@@ -73,7 +73,7 @@ test-cluster: ## Run all the tests on a private Kubernetes cluster (root, microm
 	@echo "==> cluster tests (several minutes)"
 	$(call on-linux,the cluster tests,$(call cluster,-parallel=$(PARALLEL)))
 
-# Each item is a version of containerd, and whether NRI's validator is on. It exists from 2.2.
+# Each item is a version of containerd, and whether NRI's validator is on. The validator exists from 2.2.
 MATRIX ?= 1.7.32/off 2.0.14/off 2.2.10/off 2.2.10/on 2.4.3/off 2.4.3/on
 test-matrix: ## Run the runtime tests on each item of MATRIX (root)
 	@for item in $(MATRIX); do echo "==> containerd $${item%/*}, validator $${item#*/}"; \
@@ -123,7 +123,7 @@ bench-cluster: ## Measure a pod's admission and start on a private cluster (root
 	$(call on-linux,the policy benchmark,$(call suite,policy,-run=NONE -bench=. -benchtime=1x))
 
 # golangci-lint caches a finding with the absolute path of its file, and looks there for a nolint comment.
-# Two checkouts with one cache would be judged by each other's files, so each has its own.
+# With a shared cache, one checkout's files would affect another's results, so each checkout has its own cache.
 lint: export GOLANGCI_LINT_CACHE := $(TOOL_CACHE)/lint-cache$(CURDIR)
 lint: ## Run golangci-lint on every module
 	@tools/install golangci-lint

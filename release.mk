@@ -20,7 +20,7 @@ SBOMS := $(addsuffix .spdx.json,$(BINARIES))
 need = $(if $($(1)),,$(error set $(1)=$(2)))
 # checksums writes SHA256SUMS for the given files of DIST.
 checksums = cd $(OUT) && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) $(notdir $(1)) >SHA256SUMS
-# With a KEY, nothing is sent to Sigstore. Without, the signer's OIDC identity goes into its public log.
+# With a KEY, nothing is sent to Sigstore. Without one, the signer's OIDC identity goes into Sigstore's public log.
 SIGN := --yes $(if $(KEY),--key $(KEY) --use-signing-config=false --tlog-upload=false)
 
 .PHONY: image push dist sbom release check-release push-chart sign vulncheck test-release FORCE
@@ -50,7 +50,7 @@ sbom: $(BINARIES) ## Write an SPDX document beside each binary in dist/
 	@for binary in $(notdir $^); do echo "==> syft $$binary"; (cd $(OUT) && SYFT_CHECK_FOR_APP_UPDATE=false \
 		syft scan --quiet file:$$binary --source-name $$binary --source-version $(VERSION) --output spdx-json=$$binary.spdx.json) || exit; done
 
-# All is built before anything is published.
+# Everything is built before anything is published.
 release: check-release sbom push push-chart sign ## Publish and sign TAG=vVERSION as IMAGE=REGISTRY/REPOSITORY, with the chart in CHARTS=REGISTRY/PATH
 
 check-release:

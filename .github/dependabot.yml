@@ -15,7 +15,7 @@ updates:
     groups:
       go: {patterns: ["*"]}
 
-  # Each of these builds a program as it was released, for the tests. They get security updates alone.
+  # Each of these builds a program as it was released, for the tests. They get only security updates.
   - package-ecosystem: gomod
     directories: ["/tools/containerd/*", "/tools/kubernetes/*", /tools/gvisor, /tools/secrets-store-csi-driver]
     schedule: {interval: weekly}

@@ -5,7 +5,7 @@ on:
   pull_request:
   workflow_call: # by release.yaml
   schedule:
-    - cron: "17 5 * * 1" # Vulnerabilities are found in code that has not changed.
+    - cron: "17 5 * * 1" # New vulnerabilities can be found in code that has not changed.
 permissions: {}
 jobs:
   test:
@@ -22,7 +22,7 @@ jobs:
       - uses: actions/setup-go@4a3601121dd01d1626a1e23e37211e3254c1c06c # v6.4.0
         with:
           go-version-file: go.mod
-          cache: false # Root builds, and the cache would be the runner's.
+          cache: false # The build runs as root, and would not use the runner user's cache.
       - uses: mamba-org/setup-micromamba@d7c9bd84e824b79d2af72a2d4196c7f4300d3476 # v3.0.0
         with:
           init-shell: none

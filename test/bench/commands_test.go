@@ -57,8 +57,8 @@ func BenchmarkCommands(b *testing.B) {
 	}
 }
 
-// podsWithAStandIn returns a manifest of pods in different namespaces. Each refers to the first keys of [file], with a
-// prefix before the keys' names.
+// podsWithAStandIn returns a manifest of pods in different namespaces. Each pod refers to the first keys of
+// [file], and puts a prefix before their names.
 func podsWithAStandIn(pods, references int, prefix string) string {
 	var manifest strings.Builder
 	for pod := range pods {
@@ -89,7 +89,8 @@ type command struct {
 	peak     float64 // in busybox's unit, which differs between its versions
 }
 
-// run times the command once. busybox starts it, because Linux would report this process's own peak memory for a direct child.
+// run times the command once. It starts the command through busybox, because for a direct child Linux would report
+// the peak memory of this process.
 func (c *command) run() time.Duration {
 	usage := filepath.Join(c.TempDir(), "usage")
 	cmd := exec.Command("busybox", append([]string{"time", "-f", "%M", "-o", usage, tools.Built("nri-envfile")}, c.args...)...)

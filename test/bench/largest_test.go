@@ -14,14 +14,14 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/turns"
 )
 
-// A largest is an input at one of the limits.
+// A largest is an input that reaches one of the plugin's limits.
 type largest struct {
 	name, annotation string
 	files            map[string]string
-	links            int // to d0, from link0 on
+	links            int // how many links point to d0, named link0, link1 and so on
 	env, args        []string
-	variables        int    // that it sets
-	refusal          string // if it sets none
+	variables        int    // how many variables the input sets
+	refusal          string // the expected error, if the input is refused
 }
 
 func largestInputs() []largest {

@@ -1,5 +1,5 @@
-// Package bench_test measures the plugin beside its alternatives. Each benchmark runs its own rounds
-// and reports ratios, so run them with -benchtime=1x. None of them fails on a figure.
+// Package bench_test compares the plugin with its alternatives. Each benchmark runs its own rounds and reports
+// ratios, so run them with -benchtime=1x. No benchmark fails because of a measurement.
 package bench_test
 
 import (
@@ -25,7 +25,7 @@ func must(b *testing.B, err error) {
 	}
 }
 
-// report puts figures in the place of the time per operation, which means nothing here.
+// report reports the given figures, and hides the time per operation, which means nothing here.
 func report(b *testing.B, figures map[string]float64) {
 	b.ReportMetric(0, "ns/op")
 	for unit, figure := range figures {

@@ -18,14 +18,15 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/turns"
 )
 
-// variable returns the i-th of a mix: a URL, a password, a phrase, and a text with quotes in it.
+// variable returns the i-th variable. The values cycle through a URL, a password, a phrase, and a text with quotes in it.
 func variable(i int) (name, value string) {
 	format := []string{"https://service-%05d.example:8443/v1", "k7$wq-%05d#Lm9_x!pT2", "the %05dth of several words", `{"tier":"gold","n":%05d}`}[i%4]
 	return fmt.Sprintf("APP_SETTING_%05d", i), fmt.Sprintf(format, i)
 }
 
-// file returns n variables. The formats with a choice get a quarter each of bare values, single
-// quotes, double quotes, and double quotes with escapes, and some comments and exports.
+// file returns a file of n variables. In formats that offer a choice, a quarter of the values each are unquoted,
+// in single quotes, in double quotes, and in double quotes with escapes. Those files also have some comments and
+// exports.
 func file(format envfile.Format, n int) []byte {
 	var out bytes.Buffer
 	object := map[string]string{}
@@ -56,7 +57,7 @@ func file(format envfile.Format, n int) []byte {
 	return out.Bytes()
 }
 
-// batch times several calls after a collection, so that a side pays for its own garbage alone.
+// batch times several calls after a garbage collection, so that each parser pays only for its own garbage.
 func batch(calls int, f func()) func() time.Duration {
 	return func() time.Duration {
 		runtime.GC()

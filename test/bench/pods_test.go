@@ -13,8 +13,8 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
-// BenchmarkLargestPods reports the plugin's peak memory while it fetches three Pods at once, ten
-// times over. They are just within the Pod view's limits, or over them.
+// BenchmarkLargestPods reports the plugin's peak memory while it fetches three Pods at once, in ten rounds. The
+// Pods are just within the limits of the podview cache, or over them.
 func BenchmarkLargestPods(b *testing.B) {
 	list := func(item string, count int) string { return "[" + strings.Repeat(item+",", count-1) + item + "]" }
 	for _, c := range []struct{ name, fields, says string }{
@@ -34,7 +34,7 @@ func BenchmarkLargestPods(b *testing.B) {
 			must(b, endpoint.AwaitReady())
 			idle := plugin.mebibytes("VmHWM")
 			for i := range 3 {
-				// The pod's key does not cover an init container, so the answer needs only the Pod.
+				// The pod-wide annotation does not cover an init container, so the plugin needs only the Pod to answer.
 				server.Put(fmt.Sprint(i), fmt.Sprintf(`{"metadata": {"uid": "%d"}, "spec": {"initContainers": [{"name": "init", %s}]}}`, i, c.fields))
 			}
 			for round := range 10 {

@@ -19,7 +19,7 @@ import (
 
 const unwatched, watched = "envFrom: [config/app.env]", "envFrom: [config/app.env]\nonChange: restart"
 
-// put replaces files in a pod's volume, each in one step.
+// put replaces files in a pod's volume, each atomically.
 func (s side) put(pod string, files map[string]string) (err error) {
 	for name, text := range files {
 		path := filepath.Join(s.dir, "pods", pod, "volumes/kubernetes.io~empty-dir/config", name)
@@ -28,7 +28,7 @@ func (s side) put(pod string, files map[string]string) (err error) {
 	return err
 }
 
-// keep creates a container that stays, in a pod of its own.
+// keep creates a container in a pod of its own, and does not remove it.
 func (s side) keep(pod, annotation string, files map[string]string) {
 	must(s.B, s.put(pod, files))
 	r := request(annotation)
@@ -64,14 +64,14 @@ func (s side) requests() int {
 	return s.server.Requests("get") + s.server.Requests("list") + s.server.Requests("create")
 }
 
-// Three plugins run side by side: one watches nothing, one a full node, and one ten times as much.
+// Three plugins run side by side. They watch no containers, those of a full node, and ten times as many.
 func BenchmarkUnchangedFiles(b *testing.B) {
 	const window = time.Minute
 	none, full, tenfold := ours(b), ours(b), ours(b)
 	none.keepOrdinary(110, unwatched)
 	full.keepOrdinary(110, watched)
 	tenfold.keepOrdinary(1100, watched)
-	time.Sleep(25 * time.Second) // The first look reads the files, and the events of the injections go out.
+	time.Sleep(25 * time.Second) // The first check reads the files, and the injection events are sent.
 
 	before, requests := []time.Duration{none.cpu(), full.cpu(), tenfold.cpu()}, full.requests()
 	time.Sleep(window)

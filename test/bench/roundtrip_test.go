@@ -16,8 +16,9 @@ const (
 	callsInARow = 300
 )
 
-// inARow returns a function that makes many calls without a pause, and returns their median. The called process then
-// stays awake, so the time to wake it, which both sides pay, hides less of the difference between them.
+// inARow returns a function that makes many calls without a pause, and returns their median time. The called
+// process then stays awake. The time to wake it is the same for both plugins, and would hide the difference
+// between them.
 func inARow(call func() time.Duration) func() time.Duration {
 	return func() time.Duration { return turns.Take(callsInARow, call)[0].Median() }
 }
@@ -47,7 +48,7 @@ func BenchmarkRoundTrip(b *testing.B) {
 	}
 }
 
-// memoryRatio compares anonymous memory. The rest of what is resident is pages of the executable, which the kernel can drop.
+// memoryRatio compares anonymous memory. The other resident pages belong to the executable, and the kernel can drop them.
 func memoryRatio(b *testing.B, when string, plugin, least side) float64 {
 	b.Logf("%s, in MiB: anonymous %.1f and %.1f, resident %.1f and %.1f", when,
 		plugin.mebibytes("RssAnon"), least.mebibytes("RssAnon"), plugin.mebibytes("VmRSS"), least.mebibytes("VmRSS"))
@@ -73,7 +74,7 @@ func numbered(n int, value string) []byte {
 	return out
 }
 
-// bytesRead returns how much the process has read, from its socket too.
+// bytesRead returns how many bytes the process has read, including those from its socket.
 func (s side) bytesRead() (n float64) {
 	io, err := os.ReadFile(fmt.Sprintf("/proc/%d/io", s.process.PID()))
 	must(s.B, err)

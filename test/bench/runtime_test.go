@@ -27,7 +27,7 @@ import (
 // template is the pod that the benchmarks write files for.
 const template = "template"
 
-// A side is NRI's adaptation package, which is the runtime's half of NRI, with one plugin process.
+// A side is one side of a comparison: a plugin process, and NRI's adaptation package, which is the runtime's half of NRI.
 type side struct {
 	*testing.B
 	nri     *adaptation.Adaptation
@@ -40,7 +40,7 @@ func newSide(b *testing.B, command func(dir string) *exec.Cmd) side {
 	logrus.SetOutput(io.Discard)
 	dir := tools.Built(rand.Text()) // b.TempDir is too long for a socket.
 	must(b, os.MkdirAll(dir+"/pods", 0o700))
-	synchronized := make(chan struct{}, 2) // once for launched plugins, and once for this one
+	synchronized := make(chan struct{}, 2) // once for launched plugins, and once for this plugin
 	nri, err := adaptation.New("containerd", "v2.4.3",
 		func(ctx context.Context, synchronize adaptation.SyncCB) error {
 			defer func() { synchronized <- struct{}{} }()
@@ -61,12 +61,12 @@ func newSide(b *testing.B, command func(dir string) *exec.Cmd) side {
 			b.Fatal(process.Log())
 		}
 	}
-	nri.BlockPluginSync().Unblock() // It is in the list once the lock is free.
+	nri.BlockPluginSync().Unblock() // Once the lock is free, the plugin is in NRI's list.
 	return side{B: b, nri: nri, process: process, dir: dir}
 }
 
-// ours runs the real binary as the chart does: default logging, the Pod view, the gate, and an HTTP
-// server that has been asked.
+// ours runs the real binary as the chart does: with default logging, API server access, the gate, and an HTTP
+// server that has already answered a request.
 func ours(b *testing.B) side {
 	server := apitest.New(b)
 	s := newSide(b, func(dir string) *exec.Cmd {
@@ -100,8 +100,8 @@ func (s side) write(name string, data []byte) {
 	must(s.B, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600)))
 }
 
-// request is a small container, with the usual variables and mounts. A larger one would make the
-// plugin's share look less. It is guarded if it is annotated.
+// request returns a request for a small container, with the usual variables and mounts. A larger container would
+// make the plugin's share of the time look smaller. The container has the guard if it is annotated.
 func request(annotation string) *api.CreateContainerRequest {
 	pod := &api.PodSandbox{Id: "pod", Name: "web-0", Namespace: "default", Annotations: map[string]string{
 		"kubernetes.io/config.seen": "2026-01-01T00:00:00Z", "kubernetes.io/config.source": "api",
@@ -133,7 +133,7 @@ func (s side) timeRequest(newRequest func() *api.CreateContainerRequest, variabl
 	}
 }
 
-// try makes each call for a new pod, with the template's files: one pod would run out of its share of the lock.
+// try makes each call for a new pod that has the template's files. A single pod would use up its share of the node's lock.
 func (s side) try(r *api.CreateContainerRequest) (took time.Duration, variables int, err error) {
 	r.Pod.Uid = rand.Text()
 	link := filepath.Join(s.dir, "pods", r.Pod.Uid)

@@ -13,8 +13,8 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/turns"
 )
 
-// BenchmarkStandIn compares a stand-in whose Pod is cached with a container's own key for the same file,
-// and ten times the references with a tenth of them.
+// BenchmarkStandIn compares a stand-in whose Pod is cached with a container's own annotation for the same file. It
+// also compares many references to the Secret with a tenth as many.
 func BenchmarkStandIn(b *testing.B) {
 	plugin := ours(b)
 	compare := func(name string, rounds int, first, second func() time.Duration) {
@@ -40,8 +40,8 @@ func keyRefs(count int) string {
 	return `"env": [` + strings.Join(items, ", ") + `]`
 }
 
-// standIn writes a file of the name with so many variables, and has the plugin cache a Pod whose app has
-// the fields. It returns a function that times one round trip.
+// standIn writes a file with the given name and number of variables, and makes the plugin cache a Pod whose app
+// has the given fields. It returns a function that times one round trip.
 func (s side) standIn(name, fields string, variables int) func() time.Duration {
 	s.write(name, file(envfile.Env, variables))
 	s.server.Put(name, fmt.Sprintf(`{"metadata": {"uid": %q}, "spec": {"containers": [{"name": "app", %s}]}}`, template, fields))

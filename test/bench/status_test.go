@@ -37,7 +37,7 @@ func BenchmarkStatus(b *testing.B) {
 			pipe, err := cmd.StdoutPipe()
 			began, out := time.Now(), bufio.NewReader(pipe)
 			must(b, errors.Join(err, cmd.Start()))
-			_, err = out.Peek(1) // The report is whole by now, and the process waits for the pipe.
+			_, err = out.Peek(1) // The report is complete by now, and the process is blocked on the pipe.
 			took := time.Since(began)
 			bytes, memoryErr := node.Memory(cmd.Process.Pid, "VmHWM")
 			must(b, errors.Join(err, memoryErr, json.NewDecoder(out).Decode(&report)))
@@ -53,7 +53,7 @@ func BenchmarkStatus(b *testing.B) {
 	report(b, map[string]float64{"x-time": times[0].Over(times[1]), "peak-resident-MiB": peak})
 }
 
-// serveCluster starts an API server that makes up each page, and returns its kubeconfig.
+// serveCluster starts an API server that generates each page of a list, and returns its kubeconfig.
 func serveCluster(b *testing.B, pods int) string {
 	pod := cases.Guard(cases.Case{Name: "pod-NUMBER", Annotation: cases.WholeFile("onChange: warn")}.Pod())
 	for i := range 60 {

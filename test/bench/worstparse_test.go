@@ -13,7 +13,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/turns"
 )
 
-// filled returns the largest file of a head, repeats of a unit, and a tail. Each "@" of the unit
+// filled returns the largest allowed file that consists of head, repeats of unit, and tail. Each "@" in unit
 // becomes the shortest number that is not yet used.
 func filled(head, unit, tail string) []byte {
 	out := bytes.NewBufferString(head)

@@ -105,7 +105,7 @@ func TestArgoRollouts(t *testing.T) {
 		s.awaitFile(old, newPassword)
 		s.expectTold("Warning EnvNotRestarted Rollout/referring: the Rollout has no template of its own")
 		w.expectUndisturbed(old...)
-		// The message's advice, which is what kubectl argo rollouts restart writes too.
+		// This follows the message's advice. kubectl argo rollouts restart writes the same field.
 		s.Kubectl("patch", "rollout/referring", "--type=merge", fmt.Sprintf(`--patch={"spec":{"restartAt":%q}}`, time.Now().UTC().Format(time.RFC3339)))
 		w.awaitServing(newPassword)
 	})

@@ -15,8 +15,9 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/turns"
 )
 
-// BenchmarkStart measures from the init container's exit to the app's start, three ways. The one prints
-// last and the other first, since a pod's status has only whole seconds.
+// BenchmarkStart measures the time from the init container's exit to the app's start, for three ways to pass
+// variables. A pod's status has only whole seconds, so the times come from the logs: the init container prints
+// just before it exits, and the app prints as soon as it starts.
 func BenchmarkStart(b *testing.B) {
 	const rounds = 15
 	s := install(b)

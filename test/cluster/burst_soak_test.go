@@ -44,7 +44,8 @@ func TestSoakStandInsInABurst(t *testing.T) {
 	}))
 }
 
-// submitBurst submits so many Jobs of each kind. Those of the kind stand-in have one, and the others read the real Secret.
+// submitBurst submits count Jobs of each kind. Jobs of the kind "stand-in" have a stand-in, and the others read
+// the real Secret.
 func (s space) submitBurst(name string, count int, kinds ...string) (jobs []string) {
 	for i := range count {
 		for _, kind := range kinds {
@@ -69,7 +70,7 @@ func (s space) awaitJobs(jobs []string) {
 	}
 }
 
-// medianTime is from the creation of a burst's pods to the start of their apps.
+// medianTime returns the median time from the creation of a burst's pods to the start of their apps.
 func (s space) medianTime(burst string) time.Duration {
 	pods, err := s.CoreV1().Pods(s.Namespace).List(s.Context(), meta.ListOptions{LabelSelector: "burst=" + burst})
 	must(s, err)

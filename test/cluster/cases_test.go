@@ -69,7 +69,7 @@ func staticPod(s space) {
 	s.expect(name, "app", c)
 }
 
-// runStatic has the last node run a static pod in the namespace, until the test ends.
+// runStatic runs a static pod in the namespace on the last node, until the test ends.
 func (s space) runStatic(pod *core.Pod) {
 	s.Helper()
 	pod.Namespace = s.Namespace
@@ -86,7 +86,7 @@ func hooksProbesAndExec(s space) {
 	app := cases.Shell("app", "trap exit TERM; sleep inf & wait")
 	app.Lifecycle = &core.Lifecycle{PostStart: &core.LifecycleHandler{Exec: record("postStart")}, PreStop: &core.LifecycleHandler{Exec: record("preStop")}}
 	app.ReadinessProbe = &core.Probe{ProbeHandler: core.ProbeHandler{Exec: record("probe")}, TimeoutSeconds: 30, PeriodSeconds: 2}
-	// This probe has the kubelet stop the app, which runs preStop and leaves the pod to be looked at.
+	// This probe makes the kubelet stop the app. That runs preStop, and the pod remains for the test to inspect.
 	app.LivenessProbe = &core.Probe{
 		ProbeHandler:   core.ProbeHandler{Exec: &core.ExecAction{Command: []string{"sh", "-c", "test -e /config/preStop || ! test -e /config/stop"}}},
 		TimeoutSeconds: 30, PeriodSeconds: 2, FailureThreshold: 1,
@@ -154,7 +154,7 @@ func unmountedVolume(s space) {
 	s.expectRefusal(c.Name, c)
 }
 
-// The kubelet goes first: it replaces the names that it knows, and turns $$ into $.
+// The kubelet expands first: it replaces the names that it knows, and turns $$ into $.
 func expandedArguments(s space) {
 	c := cases.Basic("arguments")
 	c.Annotation, c.Env = cases.WholeFile("expand: true"), []core.EnvVar{{Name: "A", Value: "pod"}}

@@ -19,12 +19,12 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
-// An affected is a pod that runs under the release, and that one of the changelog's breaks affects.
+// An affected is a pod that runs under the last release, and that a breaking change in the changelog affects.
 type affected struct {
 	pod           *core.Pod
-	before, after cases.Case // what its app sees under the release, and what it sees now or its refusal
+	before, after cases.Case // what the app sees under the release, and what it sees (or its refusal) after the upgrade
 
-	stepped *core.Pod // the same pod after the changelog's step, whose app sees what it saw before
+	stepped *core.Pod // the same pod with the changelog's upgrade step applied; its app sees what it saw before
 }
 
 func (s space) affectedPods() (all []affected) {
@@ -35,7 +35,7 @@ func (s space) affectedPods() (all []affected) {
 		all = append(all, affected{pod, before, after, stepped})
 	}
 
-	// Admission refuses only its successor.
+	// This pod keeps working. Admission refuses only a new pod like it.
 	add(cases.GuardAt(cases.ShortGuardPath, cases.Basic("short-path").Pod()), cases.Basic(""), cases.Basic(""), func(pod *core.Pod) {
 		pod.Spec.Containers[0].VolumeMounts[0].MountPath = cases.GuardPath
 	})
@@ -66,8 +66,8 @@ func (s space) affectedPods() (all []affected) {
 	return all
 }
 
-// Each of the changelog's breaks is met by a running pod, and by a twin that has taken the step. No policy
-// adds the guard, as before Kubernetes 1.36.
+// For each breaking change in the changelog, two pods run: one that the change affects, and a copy with the
+// upgrade step applied. No policy adds the guard, as before Kubernetes 1.36.
 func TestUpgradeFromReleaseStepByStep(t *testing.T) {
 	s := installRelease(t, "mutatingPolicy.enabled=false", "mutatingPolicy.gvisorClasses={gvisor}")
 	all := s.affectedPods()
@@ -111,8 +111,8 @@ func TestUpgradeFromReleaseStepByStepWithThePlainManifest(t *testing.T) {
 	}
 }
 
-// changeAndRestart checks that a change of the plugin's version restarts no app. It then restarts those
-// that run, and checks what each sees.
+// changeAndRestart checks that a change of the plugin's version restarts no app. It then restarts the running
+// apps, and checks what each one sees.
 func (s space) changeAndRestart(all []affected, want func(affected) cases.Case, change func()) {
 	s.Helper()
 	listRunning := func() []string {

@@ -30,7 +30,7 @@ func TestWrongKubeletDir(t *testing.T) {
 	system.output(bad, "plugin", func(log string) error {
 		return tools.Contains(log, `"not ready"`, "/var/lib/elsewhere/pods: the pods of this node are not there", "kubeletDir) to /var/lib/kubelet,")
 	})
-	c := cases.Basic("meanwhile") // The old plugin stays, and goes first.
+	c := cases.Basic("meanwhile") // The old plugin keeps running, and the runtime calls it first.
 	pod := c.Pod()
 	pod.Spec.NodeName = node
 	s.Create(pod)

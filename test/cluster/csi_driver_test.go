@@ -53,7 +53,7 @@ func installCSIDrivers(t *testing.T) {
 	}
 }
 
-// storeSecret sets the user and the password that the provider serves, in one step.
+// storeSecret atomically sets the user and the password that the provider serves.
 func (s space) storeSecret(user, password string) {
 	s.Helper()
 	for _, n := range theNodes {
@@ -63,7 +63,7 @@ func (s space) storeSecret(user, password string) {
 	}
 }
 
-// unmountAtEnd has the space's pods go before their drivers do, which must unmount their volumes.
+// unmountAtEnd makes sure that the space's pods are removed before the drivers, which must unmount the pods' volumes.
 func (s space) unmountAtEnd() space {
 	s.Cleanup(func() {
 		ctx, pods := context.Background(), s.CoreV1().Pods(s.Namespace)

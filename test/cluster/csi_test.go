@@ -76,7 +76,8 @@ func testCSIRefusals(t *testing.T) {
 		{"ramfs", "the CSI volume is not a tmpfs, so", disk("ramfs")},
 		{"bind", "the CSI volume is not a tmpfs of its own", disk("bind")},
 		{"not-allowed", "the volumes of the CSI driver " + secretsStoreDriver + " may not be read", inline(secretsStoreDriver, map[string]string{"secretProviderClass": "shop"})},
-		// The kubelet names the directory after the PersistentVolume, so only its namesake finds it.
+		// The kubelet names the directory after the PersistentVolume, so the plugin finds it only if the pod's volume has
+		// the same name.
 		{"persistent", "a persistent volume may not be read", s.claimOnDisk("persistent")},
 		{"claim", "the pod has no such volume of type [emptyDir csi]", s.claimOnDisk("another-name")},
 	} {
@@ -97,7 +98,7 @@ func testCSIRefusals(t *testing.T) {
 	}
 }
 
-// claimOnDisk makes a persistent volume that differs from a readable one in nothing else.
+// claimOnDisk makes a persistent volume. Being persistent is its only difference from a volume that the plugin may read.
 func (s space) claimOnDisk(name string) core.VolumeSource {
 	s.Helper()
 	_, err := tools.Pipe(fmt.Sprintf(`

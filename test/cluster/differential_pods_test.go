@@ -11,7 +11,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/images"
 )
 
-// twinPod returns a pod without containers, whose name does not show in their environment.
+// twinPod returns a pod without containers. The pod's name will not show in a container's environment.
 func twinPod(name string, links bool) *core.Pod {
 	pod := pinTo(lastNode(), cases.Case{Name: name}.Pod())
 	pod.Spec.InitContainers, pod.Spec.Containers = nil, nil

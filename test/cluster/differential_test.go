@@ -20,19 +20,19 @@ import (
 // A twinKind is a kind of random container.
 type twinKind struct {
 	random    func(seed uint64) resolvetest.Case
-	perPod    int // how many share a pod, and so the cost of starting one
+	perPod    int // how many containers share a pod, and so the cost of starting it
 	isStandIn bool
 }
 
 func ownKeys() twinKind { return twinKind{random: resolvetest.Random, perPod: 15} }
 
-// Each has up to three of a pod's 32 stand-ins.
+// A pod can have 32 stand-ins, and each of these containers uses up to three.
 func standIns() twinKind {
 	return twinKind{random: resolvetest.UsualWithSecrets, perPod: 10, isStandIn: true}
 }
 
-// testDifferential makes each random container twice, with ConfigMaps and Secrets and with files. The twins must
-// agree, and the model that the unit tests use must predict both, refusals included.
+// testDifferential makes each random container twice: once with ConfigMaps and Secrets, and once with files. These
+// twins must agree, and the model that the unit tests use must predict both, including refusals.
 func testDifferential(s space, kind twinKind, pods int) {
 	link, err := s.CoreV1().Services(s.Namespace).Create(s.Context(), &core.Service{
 		ObjectMeta: meta.ObjectMeta{Name: "link"}, Spec: core.ServiceSpec{Ports: []core.ServicePort{{Port: 80}}},
@@ -67,7 +67,8 @@ type refusals struct{ refused, cases atomic.Int64 }
 
 func (r *refusals) String() string { return fmt.Sprintf("%d of %d", r.refused.Load(), r.cases.Load()) }
 
-// modelNode waits until the kubelet knows the Service, and learns from a bare container which links it makes.
+// modelNode waits until the kubelet knows the Service. It then learns which service link variables the kubelet
+// sets, from a container that has no variables of its own.
 func (s space) modelNode(link *core.Service) resolvetest.Node {
 	pod := twinPod("bare", true)
 	pod.Spec.RestartPolicy = core.RestartPolicyOnFailure
@@ -88,7 +89,7 @@ func (s space) modelNode(link *core.Service) resolvetest.Node {
 	}
 }
 
-// compareTwins runs one pair of pods, and counts each case where tally says.
+// compareTwins runs one pair of pods, and counts each case in the counter that tally returns for it.
 func (s space) compareTwins(kind twinKind, number int, links bool, model resolvetest.Node, tally func(resolvetest.Case) *refusals) {
 	native, injected := twinPod(fmt.Sprint("maps-", number), links), twinPod(fmt.Sprint("files-", number), links)
 	all, files := map[string]resolvetest.Case{}, map[string]string{}
@@ -127,10 +128,10 @@ func (s space) compareTwins(kind twinKind, number int, links bool, model resolve
 			s.Errorf("%s: %+v (-ConfigMaps +files):\n%s", name, c, diff)
 		}
 	}
-	s.Kubectl("delete", "pods", injected.Name, native.Name, "--wait=false") // The kubelet would retry the refused ones for good.
+	s.Kubectl("delete", "pods", injected.Name, native.Name, "--wait=false") // The kubelet would retry refused containers forever.
 }
 
-// twinReport returns what a container saw, less the HOME that runc adds.
+// twinReport returns what a container saw, without the HOME that runc adds.
 func (s space) twinReport(pod, container string) (report images.Report) {
 	s.Helper()
 	s.output(pod, container, func(log string) (err error) {

@@ -43,7 +43,7 @@ func (s space) expectDoctor(node string, patterns ...string) {
 func testDoctor(s space) {
 	c := cases.Basic("examined")
 	pod := c.Pod()
-	// The sidecar has no variables, which only the API server access can tell from a miss.
+	// The sidecar gets no variables. Only with API server access can the plugin tell that from a missed injection.
 	pod.Annotations = map[string]string{"envfile.nri": c.Annotation}
 	sidecar := cases.Probe("sidecar", "wait")
 	sidecar.RestartPolicy = new(core.ContainerRestartPolicyAlways)

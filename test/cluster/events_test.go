@@ -73,7 +73,7 @@ func testEvents(s space) {
 	})
 }
 
-// The plugin comes after one pod, loses its role, and then its view.
+// The plugin is installed after one pod has started. It then loses its role, and then runs without API server access.
 func TestWithoutThePodView(t *testing.T) {
 	uninstall(newSpace(t))
 	s, missed := newSpace(t), cases.Basic("missed")

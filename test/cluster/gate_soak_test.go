@@ -50,8 +50,8 @@ func TestSoakJobsThroughUpgrades(t *testing.T) {
 	}
 }
 
-// soakJobs has end take away each of the last node's plugins, and returns how many Jobs failed with the
-// gate and with the guard alone. Jobs come in pairs at a steady rate, so that both kinds meet the same outages.
+// soakJobs calls end to take away each plugin of the last node. It returns how many Jobs failed with the gate, and
+// how many with only the guard. Jobs come in pairs at a steady rate, so that both kinds meet the same outages.
 func (s space) soakJobs(end func(plugin string, count int)) (gated, guarded int) {
 	s.awaitGatePolicy(false)
 	outages := outages{space: s, end: end}
@@ -63,7 +63,7 @@ func (s space) soakJobs(end func(plugin string, count int)) (gated, guarded int)
 			n++
 		}
 	}
-	for left := 2 * soakPairs; left > 0; { // Each step has a wait limit of its own, as the last ones may be backing off.
+	for left := 2 * soakPairs; left > 0; { // Each step has its own wait limit, since the last Jobs may be backing off.
 		s.Until(func() error {
 			before := left
 			left = s.unfinishedPods()

@@ -13,7 +13,7 @@ import (
 // noDriver is what the kubelet says of a pod that waits on a node without the plugin.
 const noDriver = "driver name envfile.nri not found in the list of registered CSI drivers"
 
-// Every namespace of the tests enforces restricted, and no cluster has NRI's validator on.
+// Every namespace of the tests enforces Pod Security's restricted level, and no cluster has NRI's validator on.
 func TestGate(t *testing.T) {
 	s := installNowhere(t, allTypes)
 	s.step("no plugin", func(s space) {
@@ -68,7 +68,7 @@ func TestGate(t *testing.T) {
 		must(s, lastNode().RestartKubelet())
 		s.runCheckingJob("restarted")
 	})
-	s.step("a drain", func(s space) { s.drainJob("long") }) // Another plugin published its volume, for another kubelet.
+	s.step("a drain", func(s space) { s.drainJob("long") }) // The plugin and the kubelet have both restarted since its volume was published.
 }
 
 func (s space) runCheckingJob(name string) {

@@ -24,7 +24,7 @@ func (s space) listedPods() (lines string) {
 	return lines
 }
 
-// leaveTheGate has leave take the driver away from pods that use it, and follows each way out of docs/upgrading.md.
+// leaveTheGate calls leave, which takes the driver away from pods that use it. It then tries each fix in docs/upgrading.md.
 func leaveTheGate(s space, leave func()) {
 	s.awaitGatePolicy(true)
 	for _, name := range []string{"forced", "patient"} {
@@ -42,7 +42,7 @@ func leaveTheGate(s space, leave func()) {
 	leave()
 	s.awaitGatePolicy(false)
 	s.Kubectl("delete", "pod", "forced", "patient", "--wait=false")
-	s.Until(func() error { // They stop, and stay.
+	s.Until(func() error { // The containers stop, but the Pods remain.
 		return tools.Contains(s.listedPods(), "forced injected gate its pod has ended\npatient injected gate its pod has ended\n", "service injected guard changes go unreported")
 	})
 	s.Kubectl("delete", "pod", "forced", "--force")

@@ -31,7 +31,7 @@ func checkingPod(name string) *core.Pod {
 	return pod
 }
 
-// installNowhere is like a cluster whose nodes are all new.
+// installNowhere installs the chart with no plugin on any node, as in a cluster whose nodes are all new.
 func installNowhere(t *testing.T, settings ...string) space {
 	t.Helper()
 	helmInstall(t, append(settings, nowhere)...)

@@ -52,7 +52,7 @@ func TestTheGateReturnsWithTheAPIServer(t *testing.T) {
 						strings.TrimPrefix(pod.Status.ContainerStatuses[0].ContainerID, "containerd://"))
 					must(t, err)
 				}
-				// The plugin withdraws its socket, so that the kubelet's pauses cannot grow meanwhile.
+				// The plugin removes its socket, so that the kubelet's retry delay cannot grow during the outage.
 				expectGate(0, "FAIL gate no gate answers")
 			}))
 			back := time.Now()
@@ -60,7 +60,7 @@ func TestTheGateReturnsWithTheAPIServer(t *testing.T) {
 			t.Logf("the gate is back %v after the API server", time.Since(back).Round(time.Second))
 			s.Kubectl("delete", "pod", "older", "--wait=false")
 			newer := checkingPod("newer")
-			newer.Spec.NodeName = n.Name() // The time is then the node's alone, without the scheduler's start.
+			newer.Spec.NodeName = n.Name() // The measured time then does not include the scheduler's start.
 			s.Create(newer)
 			s.await(newer.Name, "app", func(status core.ContainerStatus) bool {
 				return status.State.Terminated != nil && status.State.Terminated.ExitCode == 0
@@ -71,8 +71,8 @@ func TestTheGateReturnsWithTheAPIServer(t *testing.T) {
 	}
 }
 
-// A new kubelet publishes a running pod's volumes again. Up to 1.35, a final error then costs it the
-// record that it needs to unpublish.
+// A restarted kubelet publishes a running pod's volumes again. Up to Kubernetes 1.35, if that fails with a final
+// error, the kubelet loses the record that it needs to unpublish the volume.
 func TestAPodCanEndAfterTheKubeletRestartsBesideAnUnreadyPlugin(t *testing.T) {
 	s, n := install(t), lastNode()
 	uid := s.Create(batchPod("running")).UID
@@ -89,7 +89,7 @@ func TestAPodCanEndAfterTheKubeletRestartsBesideAnUnreadyPlugin(t *testing.T) {
 		t.Errorf("the volume was left behind: %v", err)
 	}
 
-	// A pod that has never passed can still be deleted once the driver is gone.
+	// A pod that has never passed the gate can still be deleted once the driver is gone.
 	s.submitJob(batchPod("waiting"))
 	s.awaitAtGate("waiting", "waiting for nri-envfile on this node: ")
 	waiting := s.podOfJob("waiting")

@@ -23,8 +23,8 @@ func vaultExample(s space) *core.Pod {
 	return &pod
 }
 
-// withInjectedAgent adds memory emptyDirs, and an init container that writes the pod's one secret into the last
-// of them as 100:1000 with mode 0644. It heeds agent-init-first and agent-copy-volume-mounts.
+// withInjectedAgent adds memory emptyDirs, and an init container that writes the pod's one secret into the last of
+// them as 100:1000 with mode 0644. It honors agent-init-first and agent-copy-volume-mounts.
 func withInjectedAgent(pod *core.Pod, volumes ...string) *core.Pod {
 	const secret = `{"API_KEY":"a\"b$c\u0026d","password":"p$(w)","username":"shop"}`
 	file := "/" + volumes[len(volumes)-1] + "/"
@@ -63,7 +63,7 @@ func injectLikeVault(pod *core.Pod) {
 	}
 }
 
-// Each slip is refused with advice, and a second pod follows it.
+// Each mistake is refused with advice, and a second pod follows that advice.
 func testVaultsInjector(s space) {
 	example := func(name, key, value string) *core.Pod {
 		pod := vaultExample(s)

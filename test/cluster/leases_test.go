@@ -75,7 +75,7 @@ func TestLeases(t *testing.T) {
 		if failed := w.keepLoggingIn(db, 2*renewableLease); failed > 0 {
 			s.Errorf("%d logins failed", failed)
 		}
-		// Now and then the Agent drops the lease from its cache as the init container exits. One roll-out mends that.
+		// Sometimes the Agent drops the lease from its cache as the init container exits. One roll-out fixes that.
 		if generation := s.Kubectl("get", "deployment/"+w.name, "--output=jsonpath={.metadata.generation}"); generation != "1" && generation != "2" {
 			s.Errorf("the generation is %s, so the sidecar does not keep the init container's lease", generation)
 		}
@@ -89,8 +89,8 @@ func TestLeases(t *testing.T) {
 	})
 }
 
-// keepLoggingIn deploys the workload. Then it logs in every 2 s with the credentials of each pod that
-// serves, those that are being deleted too, until a while after the time is over.
+// keepLoggingIn deploys the workload. Then it logs in every 2 s with the credentials of each pod that serves,
+// including terminating pods. It goes on until a while after the given time is over.
 func (w *workload) keepLoggingIn(db postgreSQL, length time.Duration) (failed int) {
 	w.Helper()
 	w.submit("Deployment")
@@ -106,7 +106,7 @@ func (w *workload) keepLoggingIn(db postgreSQL, length time.Duration) (failed in
 		for _, pod := range pods.Items {
 			clients.Go(func() {
 				credentials, err := w.call(pod)
-				if err != nil { // It is starting, or has ended.
+				if err != nil { // The pod is starting, or has ended.
 					return
 				}
 				err = db.logIn(credentials)
@@ -138,7 +138,7 @@ func (db postgreSQL) logIn(credentials string) error {
 	return err
 }
 
-// runPostgreSQL runs the server in a user namespace in which root is nobody, since it refuses to run as root.
+// runPostgreSQL runs the server in a user namespace that maps root to nobody, since the server refuses to run as root.
 func runPostgreSQL(t *testing.T, host string) postgreSQL {
 	t.Helper()
 	db, home := postgreSQL{tools.Cached("postgresql/bin") + "/", host}, t.TempDir()

@@ -46,7 +46,7 @@ func run(t testing.TB, program string, args ...string) string {
 	return out
 }
 
-// A space adds to [kube.Space] what takes a kubelet.
+// A space is a [kube.Space] with the helpers that need a kubelet.
 type space struct{ kube.Space }
 
 func newSpace(t testing.TB) space {
@@ -65,7 +65,7 @@ func (s space) parallel(name string, test func(space)) {
 	s.Parallel(name, func(t *testing.T) { test(s.in(t)) })
 }
 
-// step runs a subtest in the same namespace. The next starts from its state, so a failure ends the test.
+// step runs a subtest in the same namespace. The next step depends on this one, so a failure ends the test.
 func (s space) step(name string, test func(space)) {
 	if !s.TB.(*testing.T).Run(name, func(t *testing.T) { test(s.in(t)) }) {
 		s.FailNow()
@@ -117,7 +117,7 @@ func (s space) expect(pod, container string, c cases.Case) {
 	must(s, c.Check(report))
 }
 
-// expectWaiting waits until the plugin has refused a container with the words.
+// expectWaiting waits until the plugin has refused a container with a message that contains the words.
 func (s space) expectWaiting(pod, container, words string) {
 	s.Helper()
 	status := s.await(pod, container, func(status core.ContainerStatus) bool {

@@ -6,7 +6,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 )
 
-// The kubelet runs a static pod as its manifest has it, whatever admission does to the mirror.
+// The kubelet runs a static pod as its manifest describes it, whatever admission does to the mirror pod.
 func testChangedMirror(s space) {
 	n := lastNode()
 	s.AddWebhook(func(pod *core.Pod) {

@@ -9,9 +9,9 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/cluster"
 )
 
-// The victim's app restarts once the plugin has been killed and the kubelet has started again, so the plugin
-// must find its Pod anew. Each decoy claims to be the victim's mirror, and has an init container of the app's
-// name. Taken for the victim's Pod, it would leave that app outside the pod's key.
+// The victim's app restarts after the plugin has been killed and the kubelet has restarted, so the plugin must
+// find its Pod again. Each decoy claims to be the victim's mirror pod, and has an init container with the app's
+// name. If the plugin took a decoy for the victim's Pod, the pod-wide annotation would not cover the app.
 func TestAContainerRestartsAfterThePluginAndTheKubelet(t *testing.T) {
 	other, s := install(t), newSpace(t)
 	if other.Namespace > s.Namespace { // The decoys come first in a list.

@@ -14,7 +14,7 @@ import (
 // lastNode is a worker, or the only node.
 func lastNode() cluster.Node { return theNodes[len(theNodes)-1] }
 
-// pinTo has the scheduler put a pod on the node.
+// pinTo makes the scheduler put a pod on the node.
 func pinTo(n cluster.Node, pod *core.Pod) *core.Pod {
 	pod.Spec.NodeSelector = map[string]string{core.LabelHostname: n.Name()}
 	return pod

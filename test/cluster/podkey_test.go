@@ -39,12 +39,12 @@ func podKeyNoneWithGuard(s space) {
 	s.expectRefusal(c.Name, c)
 }
 
-// meshed returns a pod with the pod's key and two guarded containers, to which changeAsNamed adds a proxy.
+// meshed returns a pod with the pod-wide annotation and two guarded containers. changeAsNamed adds a proxy to it.
 func meshed(name string) *core.Pod {
 	pod := cases.Case{Name: name, Files: map[string]string{"app.env": "A=" + cases.Canary, "proxy.env": "A=proxy"}}.Pod()
 	pod.Annotations["envfile.nri"] = "config/app.env"
 	worker := cases.Probe("worker", "wait")
-	worker.Env = []core.EnvVar{{Name: "TWICE", Value: "1"}, {Name: "TWICE", Value: "2"}} // It must not cost the pod its managedFields.
+	worker.Env = []core.EnvVar{{Name: "TWICE", Value: "1"}, {Name: "TWICE", Value: "2"}} // A duplicate name must not lose the pod's managedFields.
 	pod.Spec.Containers = append(pod.Spec.Containers, worker)
 	for i := range pod.Spec.Containers {
 		pod.Spec.Containers[i].VolumeMounts = []core.VolumeMount{{Name: "config", MountPath: cases.GuardPath}}
@@ -74,7 +74,7 @@ func proxyGetsNothing(s space) {
 	pod := meshed("add-a-container")
 	pod.Spec.SchedulingGates = []core.PodSchedulingGate{{Name: "test/held"}} // It starts only after the edit below.
 	s.Create(pod)
-	// An edit gives the proxy a manager, but not of its name.
+	// After this edit, managedFields has a manager for the proxy's image, but still none for its name.
 	s.Kubectl("set", "image", "pod/"+pod.Name, "proxy="+images.ProbeWithEnv)
 	s.Kubectl("patch", "pod/"+pod.Name, "--type=json", `--patch=[{"op": "remove", "path": "/spec/schedulingGates"}]`)
 	s.expect(pod.Name, "app", cases.Basic(""))

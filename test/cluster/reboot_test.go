@@ -16,7 +16,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
-// The kubelet starts the plugin and the workloads in no order, so only the guard keeps them waiting.
+// The kubelet starts the plugin and the workloads in any order, so only the guard makes the workloads wait.
 func TestReboot(t *testing.T) {
 	const replicas, workloads = 2, 4
 	s := install(t)
@@ -68,8 +68,8 @@ func recordingPods(name string, medium core.StorageMedium) (*meta.LabelSelector,
 	return &meta.LabelSelector{MatchLabels: pod.Labels}, core.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
 }
 
-// expectRuns waits until each app has run so many times, and checks the value of every run. The last
-// must be the newest that its init container wrote.
+// expectRuns waits until each app has run the given number of times, and checks the value of every run. The last
+// run must have the newest value that the init container wrote.
 func expectRuns(s space, pods []string, times int) {
 	s.Helper()
 	for _, pod := range pods {

@@ -33,7 +33,7 @@ func endingIn(name string, seconds int, grace int64) *core.Pod {
 	return pod
 }
 
-// churn deletes a pod every 5 s until stop is called. Each has 60 s of grace, and ends in 8.
+// churn deletes a pod every 5 s until stop is called. Each pod has a grace period of 60 s, and exits after 8 s.
 func (s space) churn() (stop func()) {
 	const running = 3
 	name := func(i int) string { return fmt.Sprint("churn-", i) }
@@ -78,7 +78,7 @@ func inExecHook() *core.Pod {
 	return pod
 }
 
-// stopSlowly deletes a stubborn pod, and returns once its hook or its stop has begun. kill ends it.
+// stopSlowly deletes a stubborn pod, and returns once its hook or its stop has begun. Call kill to end the pod.
 func (s space) stopSlowly(pod *core.Pod) (kill func()) {
 	s.Helper()
 	s.Create(pod)
@@ -93,7 +93,7 @@ func (s space) stopSlowly(pod *core.Pod) (kill func()) {
 	return s.killer(pod.Name)
 }
 
-// awaitStop returns once the runtime has begun to stop a stubborn pod. kill ends it.
+// awaitStop returns once the runtime has begun to stop a stubborn pod. Call kill to end the pod.
 func (s space) awaitStop(pod string) (kill func()) {
 	s.Helper()
 	s.prints(pod, "slow", "ignored")
@@ -156,8 +156,9 @@ func (s space) expectServed(name string) {
 	s.expect(c.Name, "app", c)
 }
 
-// A plugin that registered during any of these stops would keep every new container waiting for the
-// rest of its grace period. The plugin names the longest, so ending that one shows the next.
+// A plugin that registered during any of these stops would keep every new container waiting for the rest of the
+// stopping pod's grace period. The plugin names the pod with the longest wait, so ending that pod shows the next
+// one.
 func TestUpgradeDoesNotFreezeTheNode(t *testing.T) {
 	s := install(t, surge)
 	failedInit := asSidecar(stubborn("failed-init", 1000))
@@ -165,7 +166,7 @@ func TestUpgradeDoesNotFreezeTheNode(t *testing.T) {
 	s.Create(failedInit)
 	s.Create(stubborn("deadline", 1500))
 	s.Create(asSidecar(stubborn("finished", 2000)))
-	defer s.stopSlowly(inSleepHook())() // It has the most grace, and must not be waited for.
+	defer s.stopSlowly(inSleepHook())() // This pod has the longest grace period, but the plugin must not wait for it.
 	s.prints("deadline", "slow", "ready")
 	s.Kubectl("patch", "pod", "deadline", "--patch", `{"spec": {"activeDeadlineSeconds": 1}}`)
 	kill := map[string]func(){"deleted": s.stopSlowly(stubborn("deleted", 2500))}
@@ -186,7 +187,7 @@ func TestUpgradeDoesNotFreezeTheNode(t *testing.T) {
 	s.awaitPlugins("kube-system")
 }
 
-// No older plugin serves here, so a wait keeps annotated pods from starting.
+// No older plugin serves here, so annotated pods cannot start while the plugin waits to register.
 func TestNoNeedlessWaitToRegister(t *testing.T) {
 	s, n := install(t), lastNode()
 
@@ -213,8 +214,8 @@ func TestNoNeedlessWaitToRegister(t *testing.T) {
 	s.expectServed("afterwards")
 }
 
-// BenchmarkReturnUnderChurn reports how long a plugin that is killed under churn stays away. Some pod then
-// always has most of its grace left.
+// BenchmarkReturnUnderChurn reports how long a killed plugin takes to come back while pods are deleted all the
+// time. At any moment, some pod then has most of its grace period left.
 func BenchmarkReturnUnderChurn(b *testing.B) {
 	s := install(b)
 	defer s.churn()()
@@ -224,9 +225,9 @@ func BenchmarkReturnUnderChurn(b *testing.B) {
 	b.ReportMetric(time.Since(began).Seconds(), "s-away")
 }
 
-// BenchmarkStartBesideAStop times pods that start one after another while the plugin registers beside
-// a pod that uses up its grace period, and reports the longest over the usual time. They have no
-// annotation, except where the plugin's absence is what would hold them up.
+// BenchmarkStartBesideAStop times pods that start one after another, while the plugin registers and another pod
+// uses up its grace period. It reports the longest start relative to the usual time. The timed pods have no
+// annotation, except in the cases where the plugin's absence is what would delay them.
 func BenchmarkStartBesideAStop(b *testing.B) {
 	const started = `"msg":"starting"`
 	install(b)
@@ -288,8 +289,8 @@ func BenchmarkStartBesideAStop(b *testing.B) {
 	}
 }
 
-// restartRuntimeInADeletion restarts containerd 33 s into 60 s of grace. It returns once the kubelet
-// has repeated the stop.
+// restartRuntimeInADeletion restarts containerd 33 s into a grace period of 60 s. It returns once the kubelet has
+// repeated the stop.
 func (s space) restartRuntimeInADeletion() {
 	s.Helper()
 	s.stopSlowly(stubborn("deleted", 60))

@@ -79,8 +79,8 @@ func (s space) forgeablePods(name string, count int) (pods []core.Pod) {
 	return pods
 }
 
-// forge writes an event into the space that says that a pod's app is outdated. The pod may be of
-// another namespace, which the event then lies about.
+// forge writes an event that says that a pod's app is outdated. The event always claims that the pod is in this
+// space's namespace, even if it is in another.
 func (s space) forge(pod core.Pod) {
 	s.Helper()
 	_, id, _ := strings.Cut(pod.Status.ContainerStatuses[0].ContainerID, "://")
@@ -108,7 +108,7 @@ func (s space) expectTold(text string) {
 	})
 }
 
-// expectGeneration checks how often a workload's spec was written. The first time counts.
+// expectGeneration checks how many times a workload's spec was written, including its creation.
 func (s space) expectGeneration(workload, want string) {
 	s.Helper()
 	if got := s.Kubectl("get", workload, "--output=jsonpath={.metadata.generation}"); got != want {
@@ -135,7 +135,7 @@ func (s space) awaitReplacement(name string, old core.Pod) {
 	})
 }
 
-// haltRollOut has a workload replace its one pod by one that never turns ready.
+// haltRollOut makes a workload replace its only pod with a pod that never becomes ready.
 func (s space) haltRollOut(kind, name string) {
 	s.Helper()
 	old := s.forgeablePods(name, 1)[0]
@@ -238,7 +238,7 @@ func TestRestarter(t *testing.T) {
 		other.forgeableDeployment("elsewhere", "restart", 1)
 		warned, elsewhere := s.forgeablePods("warned", 1)[0], other.forgeablePods("elsewhere", 1)[0]
 
-		// This pod asks for a restart, and names the owner of one that does not.
+		// This pod asks for a restart, and claims the owner of a pod that does not ask for one.
 		_, template := forgeableTemplate("forged", "restart")
 		template.Name, template.OwnerReferences = "forged", warned.OwnerReferences
 		s.Create(&core.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec})

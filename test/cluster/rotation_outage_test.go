@@ -9,9 +9,9 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Each outage has a workload whose file changes during it, and which must roll once. The file of one
-// more workload never changes. A plugin that starts reports every change again, so the outages that
-// restart it come first: they could otherwise hide a loss in the later ones.
+// Each outage has a workload whose file changes during the outage, and which must roll out once. The file of one
+// more workload never changes. A plugin that starts reports every change again, which could hide a report that an
+// earlier outage lost. So the outages that restart the plugin come first.
 func TestRotationInOutages(t *testing.T) {
 	s, n := installRestarter(t, "logLevel=debug"), lastNode()
 	rollOuts := map[string]int{"upgrade": 1, "kill": 1, "runtime": 1, "restarter": 1, "api-server": 1, "unchanged": 0}
@@ -61,7 +61,7 @@ func TestRotationInOutages(t *testing.T) {
 	s.expectNoValueShown()
 }
 
-// scaleRestarter returns once the restarter has so many pods.
+// scaleRestarter returns once the restarter has the given number of pods.
 func (s space) scaleRestarter(replicas int) {
 	s.Helper()
 	s.system().Kubectl("scale", restarterDeployment, fmt.Sprint("--replicas=", replicas))

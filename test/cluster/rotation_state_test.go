@@ -4,7 +4,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
-// These scenarios of testRotation are those in which one event would give the wrong answer later.
+// In these scenarios of testRotation, a single event is not enough: later it would give the wrong answer.
 
 const neverReady = `--patch={"spec":{"template":{"spec":{"readinessGates":[{"conditionType":"example.com/never"}]}}}}`
 

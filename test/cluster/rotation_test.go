@@ -19,15 +19,15 @@ import (
 
 const restarterDeployment = "deployment/nri-envfile-restarter"
 
-// A scenario deploys one workload under its name, whose spec must have been changed so often in the end.
+// A scenario deploys one workload under its name. In the end, the workload's spec must have been changed rollOuts times.
 type scenario struct {
 	name     string
 	rollOuts int
 	run      func(s space, name string)
 }
 
-// runScenarios counts the roll-outs when all have ended, so that the long scenarios give a needless
-// restart in the short ones time to show.
+// runScenarios counts the roll-outs only when all scenarios have ended. A needless restart in a short scenario
+// then has time to show while the long ones run.
 func (s space) runScenarios(scenarios []scenario) {
 	s.Helper()
 	want := map[string]int{}
@@ -107,7 +107,7 @@ func rotateExample(s space, name string) {
 	allPrint("DB_PASSWORD=second\n")
 }
 
-// The container watcher has the same file and no env, so its event shows that the plugin has seen the change.
+// The container "watcher" has the same file and no env, so its event shows that the plugin has seen the change.
 func changeOverriddenValue(s space, name string) {
 	w := s.withEmptyDir(name)
 	w.setSecret(oldPassword + "\nLEVEL=1")
@@ -213,7 +213,7 @@ func mendHaltedRollOut(s space, name string) {
 	w.awaitServing(newPassword)
 }
 
-// The kubelet's next try reads the mended file, so the first roll-out goes on.
+// The kubelet's next try reads the fixed file, so the first roll-out continues.
 func mendCrashingRollOut(s space, name string) {
 	w := s.withSecretVolume(name, 1)
 	old := w.deploy("Deployment")

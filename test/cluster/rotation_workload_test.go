@@ -23,7 +23,7 @@ import (
 const (
 	oldPassword = "old-" + cases.Canary
 	newPassword = "new-" + cases.Canary
-	// With these two the app runs and never turns ready, or exits.
+	// With the first of these passwords the app runs but never becomes ready. With the second it exits.
 	rejectedPassword = "rejected-" + cases.Canary
 	fatalPassword    = "fatal-" + cases.Canary
 
@@ -156,7 +156,7 @@ func (w *workload) keepCalling() (stop func()) {
 				return
 			}
 			for _, pod := range pods {
-				// A slow machine can delay a call until a pod that was deleted since has rightly ended.
+				// On a slow machine, the pod may have been deleted and have ended normally before the call arrives.
 				if _, err := w.call(pod); err != nil && time.Since(listed) < drainTime {
 					w.Errorf("the client's call to %s failed: %v", pod.Name, err)
 					return
@@ -223,8 +223,8 @@ func (s space) awaitReason(reason string, pods ...core.Pod) (first core.Event) {
 	return first
 }
 
-// awaitEvents returns the events with the reason about the workload's controller, oldest first, once
-// there are at least so many.
+// awaitEvents waits until the workload's controller has at least the given number of events with the reason, and
+// returns them, oldest first.
 func (w *workload) awaitEvents(reason string, count int) (events []core.Event) {
 	w.Helper()
 	w.Until(func() error {

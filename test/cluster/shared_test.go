@@ -17,7 +17,7 @@ func TestSharedInstallation(t *testing.T) {
 		must(t, errors.Join(err, tools.Contains(plugin, `"msg":"injected"`), tools.Contains(logs, "envfile: ")))
 		s.expectNoLeak(plugin)
 		for line := range strings.Lines(logs) {
-			// When a container fails, the kubelet logs its spec, and those of the writers hold the files.
+			// When a container fails, the kubelet logs its spec, and a writer's spec contains the text of its files.
 			if !strings.Contains(line, "&Container{") {
 				s.expectNoLeak(line)
 			}

@@ -40,8 +40,8 @@ func (s space) heldSeconds() (seconds float64) {
 	return seconds
 }
 
-// BenchmarkLockShare reports the plugin's share of the node's lock in the first minute of costly pods,
-// which is their worst. An honest pod must start beside them.
+// BenchmarkLockShare reports the plugin's share of the node's lock during the first minute of costly pods, which
+// is the worst minute. An ordinary pod must still start beside them.
 func BenchmarkLockShare(b *testing.B) {
 	install(b)
 	for _, c := range []struct {

@@ -36,8 +36,8 @@ func (s space) status(kubeconfig string, args ...string) (stdout, stderr string,
 	return out.String(), errs.String(), cmd.ProcessState.ExitCode()
 }
 
-// awaitStates waits until each pod's "STATE: MESSAGE" starts with the first of its words and holds the
-// others, and the command exits with the code.
+// awaitStates waits until the command exits with the code, and each pod's "STATE: MESSAGE" matches want: it starts
+// with the first of the pod's strings, and contains the others.
 func (s space) awaitStates(kubeconfig string, code int, want map[string][]string, args ...string) {
 	s.Helper()
 	s.Until(func() error {

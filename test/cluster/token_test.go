@@ -26,7 +26,8 @@ func (s space) hasNodeScope() bool {
 	return minor >= 36
 }
 
-// asPlugin returns a client with a token like that of the last node's plugin, which impersonates the user unless that is empty.
+// asPlugin returns a client with a token like that of the last node's plugin. If user is not empty, the client
+// impersonates it.
 func (s space) asPlugin(user string) *kubernetes.Clientset {
 	s.Helper()
 	system, name := s.pluginOn(lastNode())
@@ -38,14 +39,14 @@ func (s space) asPlugin(user string) *kubernetes.Clientset {
 	return client
 }
 
-// needingItsPod returns a case that cannot start without the Pod view.
+// needingItsPod returns a case that cannot start unless the plugin has API server access.
 func needingItsPod(name string) cases.Case {
 	c := cases.Basic(name)
 	c.Args, c.WantArgs = []string{"$(A)"}, []string{cases.Canary}
 	return c
 }
 
-// expectPodView starts a pod that needs the Pod view on the last node.
+// expectPodView starts a pod on the last node that needs the plugin to have API server access.
 func (s space) expectPodView(name string) {
 	s.Helper()
 	c := needingItsPod(name)

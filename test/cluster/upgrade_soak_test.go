@@ -15,7 +15,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 )
 
-// The node is full, a pod on it takes 15 s to end, and Jobs without retries arrive all the while.
+// The node is full, a pod on it takes 15 s to terminate, and Jobs without retries keep arriving.
 func TestSoakUpgradeOnAFullNode(t *testing.T) {
 	s, n := install(t), lastNode()
 	expectEvicted := s.fill(n)
@@ -34,7 +34,8 @@ func TestSoakUpgradeOnAFullNode(t *testing.T) {
 		s.submitJob(job)
 		time.Sleep(time.Second)
 	}
-	// The slow pod begins to end as the last Job that has passed the gate gets its app, and so keeps the new plugin away.
+	// The slow pod begins to terminate just as the last Job that has passed the gate starts its app. That delays the
+	// new plugin's registration.
 	s.system().prints(old, "plugin", "serving until the pods that have passed the gate")
 	s.awaitJobSuccess("job-1")
 	s.Kubectl("delete", "pod", "slow", "--wait=false")

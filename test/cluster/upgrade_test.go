@@ -20,7 +20,7 @@ func TestUpgradeWithASurgeUnderLoad(t *testing.T) {
 	rollOutUnderLoad(install(t, surge), true, func() { helmInstall(t, surge, "podAnnotations.restarted=yes") })
 }
 
-// One Job has passed the gate when the upgrade begins, and another arrives after it has closed. Neither has a retry.
+// One Job has passed the gate when the upgrade begins, and another arrives after the gate has closed. Neither has a retry.
 func TestUpgradeOnAFullNode(t *testing.T) {
 	s, n := install(t), lastNode()
 	expectEvicted := s.fill(n)
@@ -69,7 +69,8 @@ func (s space) fill(n cluster.Node) (expectEvicted func(bool)) {
 	}
 }
 
-// freeCPU returns what no pod has requested of a node's CPU, once no pod that requests any is ending.
+// freeCPU returns how much of a node's CPU no pod has requested. It first waits until no pod with a CPU request is
+// terminating.
 func (s space) freeCPU(name string) (free resource.Quantity) {
 	s.Helper()
 	node, err := s.CoreV1().Nodes().Get(s.Context(), name, meta.GetOptions{})
@@ -93,8 +94,8 @@ func (s space) freeCPU(name string) (free resource.Quantity) {
 	return free
 }
 
-// rollOutUnderLoad checks that change replaces every plugin, by this checkout's or not, and that no
-// container notices.
+// rollOutUnderLoad checks that change replaces every plugin, and that no container notices. current says whether
+// the new plugins must be this checkout's.
 func rollOutUnderLoad(s space, current bool, change func()) {
 	s.Helper()
 	before := s.plugins("kube-system")

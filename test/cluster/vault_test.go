@@ -59,7 +59,7 @@ func vaultAgent(name, address string, flags ...string) core.Container {
 func (w *workload) addNativeAgent(address string) {
 	agent := vaultAgent("vault-agent", address)
 	agent.RestartPolicy = new(core.ContainerRestartPolicyAlways)
-	// The image has no shell for a startup probe, so another container holds the app back.
+	// The image has no shell for a startup probe, so another container delays the app.
 	w.template.Spec.InitContainers = []core.Container{agent, cases.Shell("wait", "until test -s /config/app.json; do sleep 0.5; done")}
 }
 

@@ -31,7 +31,7 @@ func main() {
 	})
 }
 
-// run stops nothing that it starts: every process ends with the namespaces.
+// run does not stop the processes that it starts, since they all end with the namespaces.
 func run() error {
 	fmt.Printf("==> starting containerd %s and the plugin, in namespaces of their own\n", node.Version())
 	pod, err := startPod()
@@ -65,7 +65,8 @@ func run() error {
 func startPod() (*node.Pod, error) {
 	var spec core.Pod
 	manifest, err := os.ReadFile(tools.Repo(example))
-	if err = errors.Join(err, yaml.UnmarshalStrict(manifest, &spec)); err != nil {
+	parseErr := yaml.UnmarshalStrict(manifest, &spec)
+	if err = errors.Join(err, parseErr); err != nil {
 		return nil, err
 	}
 	n, err := node.New(node.Options{})

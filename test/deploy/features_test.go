@@ -45,8 +45,8 @@ func TestSwitches(t *testing.T) {
 	}
 }
 
-// Values lack a key if it is set to null, or if an upgrade with --reuse-values skips a release. That may
-// never change what is installed.
+// A key is missing from the values if it is set to null, or if an upgrade with --reuse-values skips a release. A
+// missing key must never change what is installed.
 func TestValuesThatLackAKey(t *testing.T) {
 	var values map[string]json.RawMessage
 	require.NoError(t, yaml.Unmarshal([]byte(require.Read(t, tools.Repo("deploy/chart/values.yaml"))), &values))

@@ -49,7 +49,7 @@ func TestGitHubWorkflows(t *testing.T) {
 	}
 }
 
-// checkWorkflowSteps wants each action pinned to a commit, and each make target to exist.
+// checkWorkflowSteps checks that each action is pinned to a commit, and that each make target exists.
 func checkWorkflowSteps(t *testing.T, job workflowJob) {
 	t.Helper()
 	for _, step := range job.Steps {

@@ -37,9 +37,9 @@ func compareWithCompose(t *testing.T, text string, ours env) {
 	_, hasEmpty := ours["EMPTY"]
 	_, operands, _ := strings.Cut(text, "${")
 	switch {
-	case hasOut, hasEmpty: // It prefers the environment to earlier lines.
-	case strings.Contains(operands, "{}"), strings.Contains(operands, "{{"): // It misses a brace right after "{".
-	case strings.Contains(text, "\r\n"), strings.HasPrefix(text, "\xff"), strings.HasPrefix(text, "\xfe"): // It knows neither Windows' line ends nor UTF-16.
+	case hasOut, hasEmpty: // compose-go prefers the environment to earlier lines.
+	case strings.Contains(operands, "{}"), strings.Contains(operands, "{{"): // compose-go misses a brace right after "{".
+	case strings.Contains(text, "\r\n"), strings.HasPrefix(text, "\xff"), strings.HasPrefix(text, "\xfe"): // compose-go supports neither CRLF nor UTF-16.
 	default:
 		t.Errorf("%q: got %q, and compose-go %q, %v", text, ours, theirs, err)
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
-// Each of the three measures in docs/recipes.md keeps an error body from passing for a secret.
+// Each of the three measures in docs/recipes.md keeps the body of an error response from being taken for a secret.
 func TestAnErrorBody(t *testing.T) {
 	require.Available(t, tools.Install("curl", "jq"))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

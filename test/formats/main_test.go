@@ -61,7 +61,7 @@ func (r random) join(most int, pieces ...string) string {
 	return text.String()
 }
 
-// awkwardValues holds what quoting gets wrong.
+// awkwardValues holds values that are easy to quote wrongly.
 func awkwardValues() env {
 	r, values := seeded(), env{"ALL": "it's \"a\" $B ${C} #d \\n \\\n\r\n"}
 	for i := range 200 {

@@ -29,7 +29,7 @@ type javaReading struct {
 func (c javaReading) check(t *testing.T) {
 	t.Helper()
 	ours, err := parse(c.File, envfile.Options{Format: envfile.Properties, AnyName: true})
-	// Java takes a last line that is only a backslash for an entry without a name.
+	// Java reads a last line that is only a backslash as an entry without a name.
 	delete(ours, "")
 	java := maps.Clone(c.Java)
 	delete(java, "")

@@ -23,7 +23,7 @@ type vault struct {
 
 func startVault(t *testing.T) vault {
 	t.Helper()
-	// The server also takes the next port, which on this address no outgoing connection has.
+	// The server also listens on the next port. On this address, no outgoing connection can be using that port.
 	free, err := net.Listen("tcp", "127.0.0.2:0")
 	must(t, err)
 	listen, token := free.Addr().String(), rand.Text()
@@ -54,7 +54,7 @@ func (v vault) command(program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// run returns the output of a command whose words hold no blanks.
+// run returns the output of a command whose arguments contain no whitespace.
 func (v vault) run(t *testing.T, line string) string {
 	t.Helper()
 	var stderr strings.Builder
@@ -80,7 +80,8 @@ func (v vault) writeJSON(t *testing.T, name string, object env) {
 	v.write(t, name, string(data))
 }
 
-// configureAgent has Vault Agent render templates once, as the injector's init container does. Each gets the settings.
+// configureAgent sets up Vault Agent to render templates once, as the injector's init container does. Each
+// template gets the settings.
 func (v vault) configureAgent(t *testing.T, templates env, settings string) {
 	t.Helper()
 	config := `exit_after_auth = true

@@ -58,7 +58,7 @@ func TestEphemeralContainersWithoutTheMutatingPolicy(t *testing.T) {
 		_, err := tools.Run("kubectl", append([]string{"debug", "--namespace", s.Namespace, pod.Name, "--image=any", "--profile=restricted", "--container", container}, flags...)...)
 		return err
 	}
-	require.NoError(t, debug("debug-1")) // It is only warned of, and must not keep later ones out.
+	require.NoError(t, debug("debug-1")) // This container gets only a warning, and must not block later ones.
 	s.apply("mutatingPolicy.enabled=false")
 	refusal := fmt.Sprint(debug("debug-2"))
 	require.NoError(t, errors.Join(debug("plain"), tools.Contains(refusal, "container debug-2 would start without its variables")))

@@ -37,10 +37,10 @@ func waitingFor(t testing.TB, pod *core.Pod, plugin string) (names []string) {
 }
 
 func testRequiredPlugins(s space) {
-	type lists = map[string]string // by what follows the bare key
+	type lists = map[string]string // by what follows NRI's annotation key
 	for name, c := range map[string]struct {
 		has         lists
-		app, writer string // what each then requires
+		app, writer string // the plugins that each container then requires
 	}{
 		"nothing":                         {nil, "envfile", ""},
 		"the bare key":                    {lists{"": `["a"]`}, "envfile a", "a"},

@@ -20,7 +20,7 @@ const noStandIn = "status.envfile.nri/no-stand-in"
 
 func standIn() *core.Pod { return cases.StandIn("admitted").Pod() }
 
-// withReferences gives the app of a stand-in's pod so many items of env, all of which name its Secret.
+// withReferences gives the app of a stand-in's pod the given number of env items, all of which name its Secret.
 func withReferences(pod *core.Pod, count int) *core.Pod {
 	pod.Spec.Containers[0].Env = nil
 	for i := range count {
@@ -29,7 +29,7 @@ func withReferences(pod *core.Pod, count int) *core.Pod {
 	return pod
 }
 
-// withStandIns adds so many stand-ins, and has the app name each.
+// withStandIns adds the given number of stand-ins, and makes the app refer to each.
 func withStandIns(pod *core.Pod, count int) *core.Pod {
 	for i := range count {
 		pod.Annotations[fmt.Sprint("envfile.nri/secret.s", i)] = "config/a"
@@ -149,7 +149,7 @@ func testStandInRefusals(s space) {
 	for name, c := range map[string]struct {
 		edit    func(*core.Pod)
 		says    string
-		podOnly bool // A webhook may yet put a workload's pods right.
+		podOnly bool // A webhook may still fix a workload's pods.
 	}{
 		"a volume": {edit: mounting(core.VolumeSource{Secret: &core.SecretVolumeSource{SecretName: "db"}}), says: mounted},
 		"a projected volume": {says: mounted, edit: mounting(core.VolumeSource{

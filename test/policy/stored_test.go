@@ -26,8 +26,8 @@ func TestUpdateStrategiesAreValid(t *testing.T) {
 	}
 }
 
-// A tool that keeps a cluster in step with Git sees a lasting difference where the API server fills in
-// a part of a value that is atomic, as matchConstraints is.
+// If the API server fills in a part of an atomic value, such as matchConstraints, a GitOps tool sees a difference
+// that never goes away.
 func TestPoliciesAreStoredAsRendered(t *testing.T) {
 	t.Parallel()
 	s := space{kube.NewSpace(t)}

@@ -13,7 +13,7 @@ import (
 // An API server that has just started may have no schema for a mutation yet. It then answers 503 whatever the
 // failurePolicy is, but only once a policy's conditions have matched: see dispatchOne in
 // https://github.com/kubernetes/apiserver/blob/v0.37.2/pkg/admission/plugin/policy/mutating/dispatcher.go
-// That moment cannot be brought about at will, so this counts the requests that get so far.
+// A test cannot cause that moment, so this test counts the requests whose conditions match.
 func TestNoMutationRunsForAPodWithoutOurKeys(t *testing.T) {
 	s := install(t)
 	counter := regexp.MustCompile(`apiserver_mutating_admission_policy_check_total\{.*policy="` + s.Namespace + `.*`)

@@ -76,7 +76,7 @@ func testPolicyAdmissions(s space) {
 			s.Errorf("%v: %v", pod.Annotations, err)
 		}
 	}
-	// Each of these is valid, and tempts a reader that is not a YAML parser.
+	// Each of these is valid, but could mislead a reader that is not a YAML parser.
 	block := "envFrom:\n- fileRef:\n    volumeName: config\n    path: "
 	for _, annotation := range []string{
 		"config/volumeName:none",
@@ -116,7 +116,7 @@ func testPolicyOnEdits(s space) {
 		s.Create(live)
 		for patch, refused := range map[string]bool{
 			`{"envfile.nri/app": "config/b"}`: true, `{"envfile.nri/app": null}`: true, `null`: true, `{"envfile.nri": "none"}`: true,
-			`{"envfile.nri/debug": "config/a"}`: others == 0, // Among so many, only the keys of the pod's containers are seen.
+			`{"envfile.nri/debug": "config/a"}`: others == 0, // Among so many annotations, only those of the pod's containers are checked.
 			`{"other": "x"}`:                    false,
 		} {
 			_, err := s.CoreV1().Pods(s.Namespace).Patch(s.Context(), live.Name, types.MergePatchType,

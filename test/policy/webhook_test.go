@@ -26,7 +26,7 @@ func changeAsNamed(pod *core.Pod) {
 	}
 }
 
-// expectAfterWebhook admits a pod under a name, and checks who is guarded and waits.
+// expectAfterWebhook admits a pod under a name, and checks which containers have the guard and require the plugin.
 func (s space) expectAfterWebhook(name string, pod *core.Pod, guarded ...string) *core.Pod {
 	s.Helper()
 	pod.Name = name

@@ -35,8 +35,8 @@ func TestMain(m *testing.M) {
 	})
 }
 
-// isolate gives programs a proxy that lets nothing out, and fails the test if one asks it to. Go
-// programs use no proxy for loopback. They also lose the user's own settings and credentials.
+// isolate gives programs a proxy that lets nothing out, and fails the test if a program uses it. Go programs use
+// no proxy for loopback. isolate also hides the user's own settings and credentials.
 func isolate(t *testing.T) {
 	t.Helper()
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -37,7 +37,7 @@ func wantText(t *testing.T, text string, parts ...string) {
 	}
 }
 
-// expectFiles wants these files in the working directory, each with its checksum, and no others.
+// expectFiles checks that the working directory has exactly these files, each with its checksum.
 func expectFiles(t *testing.T, want ...string) {
 	t.Helper()
 	slices.Sort(want)
@@ -67,7 +67,7 @@ func TestDist(t *testing.T) {
 	}
 }
 
-// newKey returns the path of a key pair, less .key or .pub.
+// newKey returns the path of a key pair, without .key or .pub.
 func newKey(t *testing.T) string {
 	t.Helper()
 	prefix := filepath.Join(t.TempDir(), "cosign")

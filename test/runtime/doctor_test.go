@@ -101,7 +101,7 @@ func TestDoctorFollowsImports(t *testing.T) {
 	r.doctor(t, "+all", nil, 0, map[bool]string{true: validatorOn(), false: "this runtime has none"}[r.Validator])
 }
 
-// Under the pod's key, only the Pod tells a container that missed injection from one that needs none.
+// With the pod-wide annotation, only the Pod shows whether a container missed injection or needs none.
 func TestDoctorAsksThePlugin(t *testing.T) {
 	t.Parallel()
 	r, api := newRig(t), apitest.New(t)
@@ -116,7 +116,7 @@ func TestDoctorAsksThePlugin(t *testing.T) {
 	plugin := r.plugin(t, append(api.Flags(), "--gate")...)
 	r.awaitDoctor(t, plugin, `ok +API server access`, `FAIL +injection +1 of default/early/app missed injection`,
 		`FAIL +gate +closed: the kubelet has not registered it`) // This node has no kubelet.
-	api.Refuse(http.StatusForbidden) // The first plugin would remember for a while that its view works.
+	api.Refuse(http.StatusForbidden) // The first plugin would remember for a while that its API server access works.
 	r.awaitDoctor(t, r.plugin(t, api.Flags()...), `API server access +.*(403|[Ff]orbidden)`, `warn +injection +unknown`)
 }
 

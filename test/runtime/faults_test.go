@@ -47,7 +47,7 @@ func TestPluginFrozen(t *testing.T) {
 	b := r.bystander(t)
 	must(t, plugin.Freeze())
 	_, err := b.pod.Start("app")
-	wantError(t, err, cases.GuardError) // The validator too lets this one through.
+	wantError(t, err, cases.GuardError) // The validator does not stop this container either.
 	plugin.Signal(syscall.SIGCONT)
 	must(t, plugin.AwaitMetric("nri_envfile_connections_total", 2))
 	b.expectServed(t)
@@ -83,7 +83,7 @@ func TestRuntimeComesAndGoes(t *testing.T) {
 	}
 	wantText(t, plugin.Log(), "is NRI enabled in the runtime?")
 
-	// The first app has kept its mark, so a new plugin counts only the one that starts without it.
+	// The first app still has the mark of its injection, so a new plugin counts only the app that starts without the mark.
 	plugin.Stop(syscall.SIGTERM)
 	start(t, r.pod(t, cases.Basic("missed").Pod()))
 	must(t, r.plugin(t).AwaitMetric("nri_envfile_missed_containers", 1))

@@ -17,8 +17,8 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
-// sabotaged runs the plugin in this process. Its logger calls sabotage with each message, which is a
-// way into the middle of a hook that the product needs no test code for.
+// sabotaged runs the plugin in this process. Its logger calls sabotage with each message. That lets a test act in
+// the middle of a hook, without any test code in the product.
 func (r rig) sabotaged(t *testing.T, sabotage func(message string)) node.Endpoint {
 	t.Helper()
 	file, err := os.Create(r.Path("in-process.log"))
@@ -81,7 +81,7 @@ func TestReadThatNeverReturns(t *testing.T) {
 	stuck, next := r.bystander(t), r.bystander(t)
 	hang.Store(true)
 	expect(t, stuck.pod, cases.Case{Refusal: "envfile: Timeout: the pod's files were not read within 500ms"})
-	must(t, tools.Until(func() error { // Until the pod has its share again, it gets the same words.
+	must(t, tools.Until(func() error { // Until the pod has its share of the lock again, it gets the same error.
 		_, err := stuck.pod.Create("app")
 		return cases.Case{Refusal: "envfile: Timeout: an earlier read"}.CheckRefusal(fmt.Sprint(err))
 	}))

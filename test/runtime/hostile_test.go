@@ -13,7 +13,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/cases"
 )
 
-// Every source here is optional, which must hide nothing.
+// Every source here is optional, and that must not hide any of these errors.
 func TestHostileFiles(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
@@ -66,7 +66,7 @@ func TestHostileFiles(t *testing.T) {
 		}},
 		{"100,000 entries", "x", "TooLarge: config/x: over the limit of 1,024 entries", func(_ *testing.T, x string) error {
 			err := os.Mkdir(x, 0o700)
-			for i := 0; i < 100000 && err == nil; i++ { // Links are quick to make, and a file takes 65,000.
+			for i := 0; i < 100000 && err == nil; i++ { // Hard links are quick to make, and a file can have 65,000.
 				if name := fmt.Sprint(x, "/V", i); i%50000 == 0 {
 					err = os.WriteFile(name, nil, 0o600)
 				} else {

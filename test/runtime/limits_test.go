@@ -93,7 +93,7 @@ func TestDensestFilesFitTheMemoryCap(t *testing.T) {
 	plugin := r.plugin(t)
 	c := cases.Densest()
 	for range 10 {
-		expect(t, r.withFiles(t, c), c) // A pod each, as one would run out of its share of the lock.
+		expect(t, r.withFiles(t, c), c) // A new pod each time: one pod would use up its share of the lock.
 	}
 	peak, err := node.Memory(plugin.PID(), "VmHWM")
 	must(t, err)

@@ -98,11 +98,11 @@ func TestWrongKubeletDir(t *testing.T) {
 	wantError(t, err, "503", "set --kubelet-dir (the chart's kubeletDir) to "+r.KubeletDir)
 	b := r.bystander(t)
 	r.expectBlocked(t, b.pod)
-	r.plugin(t) // The wrong one would go first.
+	r.plugin(t) // The runtime would call the misconfigured plugin first.
 	b.expectServed(t)
 }
 
-// At its debug level containerd logs NRI's and ttrpc's doings too. The rig searches it for the canary.
+// At its debug level containerd also logs what NRI and ttrpc do. The rig searches that log for the canary.
 func TestRuntimeDebugLogHoldsNoValue(t *testing.T) {
 	t.Parallel()
 	r := stoppedRig(t, node.Options{Debug: true})

@@ -45,7 +45,8 @@ func (r rig) guarded(t *testing.T, c cases.Case) *node.Pod {
 	return r.pod(t, cases.Guard(c.Pod()))
 }
 
-// isTimeout reports the plugin's time limits, which a busy machine can run into. Like the kubelet, the tests try again then.
+// isTimeout reports whether an error is from one of the plugin's time limits, which a busy machine can reach. The
+// tests then try again, like the kubelet.
 func isTimeout(err error) bool {
 	return strings.Contains(fmt.Sprint(err), "envfile: Timeout: ") || strings.Contains(fmt.Sprint(err), "envfile: PodUnavailable: the container needs its Pod")
 }
@@ -155,7 +156,7 @@ func optional(path string) string {
 	return "envFrom: [{fileRef: {volumeName: config, path: " + path + ", optional: true}}]"
 }
 
-// lastingRefusal returns why the app does not start, once that is no reason that passes by itself.
+// lastingRefusal returns why the app does not start. It tries again while the reason is only a timeout.
 func lastingRefusal(t *testing.T, pod *node.Pod) (message string) {
 	t.Helper()
 	must(t, tools.Until(func() error {

@@ -14,7 +14,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
-// A runtime quotes a program that it cannot run. wantText fails for a message that holds a value.
+// A runtime's error quotes the program that it cannot run. wantText fails for a message that holds a value.
 func TestValuesStayOutOfRuntimeErrors(t *testing.T) {
 	t.Parallel()
 	r, api := newRig(t), apitest.New(t)

@@ -20,8 +20,8 @@ import (
 // A raceCount counts the attempts of a race.
 type raceCount struct{ injected, refused int }
 
-// race creates the pod's app many times while a writer runs in a tight loop, until it has the least
-// numbers of outcomes. Each attempt must be refused as unsafe with the words, or pass the check.
+// race creates the pod's app many times while a writer runs in a tight loop, until the counts reach those in
+// least. Each attempt must either be refused as unsafe with the given words, or pass the check.
 func (r rig) race(t *testing.T, pod *node.Pod, least raceCount, words string, writer func() error, check func(spec string) bool) {
 	t.Helper()
 	var (
@@ -120,7 +120,7 @@ func TestRacingWriter(t *testing.T) {
 
 const twoFiles = "config/user.env, config/password.env"
 
-// raceForTwoFiles swaps a link back and forth between two inodes, so only its time tells one swap from the next.
+// raceForTwoFiles swaps a link back and forth between two inodes, so only the link's timestamp tells one swap from the next.
 func (r rig) raceForTwoFiles(t *testing.T, pod *node.Pod) {
 	// The padding gives the writer time between the two reads.
 	padding := strings.Repeat("\n", 20<<10)

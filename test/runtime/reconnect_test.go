@@ -10,8 +10,8 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
-// relay passes the plugin's next connection on to the runtime, but only so many bytes of the replies.
-// The channel is closed when the connection is.
+// relay passes the plugin's next connection on to the runtime, but only the given number of bytes of the replies.
+// The channel is closed when the connection closes.
 func (r rig) relay(t *testing.T, listener net.Listener, bytes int64) (cut func(), closed <-chan struct{}) {
 	t.Helper()
 	plugin, err := listener.Accept()
@@ -25,7 +25,8 @@ func (r rig) relay(t *testing.T, listener net.Listener, bytes int64) (cut func()
 	return cut, done
 }
 
-// Each round drops one connection a byte further into the handshake, and one after it.
+// Each round drops two connections: one during the handshake, a byte later than in the round before, and one after
+// the handshake.
 func TestReconnects(t *testing.T) {
 	t.Parallel()
 	const rounds = 200

@@ -20,7 +20,7 @@ import (
 const (
 	soakPods       = 80
 	soakContainers = 2000
-	controlPods    = 8 // unguarded, to show that the kills do hit
+	controlPods    = 8 // unguarded, to show that the kills do affect containers
 	soakLimit      = 25 * time.Minute
 )
 

@@ -54,7 +54,7 @@ func TestACostlyPodIsHeldToItsShare(t *testing.T) {
 	}))
 }
 
-// The runtime splits its message by counts, and never gets to the end of these containers.
+// The runtime splits its message by the number of containers and not by size, so it can never send all of these containers.
 func TestASynchronizationThatCannotSucceedBacksOff(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

@@ -85,14 +85,16 @@ func build(dir, arch string) (v1.Image, *v1.Platform, error) {
 		Env:        []string{"PATH=/usr/bin"},
 		Labels:     map[string]string{"org.opencontainers.image.title": "nri-envfile", "org.opencontainers.image.licenses": "Apache-2.0"},
 	}}
-	image, err := mutate.ConfigFile(mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON), config)
+	base := mutate.MediaType(empty.Image, types.OCIManifestSchema1)
+	base = mutate.ConfigMediaType(base, types.OCIConfigJSON)
+	image, err := mutate.ConfigFile(base, config)
 	if err == nil {
 		image, err = mutate.AppendLayers(image, layer)
 	}
 	return image, config.Platform(), err
 }
 
-// layerOf holds no time or owner of the machine that builds it.
+// layerOf returns the image's layer, which records no timestamp or file owner from the machine that builds it.
 func layerOf(dir, arch string) (v1.Layer, error) {
 	var archive bytes.Buffer
 	writer := tar.NewWriter(&archive)

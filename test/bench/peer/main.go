@@ -1,4 +1,4 @@
-// Command peer is the least that an NRI plugin can be: `peer SOCKET [NAME=VALUE...]` gives every
+// Command peer is the smallest possible NRI plugin: `peer SOCKET [NAME=VALUE...]` gives every
 // container those variables, from memory.
 package main
 

@@ -22,7 +22,7 @@ const Canary = "c4nary"
 type Case struct {
 	Name       string
 	Annotation string // of app; none if empty
-	StandIn    string // the annotation that stands in for the Secret db; none if empty
+	StandIn    string // the annotation that names a file to replace the Secret db; none if empty
 	Files      map[string]string
 	Memory     bool // the emptyDir's medium
 	Env        []core.EnvVar
@@ -34,7 +34,8 @@ type Case struct {
 	Refusal  string // a part of the error, if app must not start
 
 	// KubeletMatters marks a shared case whose result depends on how the kubelet makes a volume, builds
-	// an environment or reports a refusal. The cluster suite runs only those, and the runtime suite all.
+	// an environment or reports a refusal. The cluster suite runs only those cases, and the runtime
+	// suite runs all.
 	KubeletMatters bool
 }
 
@@ -75,10 +76,10 @@ func Probe(name string, args ...string) core.Container {
 	}}
 }
 
-// Writer returns a container that writes files, for its own user alone, into the volume "config".
+// Writer returns a container that writes files into the volume "config". Only its own user can read them.
 func Writer(name string, files map[string]string) core.Container {
-	object, _ := json.Marshal(files) // A map of strings always can be.
-	// As an escape, a dollar sign passes the kubelet's expansion untouched.
+	object, _ := json.Marshal(files) // A map of strings can always be encoded.
+	// A dollar sign is written as a JSON escape, so that the kubelet does not expand it.
 	c := Probe(name, "write", "/config", strings.ReplaceAll(string(object), "$", `\u0024`))
 	c.VolumeMounts = []core.VolumeMount{{Name: "config", MountPath: "/config"}}
 	return c
@@ -87,7 +88,9 @@ func Writer(name string, files map[string]string) core.Container {
 // Shell returns a container that runs a script, with the volume "config" at /config.
 func Shell(name, script string) core.Container {
 	c := Writer(name, nil)
-	c.Image, c.Command, c.Args = images.Busybox, []string{"sh", "-ec", script}, nil
+	c.Image = images.Busybox
+	c.Command = []string{"sh", "-ec", script}
+	c.Args = nil
 	return c
 }
 

@@ -7,9 +7,10 @@ import (
 )
 
 const (
-	// GuardPath is spelled out here, so that a change to the contract fails a test.
+	// GuardPath is where the guard is mounted. The mount is impossible, so the container cannot start unless
+	// the plugin removes it. The path is spelled out here, so that a change to the contract fails a test.
 	GuardPath = "/proc/version/nri-envfile-required"
-	// ShortGuardPath is lifted too, and does not block under gVisor.
+	// ShortGuardPath is a guard that the plugin also removes. Under gVisor it does not block the container.
 	ShortGuardPath = "/proc/nri-envfile-required"
 	// GuardError is the part of a blocked start's message that runc and crun share, at either guard path.
 	GuardError = "/nri-envfile-required"
@@ -48,7 +49,8 @@ func Guarded(pod *core.Pod) (names []string) {
 	return names
 }
 
-// Gate gives the app of a case's pod the gate that docs/guard.md shows.
+// Gate gives the app of a case's pod the gate that docs/guard.md shows: a CSI volume that keeps the pod
+// Pending until the plugin is ready.
 func Gate(pod *core.Pod) *core.Pod {
 	app := &pod.Spec.Containers[0]
 	app.VolumeMounts = append(app.VolumeMounts, core.VolumeMount{Name: GuardVolume, MountPath: GuardPath})

@@ -8,7 +8,7 @@ import (
 
 type texts = map[string]string
 
-// Basic returns a case with one variable, from which tests of other things start.
+// Basic returns a case with one variable, as a starting point for other tests.
 func Basic(name string) Case {
 	return Case{Name: name, Annotation: "config/app.env", Files: texts{"app.env": "A=" + Canary + "\n"}, Want: texts{"A": Canary}}
 }
@@ -22,14 +22,15 @@ func WholeFile(fields string) string {
 	return "envFrom: [{fileRef: {volumeName: config, path: app.env}}]\n" + fields
 }
 
-// Shared returns the cases that need no more than a [Case] can say.
+// Shared returns the cases that a [Case] describes completely, with no further setup.
 func Shared() []Case { return append(injected(), refused()...) }
 
 func injected() []Case {
 	own := []core.EnvVar{{Name: "OWN", Value: "pod"}, {Name: "SAME", Value: "same"}}
 	conflicting := texts{"app.env": "OWN=file\nSAME=same\nFROM_IMAGE=file\nNEW=" + Canary + "\n"}
 	inMemory := Basic("memory-emptydir")
-	inMemory.Memory, inMemory.KubeletMatters = true, true
+	inMemory.Memory = true
+	inMemory.KubeletMatters = true
 	return []Case{
 		inMemory,
 		{

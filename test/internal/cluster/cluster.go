@@ -22,13 +22,13 @@ type Node interface {
 	SetStaticPod(name, manifest string) error
 	// Logs returns the logs of the kubelet and the runtime.
 	Logs() (string, error)
-	// Exec runs a command as the node's root, and returns its output. ctr reaches the node's
+	// Exec runs a command as the node's root, and returns its output. There, ctr reaches the node's
 	// containerd, and the kubelet's files are in /var/lib/kubelet.
 	Exec(command ...string) (string, error)
 	// RestartKubelet returns once a new kubelet has been started. Containers keep running.
 	RestartKubelet() error
 	// Reboot ends every process and mount of the node, and returns once it has begun to boot.
-	// Only a node of kind can.
+	// Only a kind node supports it.
 	Reboot() error
 
 	Outages
@@ -49,7 +49,8 @@ func (c Cluster) Load(archive string) (err error) {
 func (c Cluster) Logs() (all string, err error) {
 	for _, n := range c {
 		logs, logsErr := n.Logs()
-		all, err = all+logs, errors.Join(err, logsErr)
+		all += logs
+		err = errors.Join(err, logsErr)
 	}
 	return all, err
 }
@@ -78,7 +79,8 @@ func prepare(extraTools ...string) error {
 	}
 	fmt.Fprintln(os.Stderr, "==> building the plugin's image")
 	_, err := tools.Run("make", "-C", tools.Repo(), "image", "DIST="+tools.Built("dist"))
-	return errors.Join(err, images.Build())
+	buildErr := images.Build()
+	return errors.Join(err, buildErr)
 }
 
 func (c Cluster) loadImages() error {

@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// WithDistantAPIServer has the kubelet reach the API server through a relay that makes each round trip
-// take so much longer. during gets the relay's port on the address of the API server's Service.
+// WithDistantAPIServer makes the kubelet reach the API server through a relay, which adds roundTrip to each
+// round trip. during gets the relay's port, which is on the address of the API server's Service.
 func (l *local) WithDistantAPIServer(roundTrip time.Duration, during func(port string)) error {
 	listener, err := net.Listen("tcp", apiServiceIP+":0")
 	if err != nil {
@@ -25,7 +25,9 @@ func (l *local) WithDistantAPIServer(roundTrip time.Duration, during func(port s
 		const kubeconfig = dir + "/distant.kubeconfig"
 		distant := strings.Replace(string(direct), "https://127.0.0.1", "https://"+listener.Addr().String(), 1)
 		l.processes["kubelet"].Stop(syscall.SIGTERM)
-		return errors.Join(err, writeFiles(map[string]string{kubeconfig: distant}), l.startKubeletWith(kubeconfig))
+		writeErr := writeFiles(map[string]string{kubeconfig: distant})
+		startErr := l.startKubeletWith(kubeconfig)
+		return errors.Join(err, writeErr, startErr)
 	}, func() { during(port) }, l.RestartKubelet)
 }
 
@@ -49,7 +51,7 @@ func relay(listener net.Listener, delay time.Duration) {
 	}
 }
 
-// copyLate passes each read on after the delay, and goes on reading meanwhile, as a long wire does.
+// copyLate forwards each read after the delay, and keeps reading meanwhile, like a network with latency.
 func copyLate(to io.WriteCloser, from io.Reader, delay time.Duration) {
 	type packet struct {
 		data []byte
@@ -61,7 +63,7 @@ func copyLate(to io.WriteCloser, from io.Reader, delay time.Duration) {
 		defer to.Close()
 		for p := range wire {
 			time.Sleep(time.Until(p.due))
-			_, _ = to.Write(p.data) // If that end is gone, the other direction closes from.
+			_, _ = to.Write(p.data) // If that end is gone, the copy in the other direction closes the source.
 		}
 	}()
 	for {

@@ -17,14 +17,14 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
-// kindVar names the cluster to the process that runs the tests. That is a child of the one that owns
-// the cluster, so that neither a panic nor a signal can leave the cluster behind.
+// kindVar passes the cluster's name to the process that runs the tests. That process is a child of the
+// process that owns the cluster, so that neither a panic nor a signal can leave the cluster behind.
 const kindVar = "NRI_ENVFILE_KIND_CLUSTER"
 
 // imageVar names the node image to use in place of kind's own.
 const imageVar = "NRI_ENVFILE_KIND_IMAGE"
 
-// A kindCluster is the name of a cluster of kind.
+// A kindCluster is the name of a kind cluster.
 type kindCluster string
 
 func kindMain(run func(Cluster) int, extraTools []string) {
@@ -34,7 +34,8 @@ func kindMain(run func(Cluster) int, extraTools []string) {
 	case name != "":
 		os.Exit(tools.Code(what, func() (int, error) {
 			c, err := kindCluster(name).nodes()
-			if err = errors.Join(err, c.loadImages()); err != nil {
+			loadErr := c.loadImages()
+			if err = errors.Join(err, loadErr); err != nil {
 				return 0, err
 			}
 			return run(c), nil
@@ -81,7 +82,7 @@ func withSealedKind(config string) (int, error) {
 	return withKind(engine.Image, config)
 }
 
-// withKind runs the tests on a new cluster. An empty image is kind's own, or the configuration's.
+// withKind runs the tests on a new cluster. If image is empty, kind uses the configuration's image or its default.
 func withKind(image, config string) (code int, err error) {
 	if _, err := useKubeconfig(); err != nil {
 		return 0, err
@@ -94,7 +95,9 @@ func withKind(image, config string) (code int, err error) {
 		return 0, errors.Join(err, k.keepLogs(ctx))
 	}
 	tests := exec.CommandContext(ctx, "/proc/self/exe", os.Args[1:]...)
-	tests.Env, tests.Stdout, tests.Stderr = append(os.Environ(), kindVar+"="+string(k)), os.Stdout, os.Stderr
+	tests.Env = append(os.Environ(), kindVar+"="+string(k))
+	tests.Stdout = os.Stdout
+	tests.Stderr = os.Stderr
 	if err := tests.Run(); err != nil {
 		fmt.Fprintln(os.Stderr, "==> the tests ended with", err)
 		return 1, k.keepLogs(ctx)
@@ -104,7 +107,8 @@ func withKind(image, config string) (code int, err error) {
 
 func (k kindCluster) create(ctx context.Context, image, config string) error {
 	cmd := exec.CommandContext(ctx, "kind", "create", "cluster", "--retain", "--name="+string(k), "--config="+config, "--image="+image)
-	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr
+	cmd.Stdout = os.Stderr
+	cmd.Stderr = os.Stderr
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("kind create cluster: %w", err)
 	}

@@ -2,7 +2,7 @@ package cluster
 
 import "github.com/nri-envfile/nri-envfile/test/internal/tools"
 
-// A kindNode is a container of Docker's, which has the node's name.
+// A kindNode is a Docker container, which has the node's name.
 type kindNode struct{ cluster, name string }
 
 func (k kindNode) Name() string { return k.name }

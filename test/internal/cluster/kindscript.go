@@ -28,7 +28,8 @@ func (k kindCluster) second() kindCluster { return k + "-script" }
 // returns what they print. Their cluster has a name and a kubeconfig of its own, and is deleted
 // afterwards. Only tests on kind can call it.
 func RunKindScript(script string) (output string, err error) {
-	k, config := kindCluster(os.Getenv(kindVar)).second(), ""
+	k := kindCluster(os.Getenv(kindVar)).second()
+	var config string
 	if os.Getenv(imageVar) != "" {
 		script = withoutPulls + script
 	}

@@ -41,8 +41,8 @@ func localMain(run func(Cluster) int, extraTools []string) {
 	})
 }
 
-// FaultyHelm is a tool that [APIServerMain] installs beside a Kubernetes that is built from source. It deletes
-// an object whose apiVersion an upgrade changes.
+// FaultyHelm is a version of Helm that deletes an object when an upgrade changes the object's apiVersion.
+// [APIServerMain] installs it when Kubernetes is built from source.
 const FaultyHelm = "helm-4.1.0"
 
 // APIServerMain starts etcd and an API server with no node, calls run with KUBECONFIG set, and exits with its code.
@@ -96,7 +96,9 @@ func (l *local) boot(steps ...func() error) error {
 
 func (l *local) startAPIServer() error {
 	kubeconfig, err := useKubeconfig()
-	if err := errors.Join(err, addBridge(), writeCredentials(kubeconfig)); err != nil {
+	bridgeErr := addBridge()
+	credentialsErr := writeCredentials(kubeconfig)
+	if err := errors.Join(err, bridgeErr, credentialsErr); err != nil {
 		return err
 	}
 	return errors.Join(
@@ -150,8 +152,10 @@ func (l *local) SetStaticPod(name, manifest string) error {
 	if manifest == "" {
 		return os.RemoveAll(path)
 	}
-	draft := filepath.Join(dir, name+".draft") // Tests write manifests side by side.
-	return errors.Join(os.WriteFile(draft, []byte(manifest), 0o600), os.Rename(draft, path))
+	draft := filepath.Join(dir, name+".draft") // Parallel tests write manifests, so each has its own draft.
+	writeErr := os.WriteFile(draft, []byte(manifest), 0o600)
+	renameErr := os.Rename(draft, path)
+	return errors.Join(writeErr, renameErr)
 }
 
 func (l *local) Logs() (string, error) {

@@ -14,7 +14,7 @@ import (
 	"github.com/vishvananda/netlink"
 )
 
-// These addresses exist only in the seal's network namespace, which has no way out.
+// These addresses exist only in the network namespace of package seal, which no traffic can leave.
 const (
 	nodeIP    = "10.88.0.1"
 	podSubnet = "10.88.0.0/24"
@@ -24,8 +24,8 @@ const (
 
 const dir, criSocket = "/run/cluster", "/run/containerd/containerd.sock"
 
-// sourceVersion returns the Kubernetes to build from source, which serves the mutating policy without a
-// feature gate. It is empty for conda-forge's.
+// sourceVersion returns the version of Kubernetes to build from source, which serves the mutating policy
+// without a feature gate. It is empty when the tests use conda-forge's Kubernetes.
 func sourceVersion() string { return os.Getenv("NRI_ENVFILE_KUBERNETES") }
 
 // kubernetesTool names the tool that has the control plane and the kubelet.

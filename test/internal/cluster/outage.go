@@ -15,7 +15,8 @@ type Outages interface {
 	WithoutRuntime(during func()) error
 	// WithoutAPIServer stops the API server, which only the first node has.
 	WithoutAPIServer(during func()) error
-	// WithDistantAPIServer slows the kubelet's requests, and those of pods that use the port. kind cannot.
+	// WithDistantAPIServer slows the kubelet's requests, and those of pods that use the port.
+	// kind does not support it.
 	WithDistantAPIServer(roundTrip time.Duration, during func(port string)) error
 }
 
@@ -48,7 +49,7 @@ func (l *local) WithoutRuntime(during func()) error {
 }
 
 // WithoutAPIServer restarts the controllers too, as the loss of their leader's lease does on a real cluster.
-// Their watches could otherwise stay behind for a minute, and the node be taken for dead in a later test.
+// Otherwise their watches could lag for a minute, and they could consider the node dead in a later test.
 func (l *local) WithoutAPIServer(during func()) error {
 	return outage(func() error {
 		for _, program := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
@@ -56,7 +57,10 @@ func (l *local) WithoutAPIServer(during func()) error {
 		}
 		return nil
 	}, during, func() error {
-		return errors.Join(l.start("kube-apiserver", apiServerFlags()...), awaitAPIServer(true), l.startControllers())
+		startErr := l.start("kube-apiserver", apiServerFlags()...)
+		awaitErr := awaitAPIServer(true)
+		controllersErr := l.startControllers()
+		return errors.Join(startErr, awaitErr, controllersErr)
 	})
 }
 
@@ -67,9 +71,11 @@ func (k kindNode) WithoutRuntime(during func()) error {
 func (k kindNode) WithoutAPIServer(during func()) error {
 	const manifest, aside = "/etc/kubernetes/manifests/kube-apiserver.yaml", "/etc/kubernetes/kube-apiserver.yaml"
 	return outage(func() error {
-		return errors.Join(k.step("mv", manifest, aside)(), awaitAPIServer(false))
+		_, err := k.Exec("mv", manifest, aside)
+		return errors.Join(err, awaitAPIServer(false))
 	}, during, func() error {
-		return errors.Join(k.step("mv", aside, manifest)(), awaitAPIServer(true))
+		_, err := k.Exec("mv", aside, manifest)
+		return errors.Join(err, awaitAPIServer(true))
 	})
 }
 

@@ -29,7 +29,9 @@ func Start() error {
 		}
 	}
 	usr := tools.Cached("docker-engine/root/usr")
-	if err := errors.Join(os.Setenv("PATH", usr+"/bin:"+usr+"/sbin:"+os.Getenv("PATH")), os.Setenv("DOCKER_CONFIG", tools.Built("docker"))); err != nil {
+	pathErr := os.Setenv("PATH", usr+"/bin:"+usr+"/sbin:"+os.Getenv("PATH"))
+	configErr := os.Setenv("DOCKER_CONFIG", tools.Built("docker"))
+	if err := errors.Join(pathErr, configErr); err != nil {
 		return err
 	}
 	dockerd, err := tools.Start(tools.Built("dockerd.log"), exec.Command(tools.Repo("tools/kind/engine")))

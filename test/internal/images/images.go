@@ -80,10 +80,12 @@ func FromProgram(tag, program string, env ...string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return archive.Name(), errors.Join(tarball.Write(reference, built, archive), archive.Close())
+	writeErr := tarball.Write(reference, built, archive)
+	closeErr := archive.Close()
+	return archive.Name(), errors.Join(writeErr, closeErr)
 }
 
-// image has one program in /bin, and links to it.
+// image returns an image that has one program in /bin, and the given symbolic links to that program.
 func image(source, program string, links []string, config v1.Config) (v1.Image, error) {
 	data, err := os.ReadFile(source)
 	if err != nil {

@@ -56,10 +56,11 @@ func (s Space) AwaitGuardPolicy(inForce bool) {
 }
 
 // AwaitValidatingPolicies waits until the API server has loaded the validating policies as they are
-// now. It loads all of them at once, so this changes one more, and waits for that.
+// now. The API server loads all policies at once, so this changes one extra policy, and waits for that change.
 func (s Space) AwaitValidatingPolicies() {
 	s.Helper()
-	name, nonce := "loaded-"+s.Namespace, rand.Text()
+	name := "loaded-" + s.Namespace
+	nonce := rand.Text()
 	_, err := tools.Pipe(fmt.Sprintf(`apiVersion: v1
 kind: List
 items: [

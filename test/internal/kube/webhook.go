@@ -19,7 +19,7 @@ import (
 	"github.com/nri-envfile/nri-envfile/test/internal/tools"
 )
 
-// AddWebhook has the API server pass each new pod of the namespace to mutate, and waits until it does.
+// AddWebhook makes the API server pass each new pod of the namespace to mutate, and waits until it does.
 func (s Space) AddWebhook(mutate func(*core.Pod)) {
 	s.Helper()
 	if cluster.IsKind() {
@@ -66,12 +66,13 @@ func podWebhook(mutate func(*core.Pod)) http.HandlerFunc {
 			return
 		}
 		mutate(&pod)
-		patch, _ := json.Marshal([]map[string]any{ // A decoded pod always can be.
+		patch, _ := json.Marshal([]map[string]any{ // A decoded pod can always be encoded.
 			{"op": "replace", "path": "/metadata", "value": pod.ObjectMeta}, {"op": "replace", "path": "/spec", "value": pod.Spec},
 		})
-		review.Request, review.Response = nil, &admission.AdmissionResponse{
+		review.Response = &admission.AdmissionResponse{
 			UID: review.Request.UID, Allowed: true, Patch: patch, PatchType: new(admission.PatchTypeJSONPatch), Warnings: []string{webhookWasHere},
 		}
+		review.Request = nil
 		_ = json.NewEncoder(w).Encode(review) // The API server reports a broken answer.
 	}
 }

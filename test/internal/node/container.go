@@ -21,7 +21,7 @@ type StartError struct{ error }
 // An ExitError is from a container that ran and failed.
 type ExitError struct{ error }
 
-// A Container has been created.
+// A Container is a container that the runtime has created.
 type Container struct {
 	ID  string
 	cri cri.RuntimeServiceClient
@@ -41,7 +41,8 @@ func (c *Container) Wait() (string, error) {
 	var status *cri.ContainerStatus
 	err := tools.Until(func() error {
 		response, err := c.cri.ContainerStatus(context.Background(), &cri.ContainerStatusRequest{ContainerId: c.ID})
-		if status = response.GetStatus(); err == nil && status.GetState() != cri.ContainerState_CONTAINER_EXITED {
+		status = response.GetStatus()
+		if err == nil && status.GetState() != cri.ContainerState_CONTAINER_EXITED {
 			return errors.New("the container has not exited")
 		}
 		return err

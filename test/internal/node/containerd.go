@@ -62,7 +62,7 @@ func New(o Options) (n *Node, err error) {
 	if n.Dir, err = os.MkdirTemp("/run", "node"); err != nil {
 		return nil, err
 	}
-	if err := os.Chmod(n.Dir, 0o711); err != nil { // A pod in a user namespace must reach its root beneath it.
+	if err := os.Chmod(n.Dir, 0o711); err != nil { // A pod in a user namespace must reach its rootfs, which is in Dir.
 		return nil, err
 	}
 	n.KubeletDir = filepath.Join("/var/lib", filepath.Base(n.Dir), "kubelet")
@@ -70,7 +70,9 @@ func New(o Options) (n *Node, err error) {
 	retry := grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: 20 * time.Millisecond, MaxDelay: 20 * time.Millisecond}, MinConnectTimeout: time.Minute}
 	n.conn, err = grpc.NewClient("unix://"+n.Socket(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithConnectParams(retry))
 	n.CRI = cri.NewRuntimeServiceClient(n.conn)
-	return n, errors.Join(err, os.MkdirAll(filepath.Join(n.KubeletDir, "pods"), 0o750), os.WriteFile(n.Path("config.toml"), n.config(), 0o600))
+	mkdirErr := os.MkdirAll(filepath.Join(n.KubeletDir, "pods"), 0o750)
+	writeErr := os.WriteFile(n.Path("config.toml"), n.config(), 0o600)
+	return n, errors.Join(err, mkdirErr, writeErr)
 }
 
 // Path returns a path under Dir. Launched plugins are in plugins/, and their settings in conf.d/.

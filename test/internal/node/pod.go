@@ -41,7 +41,10 @@ func (n *Node) RunSandbox(spec *core.Pod) (*Pod, error) {
 		LogDirectory: n.Path("logs/" + p.UID),
 		Linux:        &cri.LinuxPodSandboxConfig{SecurityContext: &cri.LinuxSandboxSecurityContext{NamespaceOptions: namespaces()}},
 	}
-	err := errors.Join(os.MkdirAll(p.config.LogDirectory, 0o700), os.MkdirAll(p.dir(), 0o750), os.WriteFile(p.dir()+"/etc-hosts", nil, 0o644))
+	logDirErr := os.MkdirAll(p.config.LogDirectory, 0o700)
+	podDirErr := os.MkdirAll(p.dir(), 0o750)
+	hostsErr := os.WriteFile(p.dir()+"/etc-hosts", nil, 0o644)
+	err := errors.Join(logDirErr, podDirErr, hostsErr)
 	for _, volume := range spec.Spec.Volumes {
 		err = errors.Join(err, p.makeVolume(volume))
 	}
@@ -103,7 +106,8 @@ func (p *Pod) Start(name string) (*Container, error) {
 // Create creates one of the pod's containers, as a new attempt each time.
 func (p *Pod) Create(name string) (*Container, error) {
 	all := slices.Concat(p.Spec.Spec.InitContainers, p.Spec.Spec.Containers)
-	config := p.containerConfig(all[slices.IndexFunc(all, func(c core.Container) bool { return c.Name == name })])
+	i := slices.IndexFunc(all, func(c core.Container) bool { return c.Name == name })
+	config := p.containerConfig(all[i])
 	created, err := p.node.CRI.CreateContainer(context.Background(), &cri.CreateContainerRequest{PodSandboxId: p.id, Config: config, SandboxConfig: p.config})
 	if err != nil {
 		return nil, &CreateError{err}

@@ -48,8 +48,12 @@ func write(dir, object string) error {
 	var files map[string]string
 	err := json.Unmarshal([]byte(object), &files)
 	for name, text := range files {
-		path, temporary := filepath.Join(dir, name), filepath.Join(dir, ".new")
-		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(temporary, []byte(text), 0o600), os.Rename(temporary, path))
+		path := filepath.Join(dir, name)
+		temporary := filepath.Join(dir, ".new")
+		mkdirErr := os.MkdirAll(filepath.Dir(path), 0o700)
+		writeErr := os.WriteFile(temporary, []byte(text), 0o600)
+		renameErr := os.Rename(temporary, path)
+		err = errors.Join(err, mkdirErr, writeErr, renameErr)
 	}
 	return err
 }

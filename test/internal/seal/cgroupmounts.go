@@ -16,7 +16,7 @@ func joinCgroups() (err error) {
 	return err
 }
 
-// move puts a process, or this one for 0, into a cgroup.
+// move puts a process into a cgroup. A pid of 0 means this process.
 func move(pid int, dir string) error {
 	return os.WriteFile(filepath.Join(dir, "cgroup.procs"), []byte(strconv.Itoa(pid)), 0)
 }
@@ -63,9 +63,15 @@ func mountUnified() error {
 
 // CapMemory moves a process into a cgroup of its own, where using more than the limit kills it.
 func CapMemory(pid int, limit int64) error {
-	dir, file := filepath.Join(hierarchyDir("memory"), fmt.Sprint("capped-", pid)), "memory.limit_in_bytes"
+	name := fmt.Sprint("capped-", pid)
+	dir := filepath.Join(hierarchyDir("memory"), name)
+	file := "memory.limit_in_bytes"
 	if isUnified() {
-		dir, file = filepath.Join(cgroupRoot, filepath.Base(dir)), "memory.max"
+		dir = filepath.Join(cgroupRoot, name)
+		file = "memory.max"
 	}
-	return errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, file), fmt.Append(nil, limit), 0), move(pid, dir))
+	mkdirErr := os.MkdirAll(dir, 0o755)
+	limitErr := os.WriteFile(filepath.Join(dir, file), fmt.Append(nil, limit), 0)
+	moveErr := move(pid, dir)
+	return errors.Join(mkdirErr, limitErr, moveErr)
 }

@@ -49,7 +49,7 @@ func hierarchyDir(option string) string {
 }
 
 func makeCgroups() (made cgroups, err error) {
-	// In v2 a cgroup that has processes cannot hand controllers down, so only the root will do.
+	// In v2 a cgroup that has processes cannot give controllers to its children, so the parent must be the root.
 	parents := []string{cgroupRoot}
 	if !isUnified() {
 		paths, err := hierarchies()
@@ -83,7 +83,7 @@ func configure(dir string) (err error) {
 	for file, value := range map[string]string{
 		// A new v1 cpuset has no CPUs and no memory nodes.
 		"cpuset.cpus": tools.ReadLog(filepath.Join(dir, "../cpuset.cpus")), "cpuset.mems": tools.ReadLog(filepath.Join(dir, "../cpuset.mems")),
-		// By default a whole cluster would get the share of one process, and starve beside a build.
+		// By default a whole cluster would get the CPU share of one process, which is too little while a build runs.
 		"cpu.shares": "4096", "cpu.weight": "400",
 	} {
 		path := filepath.Join(dir, file)

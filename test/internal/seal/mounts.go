@@ -19,7 +19,7 @@ const Hostname = "node"
 // setUpNamespaces gives the new namespaces their own copy of all that a node writes to.
 func setUpNamespaces() error {
 	if err := mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
-		return err // Nothing may be mounted while it would show outside.
+		return err // Any further mount would be visible outside the namespace.
 	}
 	loopback, err := netlink.LinkByName("lo")
 	if err != nil {
@@ -62,11 +62,14 @@ func shadowSysctls() error {
 		"vm/overcommit_memory": "1", "vm/panic_on_oom": "0", "kernel/panic": "10", "kernel/panic_on_oops": "1",
 		"kernel/keys/root_maxkeys": "1000000", "kernel/keys/root_maxbytes": "25000000",
 	} {
-		sysctl, shadow := filepath.Join("/proc/sys", name), tools.Built(strings.ReplaceAll(name, "/", "."))
+		sysctl := filepath.Join("/proc/sys", name)
+		shadow := tools.Built(strings.ReplaceAll(name, "/", "."))
 		if _, err := os.Stat(sysctl); err != nil {
 			continue
 		}
-		if err := errors.Join(os.WriteFile(shadow, []byte(value+"\n"), 0o644), mount(shadow, sysctl, "", unix.MS_BIND, "")); err != nil {
+		writeErr := os.WriteFile(shadow, []byte(value+"\n"), 0o644)
+		mountErr := mount(shadow, sysctl, "", unix.MS_BIND, "")
+		if err := errors.Join(writeErr, mountErr); err != nil {
 			return err
 		}
 	}

@@ -24,7 +24,8 @@ func Start(log string, cmd *exec.Cmd) (*Process, error) {
 		return nil, err
 	}
 	defer out.Close()
-	cmd.Stdout, cmd.Stderr = out, out
+	cmd.Stdout = out
+	cmd.Stderr = out
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}

@@ -65,7 +65,8 @@ func Install(names ...string) error {
 	if err != nil {
 		return err
 	}
-	if dir = strings.TrimSpace(dir); dir == Cached() && strings.HasPrefix(os.Getenv("PATH"), dir+"/bin:") {
+	dir = strings.TrimSpace(dir)
+	if dir == Cached() && strings.HasPrefix(os.Getenv("PATH"), dir+"/bin:") {
 		return nil
 	}
 	return errors.Join(os.Setenv("NRI_ENVFILE_CACHE", dir), os.Setenv("PATH", dir+"/bin:"+os.Getenv("PATH")))
@@ -112,7 +113,8 @@ func withTempDir(run func() (int, error)) (int, error) {
 func Build(dir string) error {
 	fmt.Fprintln(os.Stderr, "==> building", dir)
 	cmd := exec.Command("go", "-C", Repo(dir), "build", "-trimpath", "-buildvcs=false", "-tags=grpcnotrace", "-ldflags=-s -w", "-o", Built(filepath.Base(dir)))
-	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	cmd.Stderr = os.Stderr
 	return cmd.Run()
 }
 
@@ -123,7 +125,8 @@ func Run(program string, args ...string) (string, error) { return Pipe("", progr
 func Pipe(input, program string, args ...string) (string, error) {
 	var stderr bytes.Buffer
 	cmd := exec.Command(program, args...)
-	cmd.Stdin, cmd.Stderr = strings.NewReader(input), &stderr
+	cmd.Stdin = strings.NewReader(input)
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
 		err = fmt.Errorf("%s %s: %w: %s", filepath.Base(program), strings.Join(args, " "), err, bytes.TrimSpace(stderr.Bytes()))

@@ -9,9 +9,9 @@ import (
 	"github.com/container-storage-interface/spec/lib/go/csi"
 )
 
-// A disk is a CSI driver for inline and persistent volumes. Each is a file system of the type in the
-// attribute "type", or for "bind" a directory of the node's disk, and holds the attribute "text" as
-// app.env.
+// A disk is a CSI driver for inline and persistent volumes. The attribute "type" gives a volume's file
+// system type, where "bind" means a directory on the node's disk. The volume has one file, app.env, which
+// holds the attribute "text".
 type disk struct{ csi.UnimplementedNodeServer }
 
 func (*disk) NodeGetInfo(context.Context, *csi.NodeGetInfoRequest) (*csi.NodeGetInfoResponse, error) {
@@ -23,7 +23,8 @@ func (*disk) NodeGetCapabilities(context.Context, *csi.NodeGetCapabilitiesReques
 }
 
 func (*disk) NodePublishVolume(_ context.Context, request *csi.NodePublishVolumeRequest) (*csi.NodePublishVolumeResponse, error) {
-	target, attributes := request.GetTargetPath(), request.GetVolumeContext()
+	target := request.GetTargetPath()
+	attributes := request.GetVolumeContext()
 	if err := os.Mkdir(target, 0o755); errors.Is(err, os.ErrExist) {
 		return &csi.NodePublishVolumeResponse{}, nil
 	}

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// A provider stands in for Vault's. It takes the same list of objects, and looks them up in a file
+// A provider imitates Vault's provider. It takes the same list of objects, and looks them up in a file
 // that the test writes: a JSON object of paths, each an object of keys.
 type provider struct {
 	v1alpha1.UnimplementedCSIDriverProviderServer
@@ -36,7 +36,8 @@ func (*provider) Mount(_ context.Context, request *v1alpha1.MountRequest) (*v1al
 	if err := json.Unmarshal(data, &store); err != nil {
 		return nil, err
 	}
-	version, response := fmt.Sprint(crc32.ChecksumIEEE(data)), &v1alpha1.MountResponse{}
+	version := fmt.Sprint(crc32.ChecksumIEEE(data))
+	response := &v1alpha1.MountResponse{}
 	for _, object := range objects {
 		value, found := store[object.SecretPath][object.SecretKey]
 		if !found {
