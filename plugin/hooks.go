@@ -17,16 +17,20 @@ import (
 	"github.com/nri-envfile/nri-envfile/internal/rules/spec"
 )
 
-// The runtime holds one lock for the whole node during every hook except Synchronized:
+// The runtime holds one lock for the whole node while it calls any of these hooks:
 // https://github.com/containerd/nri/blob/v0.12.5/pkg/adaptation/adaptation.go
-// A container's Env and Args hold values, so no hook may log its arguments.
+// The exception is Synchronized, which is not an NRI hook. Package nriconn calls it after Synchronize has succeeded.
+//
+// A container's Env and Args may hold secrets, so no hook may log the container that it is given.
+// The package comment explains the terms guard, mark, stand-in and placeholder.
 
-// CreateContainer gives a container its variables, or refuses it. A container that does not use the plugin
-// costs only two searches: one of its pod's annotations, and one of its variables for a placeholder.
+// CreateContainer gives a container its variables, or refuses it. For a container that does not use the plugin, it
+// only looks through the pod's annotations, and checks that no variable has a placeholder.
 func (s *service) CreateContainer(ctx context.Context, pod *api.PodSandbox, c *api.Container) (*api.ContainerAdjustment, []*api.ContainerUpdate, error) {
 	if spec.IsMarked(c.GetAnnotations(), c.GetId()) { // Another instance has already injected the variables.
-		if digests := spec.DigestsOf(c.GetAnnotations()); digests.Files != "" {
-			s.watcher.Add(s.watched(pod, c, digests), false)
+		if digests := spec.DigestsOf(c.GetAnnotations()); hasOnChange(digests) {
+			const sendsEnvInjected = false
+			s.watcher.Add(s.watched(pod, c, digests), sendsEnvInjected)
 		}
 		return nil, nil, nil
 	}
@@ -42,20 +46,21 @@ func (s *service) CreateContainer(ctx context.Context, pod *api.PodSandbox, c *a
 	}
 	switch {
 	case err != nil:
-		return nil, nil, s.refuse(ctx, ref, c.GetName(), err, began)
+		return nil, nil, s.refuseOrPassOn(ctx, ref, c.GetName(), err, began)
 	case decision.Action == spec.Ignore:
 		return nil, nil, nil
-	case decision.Action == spec.Lift:
+	case decision.Action == spec.Lift: // A webhook copied the guard to a container that gets no variables.
 		s.log.Info("removed a copied guard", ref.LogFields(c.GetName())...)
 		return removeGuard(c), nil, nil
 	}
 	done, err := s.injectThrottled(ctx, pod, c, decision)
 	if err != nil {
-		return nil, nil, s.refuse(ctx, ref, c.GetName(), err, began)
+		return nil, nil, s.refuseOrPassOn(ctx, ref, c.GetName(), err, began)
 	}
 	s.reportInjection(ref, c.GetName(), c.GetId(), done, began)
-	if done.digests.Files != "" {
-		s.watcher.Add(s.watched(pod, c, done.digests), true)
+	if hasOnChange(done.digests) {
+		const sendsEnvInjected = true
+		s.watcher.Add(s.watched(pod, c, done.digests), sendsEnvInjected)
 	}
 	return adjust(c, done), nil, nil
 }
@@ -69,9 +74,14 @@ func checkGuardSupport(runtime compat.Runtime) error {
 		spec.GuardPath, runtime, compat.NeedsForGuard)
 }
 
-// refuse reports a refusal, and returns the error for the runtime. It returns nil if this instance leaves the
-// container to another instance.
-func (s *service) refuse(ctx context.Context, pod podview.Ref, container string, err error, began time.Time) error {
+// hasOnChange reports whether a container set onChange, which is the only case in which it has digests.
+func hasOnChange(digests spec.Digests) bool { return digests.Files != "" }
+
+// refuseOrPassOn reports a refusal, and returns the error for the runtime.
+//
+// It returns nil in one case: this instance has no access to the API server, and another instance on the node does.
+// The runtime calls that instance too, and the container keeps its guard until then.
+func (s *service) refuseOrPassOn(ctx context.Context, pod podview.Ref, container string, err error, began time.Time) error {
 	if fault.Is(err, fault.PodUnavailable) && s.leavesPodsToAnother(ctx) {
 		s.log.Info("left to the instance that reads Pods", pod.LogFields(container)...)
 		return nil
@@ -91,7 +101,7 @@ func guardOf(c *api.Container) (guard spec.Guard) {
 			name = path.Dir(rest) // The path ends in NAME/mount.
 			kind = "csi"
 		}
-		guard = guard.With(mount.GetDestination(), name, kind)
+		guard = guard.With(mount.GetDestination(), name, kind) // A mount at any other path changes nothing.
 	}
 	return guard
 }
@@ -139,6 +149,9 @@ func (s *service) watched(pod *api.PodSandbox, c *api.Container, digests spec.Di
 
 // Synchronize rebuilds the records of pods and containers, because any of them may have been created or removed
 // while the plugin was disconnected.
+//
+// It gives the watcher two kinds of container: those with onChange, whose files it polls, and those that may have
+// started without their variables, which it checks and reports.
 func (s *service) Synchronize(pods map[string]*api.PodSandbox, containers []*api.Container) {
 	var (
 		refs    []podview.Ref
@@ -149,19 +162,18 @@ func (s *service) Synchronize(pods map[string]*api.PodSandbox, containers []*api
 			refs = append(refs, podview.RefOf(pod))
 		}
 	}
-	if s.pods != nil {
+	if s.pods != nil { // Without API server access, there is no cache of Pods and there are no events.
 		s.pods.Reset(refs)
 		s.events.Forget(func(sandbox string) bool { return !isAnnotated(pods[sandbox]) })
 	}
 	for _, c := range containers {
 		pod := pods[c.GetPodSandboxId()]
 		digests := spec.DigestsOf(c.GetAnnotations())
-		blocked := c.GetState() == api.ContainerState_CONTAINER_CREATED && hasBlockingGuard(pod, c)
-		unserved := !spec.IsMarked(c.GetAnnotations(), c.GetId()) && !blocked
+		isBlocked := c.GetState() == api.ContainerState_CONTAINER_CREATED && hasBlockingGuard(pod, c)
+		runsUnmarked := !spec.IsMarked(c.GetAnnotations(), c.GetId()) && !isBlocked
 		placeholder := forbiddenPlaceholder(pod, c)
-		hasOnChange := digests.Files != ""
-		mayHaveMissed := unserved && (isAnnotated(pod) || placeholder != "")
-		if hasOnChange || mayHaveMissed {
+		mayLackVariables := runsUnmarked && (isAnnotated(pod) || placeholder != "")
+		if hasOnChange(digests) || mayLackVariables {
 			container := s.watched(pod, c, digests)
 			container.Placeholder = placeholder
 			watched = append(watched, container)
@@ -170,8 +182,10 @@ func (s *service) Synchronize(pods map[string]*api.PodSandbox, containers []*api
 	s.watcher.Reset(watched)
 }
 
-// forbiddenPlaceholder returns the name of a variable whose placeholder the container may not keep, or "". Only
-// Synchronize may call it: in that request, nriconn reduces Env to at most one variable with a placeholder.
+// forbiddenPlaceholder returns the name of a variable whose placeholder the container may not keep, or "".
+//
+// Only Synchronize may call it. In that request, package nriconn has removed every variable from Env, except for
+// the first that has a placeholder.
 func forbiddenPlaceholder(pod *api.PodSandbox, c *api.Container) string {
 	if len(c.GetEnv()) == 0 || spec.MayKeepPlaceholder(pod.GetAnnotations(), c.GetName()) {
 		return ""
@@ -209,6 +223,7 @@ func (s *service) RemoveContainer(_ context.Context, _ *api.PodSandbox, c *api.C
 }
 
 // RunPodSandbox starts to fetch the Pod of an annotated sandbox, so that it is cached when a container needs it.
+// The runtime calls this hook and RemovePodSandbox only if the plugin has API server access.
 func (s *service) RunPodSandbox(_ context.Context, pod *api.PodSandbox) error {
 	if isAnnotated(pod) {
 		s.pods.Prefetch(podview.RefOf(pod))

@@ -66,6 +66,11 @@ func TestStandIns(t *testing.T) {
 			app: `"env": [{"name": "PORT", "valueFrom": {"secretKeyRef": {"name": "db", "key": "port", "optional": true}}}]`, shown: []string{"PORT=" + canary},
 			want: "Unsupported: stand-in: the files lack the optional key port, and PORT may have its value from the Secret db itself",
 		},
+		"such a key beside a placeholder": {
+			app:   envOf(keyRef("USER", "db", "user"), `{"name": "PORT", "valueFrom": {"secretKeyRef": {"name": "db", "key": "port", "optional": true}}}`),
+			shown: []string{"USER=" + placeholder, "PORT=" + canary},
+			want:  "Unsupported: stand-in: the files lack the optional key port, and PORT may have its value from the Secret db itself",
+		},
 		"a later envFrom": {
 			app: strings.Replace(wholeDB, "}}]", "}}, {}]", 1), shown: []string{"MODE=later"},
 			want: "Unsupported: v/a:1: the container has another value for MODE, which may come from a later item of its envFrom",

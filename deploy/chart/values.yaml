@@ -95,7 +95,7 @@ mutatingPolicy:
 # Checks annotations when a pod is created, and warns when a workload is applied.
 validatingPolicy:
   enabled: true
-  # To try the checks without refusing any pod, use [Warn], [Audit] or both.
+  # To try the checks without rejecting any pod, use [Warn], [Audit] or both.
   actions: [Deny]
   # Applies those actions to a pod that lacks the guard. If it is off, such a pod gets only
   # a warning, and can start without its variables.

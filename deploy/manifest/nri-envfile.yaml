@@ -532,7 +532,7 @@ spec:
     - expression: request.operation != 'CREATE' || size(variables.undecided) == 0
       messageExpression: >-
         'the pod has no managedFields that show which containers a webhook added, so envfile.nri cannot cover them; ' +
-        'add the annotation envfile.nri/' + variables.undecided[0].name + ', with its files or none'
+        'add the annotation envfile.nri/' + variables.undecided[0].name + ', with its files or the value none'
     - expression: request.operation != 'CREATE' || size(variables.strayKeys) == 0
       messageExpression: >-
         variables.strayKeys[0] + (variables.strayKeys[0].startsWith('envfile.nri/secret.') ?

@@ -62,7 +62,7 @@ func testPodKeyAndAWebhooksProxy(s space) {
 	})
 	s.parallel("a proxy is refused where nothing tells who added it", func(s space) {
 		pod := meshed("add-and-strip")
-		must(s, s.Refuses(pod, "add the annotation envfile.nri/proxy, with its files or none"))
+		must(s, s.Refuses(pod, "add the annotation envfile.nri/proxy, with its files or the value none"))
 		maps.Copy(pod.Annotations, map[string]string{"envfile.nri/proxy": "none", "envfile.nri/app": "config/app.env", "envfile.nri/worker": "config/app.env"})
 		s.Create(pod)
 		s.expect(pod.Name, "worker", cases.Basic(""))

@@ -47,17 +47,17 @@ func (e *expansion) addText(text string, at int) error {
 }
 
 func (e *expansion) addReference(name string, at int) error {
-	d := e.ran.meaning(name, at)
-	file := e.file(name, at)
+	d := e.asItRan.definitionAt(name, at)
+	file := e.fileVar(name, at)
 	switch {
-	case !e.useFiles || !e.changes(name, at):
+	case !e.useFiles || !e.mayChange(name, at):
 		return e.addUnchanged(d)
 	case file != nil:
 		e.addKnown(file.Value)
-		return e.checkContest(name, at)
+		return e.checkLaterEnvFrom(name, at)
 	case e.env[d.position].IsOptional():
 		return e.undecided(name)
-	case e.ran.isLast(name, d.position):
+	case e.asItRan.isLast(name, d.position):
 		e.addKnown(e.recomputed[name].value)
 		return e.recomputed[name].err
 	default:
@@ -68,11 +68,11 @@ func (e *expansion) addReference(name string, at int) error {
 // addUnchanged adds what the kubelet put in the place of a reference.
 func (e *expansion) addUnchanged(d definition) error {
 	isItem := d.position != inherited
-	isLast := e.ran.isLast(d.name, d.position)
+	isLast := e.asItRan.isLast(d.name, d.position)
 	switch {
 	case !e.isShown(d.name):
 		e.addKnown("$(", d.name, ")")
-	case !isItem && len(e.ran[d.name]) == 0, isLast && e.env[d.position].IsOptional():
+	case !isItem && len(e.asItRan[d.name]) == 0, isLast && e.env[d.position].IsOptional():
 		return e.addUnknown(d, true) // The value shown may be the image's, which the kubelet does not see.
 	case isLast:
 		e.addKnown(e.shown[d.name])

@@ -20,7 +20,7 @@ func (r *Replay) CheckMirror(ctx context.Context, args, referring []string, refe
 		case item.skipped:
 		case !r.isShown(item.Name):
 			return mirrorDiffers(item.Name)
-		case !r.ran.isLast(item.Name, at):
+		case !r.asItRan.isLast(item.Name, at):
 		case !item.IsFetched():
 			if err := r.checkText(ctx, item.Name, item.Value, at, r.shown[item.Name]); err != nil {
 				return err
@@ -33,7 +33,7 @@ func (r *Replay) CheckMirror(ctx context.Context, args, referring []string, refe
 		}
 	}
 	for _, name := range referring {
-		if d := r.ran.meaning(name, len(r.env)); d.position == inherited || r.env[d.position].IsFetched() {
+		if d := r.asItRan.definitionAt(name, len(r.env)); d.position == inherited || r.env[d.position].IsFetched() {
 			return mirrorDiffers(name)
 		}
 	}

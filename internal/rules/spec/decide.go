@@ -24,16 +24,17 @@ type Annotation struct{ Key, Value string }
 // A Decision is an action, and for [Inject] the annotations that apply.
 type Decision struct {
 	Action     Action
-	Annotation              // the container's own, or the pod's; zero if only stand-ins apply
+	Annotation              // envfile.nri/CONTAINER or the pod-wide envfile.nri; zero if only stand-ins apply
 	StandIns   []Annotation // those whose Secrets the container refers to
-	// Placeholder says where to look for a placeholder, unless the action is Inject.
+	// Placeholder says where to look for a placeholder in a container that gets no variables. For Inject it is
+	// not used, because package resolve checks the result.
 	Placeholder PlaceholderCheck
 }
 
-// Parse reads the annotations that apply. The strongest onChange among them counts for all. The error
-// is a [*fault.Error].
+// Parse reads the annotations that apply. If their onChange differs, restart wins over warn, and warn over
+// ignore. The error is a [*fault.Error].
 func (d Decision) Parse() (s *Spec, err error) {
-	s = &Spec{Precedence: KubernetesPrecedence, OnConflict: Override}
+	s = &Spec{Precedence: KubernetesPrecedence, OnConflict: Override} // for a container that has only stand-ins
 	if d.Key != "" {
 		s, err = Parse(d.Key, d.Value)
 		if err != nil || len(d.StandIns) == 0 {
@@ -59,19 +60,24 @@ func (d Decision) Parse() (s *Spec, err error) {
 // Decide says what a pod's annotations mean for one of its containers. The error is a
 // [*fault.Error], and the container must not start.
 //
-// It calls the view only for a container that may refer to a stand-in's Secret, that has no annotation of its own,
-// or that has a guard and no files. For a pod without this plugin's annotations it allocates nothing.
+// view gets the Pod. Decide calls it in only three cases: the pod has a stand-in, the pod-wide annotation may apply,
+// or the container has a guard and no files. For a pod without this plugin's annotations, Decide allocates nothing.
+//
+// A container whose own annotation is none gets nothing, neither from the pod-wide annotation nor from a stand-in.
 func Decide(annotations map[string]string, container string, guard Guard, view podspec.View) (Decision, error) {
 	annotated, err := CheckKeys(annotations)
-	if err != nil || !annotated && guard == NoGuard {
+	if err != nil {
 		return Decision{}, err
+	}
+	if !annotated && guard == NoGuard {
+		return Decision{Action: Ignore, Placeholder: CheckValueStarts}, nil
 	}
 	standIns, err := findStandIns(annotations, container, guard, view)
 	if err != nil {
 		return Decision{}, err
 	}
 	key := Key(container)
-	if _, named := annotations[key]; !named && asks(annotations, PodKey) {
+	if _, hasOwn := annotations[key]; !hasOwn && namesFiles(annotations, PodKey) {
 		covered, err := isCovered(container, view)
 		if err != nil {
 			return Decision{}, err
@@ -80,7 +86,7 @@ func Decide(annotations map[string]string, container string, guard Guard, view p
 			key = PodKey
 		}
 	}
-	if asks(annotations, key) {
+	if namesFiles(annotations, key) {
 		return Decision{Action: Inject, Annotation: Annotation{key, annotations[key]}, StandIns: standIns}, nil
 	}
 	if len(standIns) > 0 {
@@ -107,8 +113,7 @@ func Decide(annotations map[string]string, container string, guard Guard, view p
 // running, it missed its injection. The function fails if the answer depends on the Pod and the view cannot return
 // the Pod.
 func WasMeantToInject(annotations map[string]string, container string, view podspec.View) (bool, error) {
-	// KeysFor leaves out mistyped annotation keys. They would make Decide fail, and so hide what the container's
-	// annotations ask for.
+	// A mistyped annotation key anywhere in the pod would make Decide fail, so KeysFor leaves those out.
 	decision, err := Decide(KeysFor(annotations, container), container, NoGuard, view)
 	return decision.Action == Inject, err
 }
@@ -117,20 +122,22 @@ func WasMeantToInject(annotations map[string]string, container string, view pods
 // In any other pod, the mark proves that the container's own annotation or [PodKey] applied.
 func Recall(annotations map[string]string, container string, view podspec.View) (Decision, error) {
 	if len(StandIns(annotations)) > 0 {
+		// The container's mounts are no longer known. Passing a guard makes Decide read the Pod, even if the
+		// container is listed in NoStandIn.
 		return Decide(annotations, container, PolicyGuard, view)
 	}
 	key := Key(container)
-	if _, named := annotations[key]; !named {
+	if _, hasOwn := annotations[key]; !hasOwn {
 		key = PodKey
 	}
 	return Decision{Action: Inject, Annotation: Annotation{key, annotations[key]}}, nil
 }
 
-// IsNone reports whether an annotation's value means no injection and no guard.
+// IsNone reports whether an annotation has the value none, which means that it gives no variables.
 func IsNone(value string) bool { return strings.TrimSpace(value) == "none" }
 
-// asks reports whether the pod has the annotation, with a value other than none.
-func asks(annotations map[string]string, key string) bool {
+// namesFiles reports whether the pod has the annotation, with a value other than none.
+func namesFiles(annotations map[string]string, key string) bool {
 	value, found := annotations[key]
 	return found && !IsNone(value)
 }
@@ -146,16 +153,17 @@ func isCovered(container string, view podspec.View) (bool, error) {
 	if c.Author == podspec.UnknownAuthor && len(pod.Containers) > 1 {
 		return false, annotationFault(fault.InvalidAnnotation, PodKey,
 			"the Pod has no managedFields that show which containers a webhook added; "+
-				"add the annotation "+Key(container)+", with its files or none")
+				"add the annotation "+Key(container)+", with its files or the value none")
 	}
-	return c.Author != podspec.Admission, nil
+	addedByWebhook := c.Author == podspec.Admission
+	return !addedByWebhook, nil
 }
 
 // checkCopied checks the guard of a container that gets no files. It allows a guard that a webhook has copied from
 // another container, as Vault's agent-copy-volume-mounts does. It refuses any other guard, which means that an
 // annotation is missing.
 func checkCopied(annotations map[string]string, container string, guard Guard, view podspec.View) error {
-	if guard == OwnGuard && view == nil {
+	if guard == OwnGuard && view == nil { // The user chose the guard's volume, and the plugin cannot read Pods.
 		return strayGuard(annotations, container,
 			"; if a webhook copied the mount, run the plugin with --node-name (the chart's podAPI.enabled)")
 	}
@@ -164,20 +172,25 @@ func checkCopied(annotations map[string]string, container string, guard Guard, v
 		return err
 	}
 	c, _ := pod.Find(container)
+	// If the container has a reference that was renamed for a stand-in, the guard is not a copy: the stand-in is missing.
 	if err := checkRenamed(c, nil); err != nil {
 		return err
 	}
 	switch {
 	case kind == podspec.Ephemeral:
-		// A debug container that copies its target's mounts is meant to have its target's variables too.
+		// A debug container that copies its target's mounts expects its target's variables. Refuse it, so that it does
+		// not start without them.
 		return strayGuard(annotations, container, "")
 	case !injectsAny(annotations, pod):
 		return strayGuard(annotations, container, "")
-	case guard == PolicyGuard, c.Author == podspec.Admission:
+	case guard == PolicyGuard:
+		// The policy adds its guard only to containers that get variables, so this one is a copy.
+		return nil
+	case c.Author == podspec.Admission: // A webhook added the whole container.
 		return nil
 	case c.Author == podspec.UnknownAuthor:
 		return strayGuard(annotations, container,
-			"; if a webhook copied the mount, make the guard's volume {name: "+GuardVolume+", downwardAPI: {}}")
+			"; if a webhook copied the mount, change the guard's volume to {name: "+GuardVolume+", downwardAPI: {}}")
 	}
 	return strayGuard(annotations, container, "")
 }
@@ -185,10 +198,10 @@ func checkCopied(annotations map[string]string, container string, guard Guard, v
 // injectsAny reports whether some container of the pod gets files. A stand-in counts even if no container refers
 // to its Secret, since a chart gives the same annotations and mounts to several pods.
 func injectsAny(annotations map[string]string, pod *podspec.Pod) bool {
-	hasOwnFiles := func(c podspec.Container) bool { return asks(annotations, Key(c.Name)) }
+	hasOwnFiles := func(c podspec.Container) bool { return namesFiles(annotations, Key(c.Name)) }
 	getsFiles := func(c podspec.Container) bool {
-		_, named := annotations[Key(c.Name)]
-		return hasOwnFiles(c) || !named && asks(annotations, PodKey)
+		_, hasOwn := annotations[Key(c.Name)]
+		return hasOwnFiles(c) || !hasOwn && namesFiles(annotations, PodKey)
 	}
 	return len(StandIns(annotations)) > 0 ||
 		slices.ContainsFunc(pod.InitContainers, hasOwnFiles) ||
@@ -199,7 +212,7 @@ func injectsAny(annotations map[string]string, pod *podspec.Pod) bool {
 // empty.
 func strayGuard(annotations map[string]string, container, more string) error {
 	key := Key(container)
-	if _, isNone := annotations[key]; isNone {
+	if IsNone(annotations[key]) {
 		return annotationFault(fault.InvalidAnnotation, key,
 			"the value is none, but the container has the guard mount; "+
 				"remove its mount at "+GuardPath+" or "+ShortGuardPath+", or name a file"+more)

@@ -45,7 +45,7 @@ func TestDecide(t *testing.T) {
 		{keys{app: "v/a"}, "proxy", spec.OwnGuard, "lift", true},
 		{keys{app: "v/a", "envfile.nri/proxy": "none"}, "proxy", spec.OwnGuard, "lift", true},
 		{keys{app: "none"}, "proxy", spec.OwnGuard, "the pod lacks", true},
-		{keys{app: "v/a"}, "unsure", spec.OwnGuard, "make the guard's volume {name: nri-envfile-guard, downwardAPI: {}}", true},
+		{keys{app: "v/a"}, "unsure", spec.OwnGuard, "change the guard's volume to {name: nri-envfile-guard, downwardAPI: {}}", true},
 		{keys{app: "v/a"}, "unsure", spec.NoGuard.With(spec.GuardPath, "nri-envfile-guard", "downwardAPI"), "lift", true},
 		{keys{app: "v/a"}, "agent", spec.PolicyGuard, "lift", true},
 		{keys{"envfile.nri/writer": "v/a"}, "agent", spec.PolicyGuard, "lift", true},

@@ -26,8 +26,8 @@ type Guard int
 // The kinds of guard.
 const (
 	NoGuard     Guard = iota
-	PolicyGuard       // only the policy's volume, which a webhook may have copied from another container
-	OwnGuard          // a volume of the author's choice
+	PolicyGuard       // the guard has the volume that the mutating policy adds
+	OwnGuard          // the pod's author wrote the guard, with another volume
 )
 
 // With returns the kind of guard that a container has once one more of its mounts is counted. The volume's type is

@@ -139,7 +139,7 @@ func checkRenamed(c *podspec.Container, served []string) error {
 // CheckOtherUse refuses a pod's use of a Secret for something other than variables, if a file stands in for that Secret.
 func CheckOtherUse(annotations map[string]string, use podspec.OtherUse) error {
 	switch key := StandInKey(use.Secret); {
-	case !asks(annotations, key):
+	case !namesFiles(annotations, key):
 		return nil
 	case use.Volume == "":
 		return annotationFault(fault.InvalidAnnotation, key,
