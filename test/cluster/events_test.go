@@ -74,7 +74,7 @@ func testEvents(s space) {
 }
 
 // The plugin is installed after one pod has started. It then loses its role, and then runs without API server access.
-func TestWithoutThePodView(t *testing.T) {
+func TestWithoutAPIServerAccess(t *testing.T) {
 	uninstall(newSpace(t))
 	s, missed := newSpace(t), cases.Basic("missed")
 	s.Create(missed.Pod())

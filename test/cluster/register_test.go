@@ -196,7 +196,7 @@ func TestNoNeedlessWaitToRegister(t *testing.T) {
 	plugin := s.crashPlugin()
 	s.awaitPage(plugin, "/metrics", "\nnri_envfile_connected 1\n")
 
-	t.Log("a crash beside a hook of unknown length, and the way out that the plugin names")
+	t.Log("a crash beside a hook of unknown length, and the fix that the plugin suggests")
 	defer s.stopSlowly(inExecHook())()
 	s.crashPlugin()
 	s.awaitPage(plugin, "/readyz", "while pod "+s.Namespace+"/exec-hook ends")

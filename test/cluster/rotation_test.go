@@ -51,7 +51,7 @@ func testRotation(s space) {
 	s.runScenarios([]scenario{
 		{"loop", 0, changeInEachNewPod},
 		{"never-ready", 2, mendHaltedRollOut},
-		{"crashing", 1, mendCrashingRollOut},
+		{"crashing", 1, fixCrashingRollOut},
 		{"three-replicas", 1, rotateDeployment(3)},
 		{"one-replica", 1, rotateDeployment(1)},
 		{"statefulset", 1, func(s space, name string) {
@@ -214,7 +214,7 @@ func mendHaltedRollOut(s space, name string) {
 }
 
 // The kubelet's next try reads the fixed file, so the first roll-out continues.
-func mendCrashingRollOut(s space, name string) {
+func fixCrashingRollOut(s space, name string) {
 	w := s.withSecretVolume(name, 1)
 	old := w.deploy("Deployment")
 	defer w.keepCalling()()

@@ -16,7 +16,7 @@ func TestSmoke(t *testing.T) {
 	s.await(early.Name, "app", blockedByGuard)
 	installRestarter(t)
 
-	s.parallel("the guard is lifted", func(s space) { s.expect(early.Name, "app", early) })
+	s.parallel("the guard is removed", func(s space) { s.expect(early.Name, "app", early) })
 	s.parallel("a container gets its variables", func(s space) {
 		c := needingItsPod("served")
 		s.Create(c.Pod())

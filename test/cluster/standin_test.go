@@ -109,6 +109,13 @@ func testExampleChart(s space, hasMutatingPolicy bool) {
 			return errors.Join(err, tools.Contains(log, "DB_USER=shop\n", "DB_PASSWORD=p$(w)\n", "DB_URL=postgres://shop:p$(w)@db/shop\n"))
 		})
 	}
+	reader.Save("7. Optional")
+	_, err = reader.Run("7. Optional")
+	must(s, err)
+	s.Until(func() error { // Only a container with onChange can be current.
+		out, _, _ := s.status(os.Getenv("KUBECONFIG"), "--namespace="+s.Namespace)
+		return tools.Contains(out, " current ")
+	})
 }
 
 // testStandInsWithoutThePolicy follows the advice of status, and then the example.

@@ -46,8 +46,8 @@ func needingItsPod(name string) cases.Case {
 	return c
 }
 
-// expectPodView starts a pod on the last node that needs the plugin to have API server access.
-func (s space) expectPodView(name string) {
+// expectAPIServerAccess starts a pod on the last node that needs the plugin to have API server access.
+func (s space) expectAPIServerAccess(name string) {
 	s.Helper()
 	c := needingItsPod(name)
 	s.Create(pinTo(lastNode(), c.Pod()))
@@ -111,7 +111,7 @@ func TestTheTokensScope(t *testing.T) {
 	_, plugin := s.pluginOn(lastNode())
 	s.createScopedPods()
 	s.expectScope(s.hasNodeScope())
-	s.expectPodView("by-default")
+	s.expectAPIServerAccess("by-default")
 	static, n := needingItsPod("static"), lastNode()
 	s.runStatic(cases.Guard(static.Pod()))
 	s.expect(static.Name+"-"+n.Name(), "app", static)
@@ -123,7 +123,7 @@ func TestTheTokensScope(t *testing.T) {
 	for _, scope := range []string{"cluster", "node"} {
 		helmInstall(t, "podAPI.scope="+scope)
 		s.expectScope(scope == "node")
-		s.expectPodView("with-" + scope)
+		s.expectAPIServerAccess("with-" + scope)
 	}
 	if system, now := s.pluginOn(n); now != plugin || system.await(now, "plugin", running).RestartCount > 0 {
 		t.Error("a change of scope restarted the plugin")

@@ -33,6 +33,20 @@ func TestTheStepsBeforeInstallingTheExampleChart(t *testing.T) {
 	}
 }
 
+func TestTheStepForRotationWatchesOnlyTheDeployment(t *testing.T) {
+	reader := manual.NewReader(t, "docs/secrets.md", tools.Built("nri-envfile"))
+	reader.Save("3. Write")
+	reader.Save("7. Optional")
+	reader.Setup = `helm() { command helm "$@" -f rotate.yaml; }`
+	out, err := reader.Run("4. Check")
+	require.NoError(t, err)
+	deployment, job, _ := strings.Cut(out, "Job shop-migrations")
+	_, app, _ := strings.Cut(deployment, "container app")
+	if !strings.Contains(app, "onChange: restart") || strings.Contains(app, "OnChangeHasNoEffect") || strings.Contains(job, "onChange") {
+		t.Error(out)
+	}
+}
+
 func TestAVaultTemplatePassesTplInBackticks(t *testing.T) {
 	values := manual.Block(t, "docs/secrets.md", "Problems with real charts", "yaml")
 	chart := t.TempDir()

@@ -17,7 +17,7 @@ import (
 
 func TestShared(t *testing.T) {
 	t.Parallel()
-	r, _ := newRigWithPodView(t)
+	r, _ := newRigWithAPIServer(t)
 	for _, c := range cases.Shared() {
 		t.Run(c.Name, func(t *testing.T) { expect(t, r.guarded(t, c), c) })
 	}
@@ -25,7 +25,7 @@ func TestShared(t *testing.T) {
 
 func TestInjection(t *testing.T) {
 	t.Parallel()
-	r, plugin := newRigWithPodView(t)
+	r, plugin := newRigWithAPIServer(t)
 
 	t.Run("exec, the mark, the guard and the log", func(t *testing.T) {
 		c := cases.Basic("logged")

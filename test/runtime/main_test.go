@@ -53,7 +53,7 @@ func wantText(t testing.TB, text string, parts ...string) {
 // A rig is a containerd that one test has to itself.
 type rig struct {
 	*node.Node
-	api *apitest.Server // has each of the rig's pods; nil unless the rig is from newRigWithPodView
+	api *apitest.Server // has each of the rig's pods; nil unless the rig is from newRigWithAPIServer
 }
 
 // stoppedRig does not start containerd. When the test ends, its log is searched for the canary.
@@ -78,8 +78,8 @@ func newRig(t *testing.T) rig {
 	return r
 }
 
-// newRigWithPodView returns a rig whose plugin runs and can read Pods, as it does with the chart's defaults.
-func newRigWithPodView(t *testing.T) (rig, *node.Plugin) {
+// newRigWithAPIServer returns a rig whose plugin runs and can read Pods, as it does with the chart's defaults.
+func newRigWithAPIServer(t *testing.T) (rig, *node.Plugin) {
 	t.Helper()
 	r := newRig(t)
 	r.api = apitest.New(t)

@@ -41,7 +41,7 @@ func TestACostlyPodIsHeldToItsShare(t *testing.T) {
 	}))
 	r.bystander(t).expectServed(t)
 
-	write(t, pod.Path("config/bad"), "A=mended")
+	write(t, pod.Path("config/bad"), "A=fixed")
 	must(t, tools.Until(func() error {
 		app, err := pod.Create("app")
 		if err != nil {
@@ -49,7 +49,7 @@ func TestACostlyPodIsHeldToItsShare(t *testing.T) {
 		}
 		must(t, app.Start())
 		report, err := app.Report()
-		must(t, errors.Join(err, cases.Case{Want: map[string]string{"A": "mended", "V1023": "x"}}.Check(report)))
+		must(t, errors.Join(err, cases.Case{Want: map[string]string{"A": "fixed", "V1023": "x"}}.Check(report)))
 		return nil
 	}))
 }

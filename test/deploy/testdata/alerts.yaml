@@ -54,7 +54,7 @@ tests:
     input_series:
       - {series: 'nri_envfile_outdated_containers{node="restarted"}', values: 3+0x10 0+0x30}
       - {series: 'nri_envfile_outdated_containers{node="stuck"}', values: 1+0x40}
-      - {series: 'nri_envfile_unreadable_containers{node="mended"}', values: 1+0x2 0+0x38}
+      - {series: 'nri_envfile_unreadable_containers{node="fixed"}', values: 1+0x2 0+0x38}
       - {series: 'nri_envfile_unreadable_containers{node="broken"}', values: 1+0x40}
     alert_rule_test:
       - alertname: NriEnvfileOutdatedContainers
