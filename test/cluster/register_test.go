@@ -181,7 +181,7 @@ func TestUpgradeDoesNotFreezeTheNode(t *testing.T) {
 	s.awaitPage(fresh, "/healthz", "ok")
 	s.expectServed("meanwhile")
 	for _, pod := range []string{"deleted", "finished", "deadline", "failed-init"} {
-		s.awaitPage(fresh, "/readyz", "while pod "+s.Namespace+"/"+pod+" ends")
+		s.awaitPage(fresh, "/readyz", "while pod "+s.Namespace+"/"+pod+" is terminating")
 		kill[pod]()
 	}
 	s.awaitPlugins("kube-system")
@@ -199,7 +199,7 @@ func TestNoNeedlessWaitToRegister(t *testing.T) {
 	t.Log("a crash beside a hook of unknown length, and the fix that the plugin suggests")
 	defer s.stopSlowly(inExecHook())()
 	s.crashPlugin()
-	s.awaitPage(plugin, "/readyz", "while pod "+s.Namespace+"/exec-hook ends")
+	s.awaitPage(plugin, "/readyz", "while pod "+s.Namespace+"/exec-hook is terminating")
 	s.awaitPage(plugin, "/readyz", "touch -c /var/run/nri/nri.sock")
 	system := s.system()
 	created := system.Kubectl("debug", "node/"+n.Name(), "--profile=general", "--image="+images.Busybox, "--", "touch", "-c", "/host/run/nri/nri.sock")
