@@ -36,7 +36,7 @@ func TestSoakJobsThroughCrashes(t *testing.T) {
 		}
 	})
 	if 2*gated >= guarded {
-		t.Errorf("the gate saved no more than half of the Jobs that the guard alone failed")
+		t.Errorf("%d Jobs failed with the gate and %d with the guard alone; want fewer than half as many with the gate", gated, guarded)
 	}
 	must(t, tools.Contains(s.Kubectl("get", "events", "--field-selector=reason=FailedMount"), "envfile.nri.sock: connect: connection refused"))
 }
@@ -96,8 +96,8 @@ func (s space) soakJobs(end func(plugin string, count int)) (gated, guarded int)
 			s.Errorf("gate %t: %d of %d Jobs are accounted for", gated, total, soakPairs)
 		}
 	}
-	if blocked[false] == 0 || len(exposure) == 0 {
-		s.Fatal("the outages hit no Job, or all")
+	if outages.count == 0 || len(exposure) == 0 {
+		s.Fatalf("want some outages and some Jobs that succeed; got %d and %d", outages.count, len(exposure))
 	}
 	s.Log("from the init container's start to the app's:", exposure)
 	return blocked[true], blocked[false]

@@ -27,6 +27,8 @@ func TestSoakUpgradeOnAFullNode(t *testing.T) {
 	_, old := s.pluginOn(n)
 	for i := range jobs {
 		if i == 4 {
+			// The Job controller can be seconds behind, and the upgrade must begin with a Job past the gate.
+			s.await(s.podOfJob("job-0"), "init", running)
 			helmInstall(t, "podAnnotations.restarted=yes")
 		}
 		job := checkingPod(fmt.Sprint("job-", i))
