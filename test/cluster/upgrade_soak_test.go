@@ -27,8 +27,10 @@ func TestSoakUpgradeOnAFullNode(t *testing.T) {
 	_, old := s.pluginOn(n)
 	for i := range jobs {
 		if i == 4 {
-			// The Job controller can be seconds behind, and the upgrade must begin with a Job past the gate.
-			s.await(s.podOfJob("job-0"), "init", running)
+			// The Job controller can be seconds behind, and the upgrade must begin with the first Jobs past the gate.
+			for earlier := range i {
+				s.await(s.podOfJob(fmt.Sprint("job-", earlier)), "init", started)
+			}
 			helmInstall(t, "podAnnotations.restarted=yes")
 		}
 		job := checkingPod(fmt.Sprint("job-", i))
