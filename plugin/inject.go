@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -50,9 +49,10 @@ func (s *service) inject(ctx context.Context, pod *api.PodSandbox, c *api.Contai
 		return injection{}, err
 	}
 	view := s.view(ctx, podview.RefOf(pod), c.GetName())
-	standInErr := checkStandIns(pod, c, done.spec, view)
-	requestErr := s.checkRequest(pod, c, done.spec)
-	if err := cmp.Or(standInErr, requestErr); err != nil {
+	if err := checkStandIns(pod, c, done.spec, view); err != nil {
+		return injection{}, err
+	}
+	if err := s.checkRequest(pod, c, done.spec); err != nil {
 		return injection{}, err
 	}
 	volumes := s.volumes(pod)

@@ -211,10 +211,9 @@ func (r *restarter) findController(ctx context.Context, c *container, child meta
 	}
 	selector, err := meta.LabelSelectorAsSelector(found.Spec.Selector)
 	selects := err == nil && selector.Matches(labels.Set(child.GetLabels()))
-	if found.Spec.WorkloadRef != nil {
-		selects = true // Such a Rollout may take its selector from the workload that it refers to.
-	}
-	if !selects || found.UID != owner.UID || found.DeletionTimestamp != nil {
+	mayBorrowSelector := found.Spec.WorkloadRef != nil // Such a Rollout may use the selector of the workload that it refers to.
+	mayOwn := selects || mayBorrowSelector
+	if !mayOwn || found.UID != owner.UID || found.DeletionTimestamp != nil {
 		return nil, errObsolete
 	}
 	reference.ResourceVersion = found.ResourceVersion

@@ -50,7 +50,7 @@ func (s space) runScenarios(scenarios []scenario) {
 func testRotation(s space) {
 	s.runScenarios([]scenario{
 		{"loop", 0, changeInEachNewPod},
-		{"never-ready", 2, mendHaltedRollOut},
+		{"never-ready", 2, fixHaltedRollOut},
 		{"crashing", 1, fixCrashingRollOut},
 		{"three-replicas", 1, rotateDeployment(3)},
 		{"one-replica", 1, rotateDeployment(1)},
@@ -201,7 +201,7 @@ func (w *workload) haltRollOut(old []core.Pod, password string, check func(core.
 }
 
 // The new pod's own EnvOutdated starts the second roll-out.
-func mendHaltedRollOut(s space, name string) {
+func fixHaltedRollOut(s space, name string) {
 	w := s.withSecretVolume(name, 2)
 	old := w.deploy("Deployment")
 	defer w.keepCalling()()

@@ -212,7 +212,7 @@ func injectsAny(annotations map[string]string, pod *podspec.Pod) bool {
 // empty.
 func strayGuard(annotations map[string]string, container, more string) error {
 	key := Key(container)
-	if IsNone(annotations[key]) {
+	if IsLeftAlone(annotations, container) {
 		return annotationFault(fault.InvalidAnnotation, key,
 			"the value is none, but the container has the guard mount; "+
 				"remove its mount at "+GuardPath+" or "+ShortGuardPath+", or name a file"+more)

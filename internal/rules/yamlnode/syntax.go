@@ -99,10 +99,9 @@ var (
 // checkSpaces refuses a non-breaking space where YAML's syntax needs a plain space. The library treats it as a
 // letter, so the text is often still valid, but has a different structure than it appears to have.
 func checkSpaces(node *yaml.Node, isKey bool) error {
-	if isPlain := node.Style == 0; isPlain {
-		if misreadValue.MatchString(node.Value) || isKey && misreadKey.MatchString(node.Value) {
-			return fmt.Errorf("line %d: %s", node.Line, nonBreakingAdvice)
-		}
+	isUnquoted := node.Style == 0
+	if isUnquoted && (misreadValue.MatchString(node.Value) || isKey && misreadKey.MatchString(node.Value)) {
+		return fmt.Errorf("line %d: %s", node.Line, nonBreakingAdvice)
 	}
 	for i, child := range node.Content {
 		if err := checkSpaces(child, node.Kind == yaml.MappingNode && i%2 == 0); err != nil {

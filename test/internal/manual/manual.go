@@ -43,7 +43,7 @@ func Block(t testing.TB, page, heading, language string) string {
 type Reader struct {
 	t    testing.TB
 	page string
-	Dir  string
+	dir  string
 	// Setup is shell code that runs before each command of the page.
 	Setup string
 }
@@ -55,7 +55,7 @@ func NewReader(t testing.TB, page, program string) *Reader {
 	require.NoError(t, os.Mkdir(filepath.Join(dir, "bin"), 0o700))
 	require.NoError(t, os.Symlink(program, filepath.Join(dir, "bin/nri-envfile")))
 	require.NoError(t, os.Symlink(tools.Repo("examples"), filepath.Join(dir, "examples")))
-	return &Reader{t: t, page: page, Dir: dir}
+	return &Reader{t: t, page: page, dir: dir}
 }
 
 // Save writes the YAML under a heading to the file that the text names.
@@ -65,12 +65,12 @@ func (r *Reader) Save(heading string) {
 	if name == nil {
 		r.t.Fatalf("%s names no file to save under %q", r.page, heading)
 	}
-	require.NoError(r.t, os.WriteFile(filepath.Join(r.Dir, name[1]), []byte(Block(r.t, r.page, heading, "yaml")), 0o600))
+	require.NoError(r.t, os.WriteFile(filepath.Join(r.dir, name[1]), []byte(Block(r.t, r.page, heading, "yaml")), 0o600))
 }
 
 // Run runs the commands under a heading, and returns their output.
 func (r *Reader) Run(heading string) (string, error) {
 	r.t.Helper()
 	script := `cd "$0"` + "\n" + r.Setup + "\n" + Block(r.t, r.page, heading, "sh")
-	return tools.Run("bash", "-eo", "pipefail", "-c", script, r.Dir)
+	return tools.Run("bash", "-eo", "pipefail", "-c", script, r.dir)
 }
