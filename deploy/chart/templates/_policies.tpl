@@ -1,7 +1,7 @@
 {{/*
 What the admission policies share. They see every pod of the cluster, so two costs matter:
 - The API server converts each new pod once for every policy on pods, even if the policy's conditions then do not match.
-  So there are only three such policies: one that mutates, one that refuses, and one that warns.
+  So there are only three such policies: one that mutates, one that rejects, and one that warns.
 - The time for a CEL loop grows with the square of its length. So a loop runs over at most maxKeys annotations, or
   maxItems other items.
 The validating policies must keep to the CEL of Kubernetes 1.30.

@@ -157,8 +157,8 @@ func (p *Places) put(set *source.Set, v source.Var, ref podspec.SecretRef) error
 	return set.Put(v)
 }
 
-// maxSuggestions is for how many of a container's missing keys a similar key is suggested. Each suggestion searches all
-// the keys, so without a limit the time would be quadratic.
+// maxSuggestions limits how many of a container's missing keys get a "did you mean" hint. Each hint searches all the
+// keys, so without a limit the time would be quadratic.
 const maxSuggestions = 20
 
 // lacks returns the refusal for a reference to a key that the Secret does not have.

@@ -16,7 +16,7 @@ type Set struct {
 	Shadows map[string][]Origin // each name's earlier definitions, which were overridden; only with trace
 
 	index map[string]int // maps a name to its index in Vars
-	names Meter          // counts only the names, since a later source may replace a large one
+	names Meter          // counts only the names, since a later source may replace a large value
 }
 
 // A Var is a variable of a [Set].
